@@ -2,9 +2,9 @@
 
 use crate::fields::{object, strings, text, texts};
 use berm_address::{Mode, ProviderConfig};
+use berm_diagnostic::{Diagnostic, Diagnostics};
 use berm_engine::{Handle, ObjectReader};
 use berm_provider::ImportTarget;
-use berm_syntax::{Diagnostic, Diagnostics};
 use berm_value::Value;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -1,7 +1,7 @@
 //! `aws_instance.security_groups` takes names. With ids in it, the provider would replace the instance on every plan.
 
 use crate::fields::items;
-use berm_syntax::Diagnostic;
+use berm_diagnostic::Diagnostic;
 use berm_value::{Type, Value};
 
 /// Moves the ids to `vpc_security_group_ids`, where they can change in place.

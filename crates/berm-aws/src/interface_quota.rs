@@ -4,9 +4,9 @@
 
 use crate::account_region::{AccountRegion, unchecked};
 use crate::fields::{items, text};
+use berm_diagnostic::Diagnostic;
 use berm_engine::{Draft, ObjectReader, Review};
 use berm_plan::{Action, Change};
-use berm_syntax::Diagnostic;
 use berm_value::Value;
 use std::collections::BTreeMap;
 

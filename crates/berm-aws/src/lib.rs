@@ -25,8 +25,8 @@ pub use reach::{Asked, Network};
 
 use async_trait::async_trait;
 use berm_address::{Mode, ResourceName};
+use berm_diagnostic::Diagnostic;
 use berm_engine::{Advisor, Draft, ObjectReader, RefreshAdvisor, Review};
-use berm_syntax::Diagnostic;
 use berm_value::Value;
 
 /// The advisor for the AWS provider.

@@ -4,9 +4,9 @@ use crate::network::{
     OtherNames, is_network_block, is_unmodelled, stored_network, touches_network,
 };
 use berm_config::Config;
+use berm_diagnostic::Diagnostic;
 use berm_plan::Plan;
 use berm_state::State;
-use berm_syntax::Diagnostic;
 use berm_traffic::{
     Answer, Claim, Fact, Place, Protocol, Services, Traffic, UnknownPlace, Verdict,
 };

@@ -5,9 +5,9 @@ use crate::fields::text;
 use crate::rollout::Context;
 use crate::rules::{DIRECTIONS, is_group, is_rule};
 use berm_address::{InstanceKey, Resource, ResourceInstance};
+use berm_diagnostic::Diagnostic;
 use berm_engine::{Draft, ObjectReader, Review};
 use berm_plan::{Action, Change};
-use berm_syntax::Diagnostic;
 use std::collections::{BTreeSet, HashMap};
 
 pub fn review(context: &Context, review: &mut Review) {

@@ -2,8 +2,9 @@
 //! backend and encryption blocks, which may use any. All may use the locals made of those.
 
 use crate::{Config, Inputs, Module, ModuleCall, Reference};
+use berm_diagnostic::{Diagnostic, Diagnostics, Span};
 use berm_lang::{Scope, evaluate};
-use berm_syntax::{Diagnostic, Diagnostics, Expr, Span};
+use berm_syntax::Expr;
 use berm_value::{Step, Str, Value};
 use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap};

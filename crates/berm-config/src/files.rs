@@ -2,7 +2,8 @@
 
 use crate::ModuleLocation;
 use berm_address::ModulePath;
-use berm_syntax::{Body, Diagnostic, Diagnostics, Source};
+use berm_diagnostic::{Diagnostic, Diagnostics, Source, read_source};
+use berm_syntax::Body;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::path::{Component, Path, PathBuf};
@@ -85,7 +86,7 @@ pub(crate) fn read_folder(folder: &Path) -> Result<Vec<Arc<Source>>, Diagnostic>
     paths
         .iter()
         .filter(|path| !is_hidden(path))
-        .map(Source::read)
+        .map(read_source)
         .collect()
 }
 

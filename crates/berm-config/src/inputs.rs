@@ -1,7 +1,8 @@
 //! The values given for the root module's variables.
 
 use crate::{Module, Variable, files};
-use berm_syntax::{Diagnostic, Diagnostics, Expr, Source};
+use berm_diagnostic::{Diagnostic, Diagnostics, Source, read_source};
+use berm_syntax::Expr;
 use berm_value::{Str, Type, Value};
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -72,7 +73,7 @@ impl Inputs {
     }
 
     pub fn add_file(&mut self, path: &Path, origin: InputOrigin) -> Result<(), Diagnostics> {
-        let (body, mut problems) = files::parse(&Source::read(path)?);
+        let (body, mut problems) = files::parse(&read_source(path)?);
         if !problems.has_errors() {
             let (attributes, more) = body.attributes();
             problems.extend(more);

@@ -7,7 +7,8 @@ use crate::{
     Check, Import, ModuleCall, Moved, Output, ProviderBlock, ProviderName, Removed, ResourceBlock,
 };
 use berm_address::{Mode, ProviderSource, ResourceName};
-use berm_syntax::{Block, Diagnostic, Diagnostics, Expr, Shape, Source, Span};
+use berm_diagnostic::{Diagnostic, Diagnostics, Source, Span};
+use berm_syntax::{Block, Expr, Shape};
 use berm_value::Str;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;

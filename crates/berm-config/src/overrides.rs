@@ -1,6 +1,7 @@
 //! Merges the blocks of override files into the blocks that they name.
 
-use berm_syntax::{Attribute, Block, Diagnostic, Diagnostics, Shape};
+use berm_diagnostic::{Diagnostic, Diagnostics};
+use berm_syntax::{Attribute, Block, Shape};
 use berm_value::Str;
 use std::collections::HashMap;
 

@@ -2,7 +2,8 @@
 
 use crate::{Config, Module, ProviderBlock, ProviderName};
 use berm_address::{ModulePath, ProviderConfig, ProviderSource};
-use berm_syntax::{Diagnostic, Diagnostics, Expr, Span};
+use berm_diagnostic::{Diagnostic, Diagnostics, Span};
+use berm_syntax::Expr;
 use berm_value::Str;
 use std::collections::BTreeMap;
 use std::sync::Arc;

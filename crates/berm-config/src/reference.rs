@@ -1,7 +1,8 @@
 //! What a name in an expression refers to.
 
 use berm_address::{InstanceKey, Mode, Part, ResourceName};
-use berm_syntax::{Diagnostic, Span, Traversal};
+use berm_diagnostic::{Diagnostic, Span};
+use berm_syntax::Traversal;
 use berm_value::{Step, Str, Value};
 
 #[derive(Clone, Debug, PartialEq, Eq)]

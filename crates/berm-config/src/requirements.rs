@@ -3,7 +3,7 @@
 use crate::Module;
 use crate::constants::Constants;
 use berm_address::ProviderSource;
-use berm_syntax::{Diagnostic, Diagnostics};
+use berm_diagnostic::{Diagnostic, Diagnostics};
 use berm_value::Str;
 use std::collections::BTreeMap;
 use std::sync::Arc;

@@ -5,7 +5,7 @@ use crate::files::{self, clean, read_folder};
 use crate::requirements::{self, ResolvedProviders};
 use crate::{Import, Inputs, Module, ModuleCall, ResourceBlock, Snapshot};
 use berm_address::{ConfigResource, ModulePath};
-use berm_syntax::{Diagnostic, Diagnostics, Source};
+use berm_diagnostic::{Diagnostic, Diagnostics, Source, read_source};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -134,7 +134,7 @@ impl Config {
         })
         .map_err(unreadable)?
         {
-            let file = Source::read(path)?;
+            let file = read_source(path)?;
             snapshot
                 .folders
                 .entry(folder.to_owned())

@@ -6,8 +6,9 @@ use crate::method::AesGcm;
 use crate::settings::{Settings, without_the_variable};
 use berm_backend::ForeignEncryption;
 use berm_backend::{Arguments, Kms};
+use berm_diagnostic::{Diagnostic, Diagnostics, Span};
 use berm_state::Encryption;
-use berm_syntax::{Block, Content, Diagnostic, Diagnostics, Expr, Shape, Span};
+use berm_syntax::{Block, Content, Expr, Shape};
 use berm_value::{Step, Type, Value, convert, json};
 use serde::de::DeserializeOwned;
 use std::collections::BTreeMap;
@@ -125,7 +126,7 @@ impl Resolver<'_> {
     fn referent(&self, expr: &Expr, root: &str) -> Result<(String, &Block)> {
         let inner = |text: &str| {
             let text = text.strip_prefix("${")?.strip_suffix('}')?;
-            berm_syntax::parse_expression(&berm_syntax::Source::new("", text))
+            berm_syntax::parse_expression(&berm_diagnostic::Source::new("", text))
                 .ok()?
                 .as_traversal()
         };

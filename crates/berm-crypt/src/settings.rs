@@ -1,6 +1,7 @@
 //! The structure of the `encryption` block. Nothing is evaluated here.
 
-use berm_syntax::{Block, Body, Diagnostic, Diagnostics, Shape, Source};
+use berm_diagnostic::{Diagnostic, Diagnostics, Source};
+use berm_syntax::{Block, Body, Shape};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// Holds the body of an `encryption` block, in either syntax.

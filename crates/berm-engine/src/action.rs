@@ -5,8 +5,8 @@ use crate::eval::{Each, Expansion, Frame, Walk};
 use crate::site::translate;
 use berm_address::{ActionInstance, ConfigResource, InstanceKey, ProviderConfig};
 use berm_config::{ActionBlock, Node, NodeKind};
+use berm_diagnostic::Diagnostic;
 use berm_provider::{Provider, ProviderDiagnostic, ResourceSchema};
-use berm_syntax::Diagnostic;
 use berm_value::{Marks, Value};
 use std::sync::Arc;
 

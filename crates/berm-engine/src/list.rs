@@ -5,9 +5,10 @@ use crate::eval::{Each, Frame, Phase, Walk};
 use crate::site::translate;
 use berm_address::{Mode, ProviderConfig};
 use berm_config::{ListBlock, Node, NodeKind};
+use berm_diagnostic::Diagnostic;
 use berm_plan::{Found, Listing};
 use berm_provider::{ListRequest, ProviderDiagnostic, ResourceSchema};
-use berm_syntax::{Diagnostic, Expr};
+use berm_syntax::Expr;
 use berm_value::{Type, Value, convert};
 use std::sync::Arc;
 

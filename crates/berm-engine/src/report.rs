@@ -2,7 +2,7 @@
 
 use crate::Interrupt;
 use berm_config::NodeId;
-use berm_syntax::{Diagnostic, Diagnostics};
+use berm_diagnostic::{Diagnostic, Diagnostics};
 use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
 

@@ -153,7 +153,7 @@ pub(crate) fn each<T>(
 #[cfg(test)]
 mod tests {
     use super::*;
-    use berm_syntax::Diagnostic;
+    use berm_diagnostic::Diagnostic;
     use futures::FutureExt;
 
     /// The tasks that started, and the details of what was reported.

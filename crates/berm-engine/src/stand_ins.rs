@@ -1,8 +1,9 @@
 //! The places where a test may put something else.
 
 use berm_address::{ModuleInstance, ProviderConfig, ResourceInstance};
+use berm_diagnostic::{Diagnostic, Span};
 use berm_provider::{Provider, ProviderDiagnostic};
-use berm_syntax::{Body, Diagnostic, Span};
+use berm_syntax::Body;
 use berm_value::{Fields, Value};
 use std::sync::Arc;
 

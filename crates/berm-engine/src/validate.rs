@@ -8,7 +8,8 @@ use berm_address::ProviderConfig;
 use berm_config::{
     IgnoreChanges, Import, ImportSelector, Node, NodeKind, Reference, ResourceBlock,
 };
-use berm_syntax::{Diagnostic, Diagnostics, Expr, Span, Traversal};
+use berm_diagnostic::{Diagnostic, Diagnostics, Span};
+use berm_syntax::{Expr, Traversal};
 use berm_value::schema::Block;
 use berm_value::{Step, Type, Value, convert};
 

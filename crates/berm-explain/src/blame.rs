@@ -3,8 +3,8 @@
 use std::rc::Rc;
 
 use berm_config::{PatternStep, Reference, ResourceBlock};
+use berm_diagnostic::Span;
 use berm_plan::{Action, Change, Reason};
-use berm_syntax::Span;
 use berm_value::{Str, Value};
 
 use crate::changed::{Seen, differing_texts};

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 use berm_address::ResourceInstance;
-use berm_syntax::Span;
+use berm_diagnostic::Span;
 
 use crate::blame::{Finding, Origin};
 use crate::causes::Causes;

@@ -8,9 +8,10 @@ use std::collections::{HashMap, HashSet};
 use aho_corasick::{AhoCorasick, BuildError};
 use berm_address::{ConfigResource, InstanceKey, ResourceInstance};
 use berm_config::{Graph, Node, NodeId, NodeKind, Reference, ResourceBlock};
+use berm_diagnostic::Span;
 use berm_plan::Plan;
 use berm_state::{Attributes, State};
-use berm_syntax::{Expr, Span};
+use berm_syntax::Expr;
 use berm_value::{Marks, Path, Step, Str, Type, Value, json};
 
 use crate::mirrors::Mirrors;

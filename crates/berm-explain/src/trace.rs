@@ -6,7 +6,8 @@ use std::sync::Arc;
 
 use berm_address::{InstanceKey, Mode, ModuleInstance, Resource, ResourceName};
 use berm_config::{Config, Reference, Repetition};
-use berm_syntax::{Expr, ExprKind, Span, Visitor};
+use berm_diagnostic::Span;
+use berm_syntax::{Expr, ExprKind, Visitor};
 use berm_value::Str;
 
 use crate::changed::{Changes, Named, Seen};

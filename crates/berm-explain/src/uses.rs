@@ -5,9 +5,8 @@ use std::sync::Arc;
 
 use berm_address::InstanceKey;
 use berm_config::{Reference, instance_key};
-use berm_syntax::{
-    Accessor, Attribute, Block, Body, Expr, ExprKind, Shape, Span, Traversal, Visitor,
-};
+use berm_diagnostic::Span;
+use berm_syntax::{Accessor, Attribute, Block, Body, Expr, ExprKind, Shape, Traversal, Visitor};
 use berm_value::{Step, Str, Value};
 
 /// One step into a value, as far as it can be told without evaluating.

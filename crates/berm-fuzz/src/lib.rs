@@ -3,9 +3,9 @@
 //! The tests replay `seeds/TARGET/` and `finds/TARGET-*`.
 
 use berm_config::{Config, Snapshot};
+use berm_diagnostic::{Diagnostics, Source, decode_source};
 use berm_plan::Plan;
 use berm_state::{State, StateFile};
-use berm_syntax::{Diagnostics, Source};
 use berm_value::{Type, json, msgpack};
 use sha2::{Digest, Sha256};
 
@@ -44,7 +44,7 @@ fn load(snapshot: &Snapshot) {
 
 /// Also: `fmt` keeps a file valid, and comes to rest.
 fn hcl(input: &[u8]) {
-    let Ok(source) = Source::from_bytes("main.tf", input.to_vec()) else {
+    let Ok(source) = decode_source("main.tf", input.to_vec()) else {
         return;
     };
     let (body, diagnostics) = berm_syntax::parse(&source);
@@ -62,7 +62,7 @@ fn hcl(input: &[u8]) {
 }
 
 fn hcl_json(input: &[u8]) {
-    let Ok(source) = Source::from_bytes("main.tf.json", input.to_vec()) else {
+    let Ok(source) = decode_source("main.tf.json", input.to_vec()) else {
         return;
     };
     let (body, diagnostics) = berm_syntax::parse_json(&source);

@@ -9,7 +9,7 @@ use crate::remote::{Network, Progress};
 use crate::select::{Choice, Wanted};
 use crate::{LOCK_FILE, Requirements, Version, cannot, package, read_optional, write_whole};
 use berm_address::ProviderSource;
-use berm_syntax::{Diagnostic, Diagnostics};
+use berm_diagnostic::{Diagnostic, Diagnostics};
 use serde_json::{Value, json};
 use std::collections::BTreeSet;
 use std::path::Path;

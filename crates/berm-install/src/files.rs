@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use berm_syntax::Diagnostic;
+use berm_diagnostic::Diagnostic;
 
 pub fn cannot<'a>(
     action: &'a str,

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use berm_address::ProviderSource;
-use berm_syntax::{Diagnostic, Diagnostics};
+use berm_diagnostic::{Diagnostic, Diagnostics};
 
 use crate::cli_config::{Method, Source};
 use crate::lock_file::Locked;

@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use berm_address::ProviderSource;
-use berm_syntax::{Block, Diagnostic, Diagnostics, Expr, Shape, Source, quote};
+use berm_diagnostic::{Diagnostic, Diagnostics, Source};
+use berm_syntax::{Block, Expr, Shape, quote};
 
 use crate::{Version, parse_version, read_optional, write_whole};
 

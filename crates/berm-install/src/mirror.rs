@@ -4,7 +4,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use berm_address::ProviderSource;
-use berm_syntax::Diagnostic;
+use berm_diagnostic::Diagnostic;
 
 use crate::{Version, cannot, package, parse_version};
 

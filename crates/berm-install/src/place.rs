@@ -7,7 +7,7 @@ use crate::remote::{Network, Release};
 use crate::select::Wanted;
 use crate::store::Store;
 use crate::{LOCK_FILE, Version, cannot, package};
-use berm_syntax::Diagnostic;
+use berm_diagnostic::Diagnostic;
 use std::collections::BTreeSet;
 use std::io;
 use std::path::{Path, PathBuf};

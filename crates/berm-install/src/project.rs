@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use berm_address::ProviderSource;
 use berm_cache::Cache;
-use berm_syntax::{Diagnostic, Diagnostics};
+use berm_diagnostic::{Diagnostic, Diagnostics};
 
 use crate::cli_config::CliConfig;
 use crate::lock_file::LockFile;

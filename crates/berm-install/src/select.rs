@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use berm_address::ProviderSource;
-use berm_syntax::Diagnostic;
+use berm_diagnostic::Diagnostic;
 
 use crate::cli_config::Source;
 use crate::lock_file::Locked;

@@ -2,7 +2,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use berm_cache::Cache;
-use berm_syntax::Diagnostics;
+use berm_diagnostic::Diagnostics;
 use tempfile::TempDir;
 
 use crate::cli_config::{CliConfig, Method};

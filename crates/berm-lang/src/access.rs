@@ -3,7 +3,8 @@
 use std::cell::RefCell;
 use std::collections::VecDeque;
 
-use berm_syntax::{Accessor, Diagnostic, ExprKind, Span};
+use berm_diagnostic::{Diagnostic, Span};
+use berm_syntax::{Accessor, ExprKind};
 use berm_value::{Marks, Step, Str, Type, Value, View, convert};
 
 use crate::evaluator::Evaluator;

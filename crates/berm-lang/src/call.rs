@@ -1,7 +1,8 @@
 //! Function calls. `try`, `can` and `convert` are here because they take expressions, not values.
 
+use berm_diagnostic::{Diagnostic, Span};
 use berm_functions::{CallError, Reads};
-use berm_syntax::{Call, Diagnostic, Expr, Span};
+use berm_syntax::{Call, Expr};
 use berm_value::{Type, Value};
 
 use crate::evaluator::Evaluator;

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use berm_syntax::{Diagnostic, Expr, For, Span};
+use berm_diagnostic::{Diagnostic, Span};
+use berm_syntax::{Expr, For};
 use berm_value::{MAX_WEIGHT, Marks, Str, Type, Value, View};
 
 use crate::evaluator::Evaluator;

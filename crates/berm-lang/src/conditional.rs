@@ -1,6 +1,7 @@
 //! `condition ? yes : no`. Both results are evaluated for their types, but only the chosen one's errors count.
 
-use berm_syntax::{Diagnostic, Expr};
+use berm_diagnostic::Diagnostic;
+use berm_syntax::Expr;
 use berm_value::{Bound, Refinement, Type, Value, convert, unify};
 
 use crate::evaluator::Evaluator;

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use berm_syntax::{Call, Diagnostic, Diagnostics, Expr, ExprKind};
+use berm_diagnostic::{Diagnostic, Diagnostics};
+use berm_syntax::{Call, Expr, ExprKind};
 use berm_value::{ObjectType, Str, Type, Value, ValueError, convert};
 
 use crate::constant;

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use berm_syntax::{Block, Body, Diagnostic, Diagnostics, Shape, Span};
+use berm_diagnostic::{Diagnostic, Diagnostics, Span};
+use berm_syntax::{Block, Body, Shape};
 use berm_value::schema::{self, Attribute, NestedBlock, Nesting};
 use berm_value::{Marks, Str, Type, Value, convert};
 

@@ -5,7 +5,8 @@
 
 use std::collections::BTreeMap;
 
-use berm_syntax::{Diagnostic, Diagnostics, Expr, ExprKind, Span, Traversal};
+use berm_diagnostic::{Diagnostic, Diagnostics, Span};
+use berm_syntax::{Expr, ExprKind, Traversal};
 use berm_value::{Marks, Str, Type, Value, convert};
 
 use crate::Scope;

@@ -1,6 +1,7 @@
 //! Finding the source of a part of a decoded value.
 
-use berm_syntax::{Body, Expr, Shape, Span};
+use berm_diagnostic::Span;
+use berm_syntax::{Body, Expr, Shape};
 use berm_value::{Path, Step};
 
 /// The innermost thing written in `body` that lies on `path`. `None` if not even the first step is written.

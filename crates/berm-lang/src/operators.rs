@@ -1,6 +1,7 @@
 //! Arithmetic, comparison and logic.
 
-use berm_syntax::{Diagnostic, Expr, Operator, Span};
+use berm_diagnostic::{Diagnostic, Span};
+use berm_syntax::{Expr, Operator};
 use berm_value::{Type, Value, ops};
 
 use crate::evaluator::Evaluator;

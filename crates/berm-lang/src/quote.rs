@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use berm_syntax::{Diagnostics, QuotedValues, Span, Traversal};
+use berm_diagnostic::{Diagnostics, QuotedValues, Span};
+use berm_syntax::Traversal;
 use berm_value::text::go_quote;
 use berm_value::{Path, Step, Value, View};
 

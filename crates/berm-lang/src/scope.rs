@@ -1,7 +1,7 @@
 //! What an expression can see of the world around it.
 
+use berm_diagnostic::{Diagnostic, Span};
 use berm_functions::{CallError, Context, Reads};
-use berm_syntax::{Diagnostic, Span};
 use berm_value::{Step, Value};
 
 /// A call whose outcome may differ another time, although its arguments do not.

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use berm_syntax::{Call, Diagnostic, Expr, ExprKind, Source, Span, is_identifier, parse_template};
+use berm_diagnostic::{Diagnostic, Source, Span};
+use berm_syntax::{Call, Expr, ExprKind, is_identifier, parse_template};
 use berm_value::{MAX_STRING_BYTES, Marks, Str, Type, Value};
 
 use crate::evaluator::Evaluator;

@@ -1,7 +1,6 @@
+use berm_diagnostic::{Diagnostic, Diagnostics, Source, Span};
 use berm_functions::Context;
-use berm_syntax::{
-    Body, Diagnostic, Diagnostics, Expr, Source, Span, parse, parse_expression, parse_json,
-};
+use berm_syntax::{Body, Expr, parse, parse_expression, parse_json};
 use berm_value::schema::{Attribute, Block, NestedBlock, Nesting};
 use berm_value::{Marks, Path, Step, Type, Value};
 

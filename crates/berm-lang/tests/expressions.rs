@@ -7,9 +7,10 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::SystemTime;
 
+use berm_diagnostic::{Diagnostic, Diagnostics, Source, Span};
 use berm_functions::Context;
 use berm_lang::{Constraint, Scope, constant, evaluate};
-use berm_syntax::{Diagnostic, Diagnostics, Expr, Source, Span, parse};
+use berm_syntax::{Expr, parse};
 use berm_value::{Marks, Step, Type, Value, json, msgpack};
 use libtest_mimic::{Arguments, Failed, Trial};
 use serde_json::value::RawValue;

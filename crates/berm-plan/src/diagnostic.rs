@@ -1,6 +1,6 @@
 //! The warnings and errors that a saved plan keeps for whoever reviews it.
 
-use berm_syntax::Diagnostic;
+use berm_diagnostic::Diagnostic;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use berm_syntax::Severity;
+use berm_diagnostic::Severity;
 use berm_value::Path;
 
 /// A provider's complaint, or berm's about a provider that crashed or sent nonsense.

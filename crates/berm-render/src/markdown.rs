@@ -3,8 +3,8 @@
 mod diagnostics;
 mod traffic;
 
+use berm_diagnostic::Diagnostic;
 use berm_explain::data_losses;
-use berm_syntax::Diagnostic;
 
 use crate::html::escape;
 use crate::review::{Entry, Review, Verb};

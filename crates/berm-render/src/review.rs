@@ -5,9 +5,9 @@ use std::collections::HashMap;
 
 use berm_address::ResourceInstance;
 use berm_config::{Config, Graph};
+use berm_diagnostic::Diagnostic;
 use berm_explain::{Causes, Secrets};
 use berm_plan::{Action, Change, Plan, PlanMode};
-use berm_syntax::Diagnostic;
 use berm_value::{Marks, Path, Type, Value};
 
 use crate::ProviderSchemas;

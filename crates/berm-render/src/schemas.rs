@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use berm_address::{ProviderSource, ResourceName};
+use berm_diagnostic::Diagnostic;
 use berm_provider::{ResourceSchema, Schemas};
-use berm_syntax::Diagnostic;
 
 /// The schemas of every provider that the plan, state or configuration being rendered names.
 pub type ProviderSchemas = BTreeMap<ProviderSource, Arc<Schemas>>;

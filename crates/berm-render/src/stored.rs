@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use berm_address::ProviderSource;
+use berm_diagnostic::Diagnostic;
 use berm_provider::{ResourceSchema, expand_flat};
 use berm_state::{Attributes, Object, Slot, State};
-use berm_syntax::Diagnostic;
 use berm_value::{Value, json};
 
 use crate::ProviderSchemas;

@@ -3,6 +3,7 @@ use std::time::Duration;
 
 use berm_address::{ProviderConfig, ProviderSource};
 use berm_config::Config;
+use berm_diagnostic::{Diagnostic, Source, Span};
 use berm_functions::Context;
 use berm_lang::Scope;
 use berm_plan::{
@@ -10,7 +11,7 @@ use berm_plan::{
 };
 use berm_provider::Catalog;
 use berm_state::{Attributes, Object, Output, Slot, State};
-use berm_syntax::{Diagnostic, Source, Span, parse_expression};
+use berm_syntax::parse_expression;
 use berm_value::schema::{Attribute, Block, NestedBlock, NestedObject, Nesting};
 use berm_value::{Marks, Path, Step, Type, Value};
 use insta::assert_snapshot;

@@ -3,9 +3,10 @@
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
+use berm_diagnostic::{Diagnostic, Diagnostics, Span};
 use berm_value::Str;
 
-use crate::{Diagnostic, Diagnostics, Expr, Span, json};
+use crate::{Expr, json};
 
 /// Cloning a body is O(1).
 #[derive(Clone, Debug)]

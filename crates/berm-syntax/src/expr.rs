@@ -3,9 +3,10 @@
 use std::fmt;
 use std::sync::Arc;
 
+use berm_diagnostic::Span;
 use berm_value::{Step, Str, Value};
 
-use crate::{JsonString, Span};
+use crate::JsonString;
 
 /// An expression of either syntax. Cloning it is O(1).
 #[derive(Clone, Debug)]

@@ -2,11 +2,11 @@
 
 use std::sync::{Arc, OnceLock};
 
+use berm_diagnostic::{Diagnostic, Diagnostics, Source, Span, check_size};
 use berm_value::{Str, Type, Value};
 
 use crate::parser::{self, MAX_NESTING, Origin};
-use crate::source::check_size;
-use crate::{Attribute, Block, Body, Diagnostic, Diagnostics, Expr, ExprKind, Source, Span};
+use crate::{Attribute, Block, Body, Expr, ExprKind};
 
 /// Parses a JSON file. After an error the body is empty.
 pub fn parse_json(source: &Arc<Source>) -> (Body, Diagnostics) {

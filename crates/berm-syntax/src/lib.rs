@@ -1,9 +1,8 @@
-//! HCL and its JSON form, as trees with spans, and the diagnostics that point into them.
+//! HCL and its JSON form, as trees with spans.
 //!
 //! This crate knows nothing of Terraform's blocks, apart from how `dynamic` binds its iterator.
 
 mod body;
-mod diagnostic;
 mod expr;
 mod format;
 mod json;
@@ -11,12 +10,10 @@ mod lexer;
 mod parser;
 mod quote;
 mod references;
-mod source;
 #[cfg(test)]
 mod tests;
 
 pub use body::{Attribute, Block, Body, Content, Shape};
-pub use diagnostic::{Diagnostic, Diagnostics, QuotedValues, Severity, suggest};
 pub use expr::{Accessor, Call, Expr, ExprKind, For, Operator, Traversal};
 pub use format::format;
 pub use json::{JsonString, parse_json};
@@ -24,4 +21,3 @@ pub use lexer::{Kind as TokenKind, Token, is_identifier, tokens};
 pub use parser::{MAX_NESTING, parse, parse_expression, parse_template};
 pub use quote::quote;
 pub use references::Visitor;
-pub use source::{MAX_SOURCE_BYTES, Position, Source, Span};

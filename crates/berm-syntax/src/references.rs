@@ -1,9 +1,10 @@
 //! The variables and functions that an expression or a body uses.
 
+use berm_diagnostic::Span;
 use berm_value::Str;
 
 use crate::body::Form;
-use crate::{Accessor, Body, Expr, ExprKind, Shape, Span, Traversal, json};
+use crate::{Accessor, Body, Expr, ExprKind, Shape, Traversal, json};
 
 /// Called for each expression, with the names that `for` and `dynamic` bind around it.
 pub type Visitor<'a> = dyn FnMut(&Expr, &[Str]) + 'a;

@@ -1,3 +1,4 @@
+use berm_diagnostic::{Diagnostics, Source};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 

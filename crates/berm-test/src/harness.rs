@@ -6,10 +6,10 @@ use crate::run::Runner;
 use crate::schedule::Schedule;
 use crate::{Suite, TestFile};
 use berm_config::Config;
+use berm_diagnostic::Diagnostics;
 use berm_engine::{Advisor, Engine, EngineOptions, Interrupt, StandIns};
 use berm_provider::Catalog;
 use berm_state::State;
-use berm_syntax::Diagnostics;
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use std::collections::HashMap;
@@ -23,7 +23,7 @@ pub struct Harness<'a> {
     pub catalog: &'a Catalog,
     pub data_dir: &'a Path,
     /// For the states of the tests. An error fails only a run that applies, since a plan stores nothing.
-    pub encryption: Result<berm_state::Encryption, berm_syntax::Diagnostics>,
+    pub encryption: Result<berm_state::Encryption, berm_diagnostic::Diagnostics>,
     /// The options for every engine, whose stand-ins and interrupt the harness replaces.
     pub engine_options: &'a dyn Fn() -> EngineOptions<'static>,
     /// Stops the runs, and lets the clean-up go on.

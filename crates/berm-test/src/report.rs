@@ -3,10 +3,10 @@
 use crate::TestFile;
 use berm_address::ProviderSource;
 use berm_config::Config;
+use berm_diagnostic::{Diagnostics, Span};
 use berm_plan::Plan;
 use berm_provider::Schemas;
 use berm_state::{Slot, State};
-use berm_syntax::{Diagnostics, Span};
 use berm_value::{Str, Value};
 use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;

@@ -1,7 +1,7 @@
 //! Keeps each state of a test on disk for as long as it may hold real objects.
 
+use berm_diagnostic::{Diagnostic, Diagnostics};
 use berm_state::{Encryption, Journal, Slot, State, StateError, StateFile};
-use berm_syntax::{Diagnostic, Diagnostics};
 use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
 

@@ -3,7 +3,7 @@
 use crate::file::{self, ModuleSource, Overrides, Run, TestFile, TestProvider};
 use berm_address::{ModulePath, ProviderSource, Target};
 use berm_config::{Config, FindInstalled, Inputs, LoadOptions, ModuleLocation};
-use berm_syntax::{Diagnostic, Diagnostics};
+use berm_diagnostic::{Diagnostic, Diagnostics};
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Component, Path, PathBuf};
 use std::rc::Rc;

@@ -2,10 +2,11 @@
 
 use crate::file::{Run, TestFile};
 use berm_config::{Inputs, Module};
+use berm_diagnostic::{Diagnostic, Diagnostics, Span};
 use berm_engine::Variables;
 use berm_functions::Context;
 use berm_lang::Scope;
-use berm_syntax::{Diagnostic, Diagnostics, Expr, Span, Traversal};
+use berm_syntax::{Expr, Traversal};
 use berm_value::{Step, Str, Value};
 use std::cell::RefCell;
 use std::collections::HashMap;

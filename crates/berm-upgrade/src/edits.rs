@@ -1,6 +1,6 @@
 //! Replacements in one text, and notes about it.
 
-use berm_syntax::{Diagnostic, Diagnostics, Source, Span};
+use berm_diagnostic::{Diagnostic, Diagnostics, Source, Span};
 use std::sync::Arc;
 
 pub struct Edits {

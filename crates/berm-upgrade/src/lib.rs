@@ -12,7 +12,8 @@ mod structure;
 #[cfg(test)]
 mod tests;
 
-use berm_syntax::{Body, Diagnostic, Diagnostics, Source, Span, format, parse};
+use berm_diagnostic::{Diagnostic, Diagnostics, Source, Span};
+use berm_syntax::{Body, format, parse};
 use edits::Edits;
 use facts::Facts;
 use std::sync::Arc;

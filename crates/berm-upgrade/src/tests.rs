@@ -1,5 +1,5 @@
 use crate::{explain, upgrade};
-use berm_syntax::{Diagnostic, Source, Span};
+use berm_diagnostic::{Diagnostic, Source, Span};
 
 const DECLARATIONS: &str = r#"
 variable "text" {}

@@ -1,6 +1,6 @@
 //! The file that `plan -generate-config-out` and `discover` write. It is always new, and stays only if all went well.
 
-use berm_syntax::Diagnostic;
+use berm_diagnostic::Diagnostic;
 use std::io::Write;
 use std::path::Path;
 

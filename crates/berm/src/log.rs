@@ -1,7 +1,7 @@
 //! berm's own log, which `TF_LOG_CORE` or `TF_LOG` turns on. It names addresses, calls and places, and never a value.
 
+use berm_diagnostic::Diagnostic;
 use berm_plan::Event;
-use berm_syntax::Diagnostic;
 use std::ffi::OsString;
 use std::sync::Arc;
 use std::time::Duration;

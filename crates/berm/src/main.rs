@@ -20,7 +20,7 @@ mod variables;
 mod view;
 mod workdir;
 
-use berm_syntax::Diagnostic;
+use berm_diagnostic::Diagnostic;
 use std::process::ExitCode;
 
 #[global_allocator]

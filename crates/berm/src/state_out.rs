@@ -2,8 +2,8 @@
 
 use crate::flags::{LockFlags, StateFlags};
 use crate::workdir::{Workdir, state_error};
+use berm_diagnostic::{Diagnostic, Diagnostics};
 use berm_state::{Entry, Intent, LockRequest, Session, StateError, StateFile};
-use berm_syntax::{Diagnostic, Diagnostics};
 use std::path::PathBuf;
 
 #[derive(clap::Args, Clone, Debug, Default)]

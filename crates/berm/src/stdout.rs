@@ -1,6 +1,6 @@
 //! Standard output. A failure to write never stops an apply. It is kept, and fails the command at its end.
 
-use berm_syntax::Diagnostic;
+use berm_diagnostic::Diagnostic;
 use std::io::{self, ErrorKind, Write};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};

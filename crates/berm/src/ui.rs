@@ -2,9 +2,9 @@
 
 use crate::stdout;
 use crate::view::ViewFlags;
+use berm_diagnostic::{Diagnostic, Diagnostics};
 use berm_plan::Event;
 use berm_render::{Progress, Stream};
-use berm_syntax::{Diagnostic, Diagnostics};
 use std::cell::{Cell, RefCell};
 use std::io::{IsTerminal, Write};
 use std::time::{Duration, Instant};

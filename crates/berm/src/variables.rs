@@ -3,9 +3,9 @@
 use crate::flags::{VariableFlag, VariableFlags};
 use crate::ui::Ui;
 use berm_config::{InputOrigin, Inputs, Module, Variable};
+use berm_diagnostic::{Diagnostic, Diagnostics};
 use berm_engine::Variables;
 use berm_plan::Plan;
-use berm_syntax::{Diagnostic, Diagnostics};
 use berm_value::Value;
 
 pub fn gather(flags: &VariableFlags) -> Result<Inputs, Diagnostics> {

@@ -2,10 +2,10 @@
 
 use crate::run::Run;
 use berm_config::{Config, Graph};
+use berm_diagnostic::{Diagnostic, Diagnostics};
 use berm_engine::Advisor;
 use berm_plan::Plan;
 use berm_render::{Origin, ProviderSchemas, Review};
-use berm_syntax::{Diagnostic, Diagnostics};
 use std::collections::BTreeSet;
 
 #[derive(clap::Args, Clone, Copy, Debug, Default)]

@@ -8,6 +8,7 @@ use berm_address::ProviderSource;
 use berm_backend::Backend;
 use berm_config::{Config, FindInstalled, Inputs, LoadOptions, Module};
 use berm_crypt::{Evaluate, Settings};
+use berm_diagnostic::{Diagnostic, Diagnostics};
 use berm_install::{Constraints, Installed, Modules, Requirements, parse_version};
 use berm_plan::{Plan, PlanFileError};
 use berm_provider::Catalog;
@@ -15,7 +16,6 @@ use berm_render::ProviderSchemas;
 use berm_state::{
     Encryption, Label, Recovery, State, StateError, StateFile, TERRAFORM_VERSION, Workspaces,
 };
-use berm_syntax::{Diagnostic, Diagnostics};
 use berm_value::{Str, Value};
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;

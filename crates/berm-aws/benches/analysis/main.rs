@@ -16,13 +16,13 @@ use async_trait::async_trait;
 use berm_address::{ProviderSource, ResourceName};
 use berm_aws::Aws;
 use berm_config::{Config, Snapshot};
+use berm_diagnostic::Diagnostic;
 use berm_engine::{
     Advisor, Draft, Engine, EngineOptions, Interrupt, ObjectReader, PlanOptions, Review,
 };
 use berm_plan::Plan;
 use berm_provider::Catalog;
 use berm_state::State;
-use berm_syntax::Diagnostic;
 use berm_value::Value;
 use network::Edit;
 use provider::Echo;

@@ -15,8 +15,8 @@ pub use strays::groups_with_strays;
 pub use unmanaged::Unmanaged;
 
 use crate::network::{drift_claims, is_unmodelled};
+use berm_diagnostic::Diagnostics;
 use berm_engine::{Console, Draft, ObjectReader};
-use berm_syntax::Diagnostics;
 use berm_traffic::{Change, Traffic, Unchecked, compare};
 
 /// Once one of these is gone, the state does not tell what has taken its place.

@@ -3,9 +3,9 @@
 use super::strays::{Declaration, GroupWithStrays, groups_with_strays};
 use crate::rules::{Rule, is_group, is_rule};
 use berm_address::ResourceInstance;
+use berm_diagnostic::Diagnostic;
 use berm_engine::{Draft, ObjectReader};
 use berm_plan::{Action, Change};
-use berm_syntax::Diagnostic;
 use serde::Serialize;
 
 #[derive(Debug, Serialize)]

@@ -3,9 +3,10 @@
 use crate::fields::text;
 use crate::rules::{PREFIX_LIST, is_group};
 use berm_address::Mode;
+use berm_diagnostic::Source;
 use berm_engine::Console;
 use berm_plan::Plan;
-use berm_syntax::{Source, is_identifier, parse_expression, quote};
+use berm_syntax::{is_identifier, parse_expression, quote};
 use berm_value::{Step, Value, View};
 use std::collections::{BTreeSet, HashMap};
 

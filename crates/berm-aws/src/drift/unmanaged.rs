@@ -7,8 +7,8 @@ use super::strays::GroupWithStrays;
 use crate::account_region::AccountRegion;
 use crate::rules::listed;
 use berm_address::ResourceInstance;
+use berm_diagnostic::Diagnostics;
 use berm_engine::{Console, Draft, ObjectReader};
-use berm_syntax::Diagnostics;
 use serde::Serialize;
 
 #[derive(Debug, Serialize)]

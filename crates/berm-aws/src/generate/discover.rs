@@ -8,9 +8,9 @@ use berm_address::{
     InstanceKey, Mode, ModuleInstance, ModulePath, ProviderConfig, Resource, ResourceName,
 };
 use berm_config::ProviderName;
+use berm_diagnostic::{Diagnostic, Diagnostics};
 use berm_engine::{Generator, Handle, ObjectReader, Subject};
 use berm_provider::ImportTarget;
-use berm_syntax::{Diagnostic, Diagnostics};
 use berm_value::Value;
 use futures::future::join_all;
 use std::collections::{BTreeMap, BTreeSet, HashMap};

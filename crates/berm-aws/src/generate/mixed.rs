@@ -3,8 +3,9 @@
 use super::names::Names;
 use berm_address::{Resource, ResourceInstance};
 use berm_config::{Import, Module};
+use berm_diagnostic::Diagnostic;
 use berm_plan::{Importing, Plan};
-use berm_syntax::{Diagnostic, quote};
+use berm_syntax::quote;
 
 /// The group, the direction, the protocol and two ports come before the sources.
 const HEAD_PARTS: usize = 5;

@@ -11,9 +11,9 @@ pub use mixed::{check_import, mixed_imports};
 use crate::Aws;
 use crate::fields::text;
 use crate::rules::is_rule;
+use berm_diagnostic::{Diagnostic, Diagnostics};
 use berm_engine::{Conventions, Generator, Handle, ImportRequest, Subject};
 use berm_plan::Importing;
-use berm_syntax::{Diagnostic, Diagnostics};
 use berm_value::Value;
 
 /// By type, the arguments that say again what others say, and mostly conflict with them.

@@ -5,8 +5,9 @@ use crate::parts::place_of;
 use crate::rules::{Declared, is_rule};
 use berm_address::ConfigResource;
 use berm_config::Node;
+use berm_diagnostic::{Diagnostic, Diagnostics};
 use berm_engine::{Generator, Subject};
-use berm_syntax::{Diagnostic, Diagnostics, Expr, ExprKind, Shape};
+use berm_syntax::{Expr, ExprKind, Shape};
 use berm_value::{Step, Value};
 use std::collections::{BTreeMap, HashMap};
 

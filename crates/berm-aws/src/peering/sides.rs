@@ -4,8 +4,8 @@ use super::CONNECTION;
 use crate::account_region::AccountRegion;
 use crate::fields::{flag, items, text};
 use berm_address::ProviderConfig;
+use berm_diagnostic::{Diagnostic, Diagnostics};
 use berm_engine::ObjectReader;
-use berm_syntax::{Diagnostic, Diagnostics};
 use berm_value::Value;
 use std::collections::BTreeMap;
 

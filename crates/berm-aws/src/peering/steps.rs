@@ -6,9 +6,9 @@ use crate::account_region::{AccountRegion, unchecked};
 use crate::fields::{object, text};
 use crate::rollout::{Context, unstored};
 use berm_address::{Mode, ResourceInstance};
+use berm_diagnostic::Diagnostics;
 use berm_engine::Review;
 use berm_plan::{Action, Apply, Await, Change, Condition, Op, Rollout, Source, Target};
-use berm_syntax::Diagnostics;
 use berm_value::Value;
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -312,7 +312,7 @@ async fn accepter_of(
         .iter()
         .any(|name| value.get(name).is_some_and(|peer| !peer.is_known()))
     {
-        return Err(berm_syntax::Diagnostic::error("It is known only after apply.", "").into());
+        return Err(berm_diagnostic::Diagnostic::error("It is known only after apply.", "").into());
     }
     let own = identities
         .of(context.object_reader, &connection.provider)

@@ -9,9 +9,9 @@ use crate::account_region::AccountRegion;
 use crate::fields::text;
 use crate::rules::{Declared, Listings, MANY_PEERS, is_group, is_rule};
 use berm_address::ResourceInstance;
+use berm_diagnostic::{Diagnostic, Diagnostics};
 use berm_engine::Review;
 use berm_plan::{Action, Change, Source, Target};
-use berm_syntax::{Diagnostic, Diagnostics};
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 /// For each rule resource that takes over what exists, how to find that.

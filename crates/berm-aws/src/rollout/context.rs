@@ -4,9 +4,9 @@ use crate::fields::text;
 use crate::network::without_account;
 use berm_address::{Mode, ResourceInstance};
 use berm_config::{IgnoreChanges, ResourceBlock};
+use berm_diagnostic::Diagnostic;
 use berm_engine::{Draft, Foresight, Handle, ObjectReader};
 use berm_plan::{Action, Change, Plan};
-use berm_syntax::Diagnostic;
 use berm_value::{Step, Value};
 use std::collections::HashMap;
 

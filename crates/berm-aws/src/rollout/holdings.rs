@@ -6,10 +6,10 @@ use crate::account_region::{AccountRegion, unchecked};
 use crate::fields::{items, text};
 use crate::rules::{DIRECTIONS, Declared, Group, Peer, Rule, is_group, is_rule};
 use berm_address::ResourceInstance;
+use berm_diagnostic::Diagnostic;
 use berm_engine::Review;
 use berm_plan::{Action, Change};
 use berm_state::Slot;
-use berm_syntax::Diagnostic;
 use berm_value::{Marks, Value};
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -12,9 +12,9 @@ use crate::account_region::AccountRegion;
 use crate::fields::{object, text};
 use crate::rules::GROUP;
 use berm_address::ResourceInstance;
+use berm_diagnostic::Diagnostic;
 use berm_engine::Review;
 use berm_plan::{Action, Change};
-use berm_syntax::Diagnostic;
 use berm_value::Value;
 use std::collections::{BTreeMap, HashMap, HashSet};
 

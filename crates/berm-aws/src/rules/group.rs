@@ -3,8 +3,8 @@
 use super::{Peer, Rule, Rules};
 use crate::account_region::AccountRegion;
 use crate::fields::{flag, items, text, texts};
+use berm_diagnostic::Diagnostics;
 use berm_engine::{Handle, ObjectReader};
-use berm_syntax::Diagnostics;
 use berm_value::Value;
 
 pub const GROUP: &str = "aws_security_group";

@@ -4,8 +4,8 @@ use super::group::peers;
 use super::{Peer, Rule};
 use crate::account_region::AccountRegion;
 use crate::fields::{flag, integer, text, texts};
+use berm_diagnostic::{Diagnostic, Diagnostics};
 use berm_engine::{Handle, ObjectReader};
-use berm_syntax::{Diagnostic, Diagnostics};
 use berm_value::Value;
 use std::collections::BTreeMap;
 

@@ -3,7 +3,8 @@ use super::provider::ProviderName;
 use super::reader::{Reader, label};
 use super::repetition::Repetition;
 use berm_address::{Mode, ResourceName};
-use berm_syntax::{Block, Body, Diagnostics, Expr, Shape, Span};
+use berm_diagnostic::{Diagnostics, Span};
+use berm_syntax::{Block, Body, Expr, Shape};
 use serde::{Deserialize, Serialize};
 
 /// An operation of a provider that leaves nothing in the state.

@@ -1,7 +1,8 @@
 use super::provider::ProviderName;
 use super::reader::{Reader, label};
 use super::repetition::Repetition;
-use berm_syntax::{Attribute, Block, Diagnostics, Expr, Shape, Span, Traversal};
+use berm_diagnostic::{Diagnostics, Span};
+use berm_syntax::{Attribute, Block, Expr, Shape, Traversal};
 use berm_value::Str;
 use std::collections::BTreeMap;
 

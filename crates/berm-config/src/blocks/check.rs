@@ -2,7 +2,8 @@ use super::condition::Condition;
 use super::reader::{Reader, label};
 use super::resource::ResourceBlock;
 use berm_address::{Mode, ResourceName};
-use berm_syntax::{Block, Diagnostics, Shape, Span};
+use berm_diagnostic::{Diagnostics, Span};
+use berm_syntax::{Block, Shape};
 use berm_value::Str;
 
 #[derive(Clone, Debug)]

@@ -1,5 +1,6 @@
 use super::reader::Reader;
-use berm_syntax::{Block, Diagnostics, Expr, Shape, Span};
+use berm_diagnostic::{Diagnostics, Span};
+use berm_syntax::{Block, Expr, Shape};
 
 /// A `precondition`, `postcondition`, `validation` or `assert` block.
 #[derive(Clone, Debug)]

@@ -2,7 +2,8 @@ use super::pattern::Pattern;
 use super::provider::ProviderName;
 use super::reader::Reader;
 use berm_address::{ConfigResource, Mode};
-use berm_syntax::{Block, Diagnostics, Expr, Shape, Span, Traversal};
+use berm_diagnostic::{Diagnostics, Span};
+use berm_syntax::{Block, Expr, Shape, Traversal};
 
 #[derive(Clone, Debug)]
 pub struct Import {

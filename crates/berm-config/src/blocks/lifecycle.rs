@@ -3,7 +3,8 @@ use super::condition::Condition;
 use super::pattern::Pattern;
 use super::reader::Reader;
 use berm_address::Mode;
-use berm_syntax::{Block, Diagnostics, Expr, Shape, Span};
+use berm_diagnostic::{Diagnostics, Span};
+use berm_syntax::{Block, Expr, Shape};
 use berm_value::{Path, Step};
 
 #[derive(Clone, Debug, Default)]

@@ -1,8 +1,9 @@
 use super::condition::Condition;
 use super::reader::{Reader, label};
 use super::variable::read_constraint;
+use berm_diagnostic::{Diagnostics, Span};
 use berm_lang::Constraint;
-use berm_syntax::{Block, Diagnostics, Expr, Shape, Span, Traversal};
+use berm_syntax::{Block, Expr, Shape, Traversal};
 use berm_value::Str;
 
 #[derive(Clone, Debug)]

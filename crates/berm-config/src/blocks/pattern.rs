@@ -1,5 +1,6 @@
 use berm_address::{ConfigResource, InstanceKey, Mode, Part, ResourceName, Target};
-use berm_syntax::{Accessor, Expr, ExprKind, Span, Traversal};
+use berm_diagnostic::Span;
+use berm_syntax::{Accessor, Expr, ExprKind, Traversal};
 use berm_value::{Step, Str};
 
 /// An address whose keys are expressions, as in `to = module.m[each.key].aws_vpc.main`.

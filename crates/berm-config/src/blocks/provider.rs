@@ -1,6 +1,7 @@
 use super::reader::{Reader, label};
 use super::repetition::Repetition;
-use berm_syntax::{Block, Body, Diagnostic, Diagnostics, Expr, Shape, Span};
+use berm_diagnostic::{Diagnostic, Diagnostics, Span};
+use berm_syntax::{Block, Body, Expr, Shape};
 use berm_value::{Step, Str};
 use std::fmt;
 

@@ -1,5 +1,6 @@
 use super::reader::Reader;
-use berm_syntax::{Block, Body, Diagnostic, Shape, Span, Traversal};
+use berm_diagnostic::{Diagnostic, Span};
+use berm_syntax::{Block, Body, Shape, Traversal};
 use berm_value::{Step, Str};
 
 #[derive(Clone, Debug)]

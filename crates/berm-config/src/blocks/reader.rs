@@ -1,8 +1,7 @@
 //! Takes the arguments of a block that berm itself interprets.
 
-use berm_syntax::{
-    Block, Body, Content, Diagnostic, Diagnostics, Expr, Shape, Source, Span, Traversal,
-};
+use berm_diagnostic::{Diagnostic, Diagnostics, Source, Span};
+use berm_syntax::{Block, Body, Content, Expr, Shape, Traversal};
 use berm_value::{Str, Type, Value, convert};
 
 pub(crate) struct Reader<'a> {

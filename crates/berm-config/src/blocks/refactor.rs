@@ -2,7 +2,8 @@ use super::provisioner::Provisioner;
 use super::reader::Reader;
 use crate::reference::address_parts;
 use berm_address::{Mode, Target};
-use berm_syntax::{Block, Diagnostics, Shape, Span};
+use berm_diagnostic::{Diagnostics, Span};
+use berm_syntax::{Block, Shape};
 
 /// Both addresses are relative to the module that holds the block.
 #[derive(Clone, Debug)]

@@ -4,7 +4,8 @@ use super::provisioner::Provisioner;
 use super::reader::{Reader, label};
 use super::repetition::Repetition;
 use berm_address::{Mode, ResourceName};
-use berm_syntax::{Block, Body, Diagnostics, Expr, Shape, Span, Traversal};
+use berm_diagnostic::{Diagnostics, Span};
+use berm_syntax::{Block, Body, Expr, Shape, Traversal};
 use berm_value::Str;
 
 /// A `resource`, `data` or `ephemeral` block.

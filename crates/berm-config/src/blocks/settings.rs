@@ -1,7 +1,8 @@
 use super::provider::ProviderName;
 use super::reader::Reader;
 use berm_address::ProviderSource;
-use berm_syntax::{Attribute, Block, Body, Diagnostics, Expr, Shape, Span};
+use berm_diagnostic::{Diagnostics, Span};
+use berm_syntax::{Attribute, Block, Body, Expr, Shape};
 use berm_value::Str;
 use std::collections::BTreeMap;
 

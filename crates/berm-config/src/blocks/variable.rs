@@ -1,7 +1,8 @@
 use super::condition::Condition;
 use super::reader::{Reader, label};
+use berm_diagnostic::{Diagnostic, Diagnostics, Span};
 use berm_lang::Constraint;
-use berm_syntax::{Block, Diagnostic, Diagnostics, Expr, Shape, Span};
+use berm_syntax::{Block, Expr, Shape};
 use berm_value::{Marks, Str, Type, Value};
 
 const RESERVED: [&str; 8] = [

@@ -1,7 +1,8 @@
 //! The error for a cycle of references.
 
 use super::{Graph, Node, NodeId, NodeKind};
-use berm_syntax::{Diagnostic, Span, Traversal};
+use berm_diagnostic::{Diagnostic, Span};
+use berm_syntax::Traversal;
 use std::collections::{HashMap, HashSet, VecDeque};
 
 /// How many steps of a loop an error lists.

@@ -8,7 +8,8 @@ use crate::{
     ResourceBlock,
 };
 use berm_address::{ConfigResource, Mode, ModulePath, ProviderConfig, ResourceName};
-use berm_syntax::{Diagnostic, Diagnostics, Expr, Traversal};
+use berm_diagnostic::{Diagnostic, Diagnostics};
+use berm_syntax::{Expr, Traversal};
 use berm_value::{Step, Str};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 

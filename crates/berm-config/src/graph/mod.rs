@@ -14,7 +14,8 @@ use crate::{
     Variable,
 };
 use berm_address::{ConfigResource, InstanceKey, Mode, ModulePath, ProviderConfig};
-use berm_syntax::{Diagnostics, Span, Traversal};
+use berm_diagnostic::{Diagnostics, Span};
+use berm_syntax::Traversal;
 use petgraph::graph::{DiGraph, NodeIndex};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fmt;

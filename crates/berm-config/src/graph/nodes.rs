@@ -3,7 +3,7 @@
 use super::{Graph, Node, NodeId, NodeKind};
 use crate::{Config, Module, ProviderKey, ProviderName};
 use berm_address::{ConfigResource, ModulePath, ProviderConfig, ResourceName};
-use berm_syntax::{Diagnostic, Diagnostics, Span};
+use berm_diagnostic::{Diagnostic, Diagnostics, Span};
 use berm_value::Str;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 

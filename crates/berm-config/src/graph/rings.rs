@@ -3,7 +3,8 @@
 use super::{Graph, NodeId, NodeKind};
 use crate::ResourceBlock;
 use berm_address::ResourceName;
-use berm_syntax::{Body, Shape, Span};
+use berm_diagnostic::Span;
+use berm_syntax::{Body, Shape};
 use std::collections::{BTreeSet, HashSet};
 
 /// Names the arguments of a resource type that can wait.

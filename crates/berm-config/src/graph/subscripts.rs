@@ -2,7 +2,8 @@
 
 use crate::{Reference, instance_key};
 use berm_address::InstanceKey;
-use berm_syntax::{Accessor, Expr, ExprKind, Span, Traversal};
+use berm_diagnostic::Span;
+use berm_syntax::{Accessor, Expr, ExprKind, Traversal};
 use berm_value::{Step, Str};
 use std::collections::HashMap;
 

@@ -8,7 +8,7 @@ mod loading;
 mod providers;
 
 use berm_config::{Config, Graph, Inputs, LoadOptions};
-use berm_syntax::{Diagnostic, Diagnostics};
+use berm_diagnostic::{Diagnostic, Diagnostics};
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicUsize, Ordering};

@@ -6,8 +6,8 @@ use crate::{Engine, Variables};
 use async_trait::async_trait;
 use berm_address::{Mode, ProviderConfig};
 use berm_config::NodeKind;
+use berm_diagnostic::Diagnostics;
 use berm_state::State;
-use berm_syntax::Diagnostics;
 use std::rc::Rc;
 use tokio::sync::Mutex;
 

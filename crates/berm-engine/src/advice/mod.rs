@@ -16,9 +16,9 @@ use crate::RefreshAdvisor;
 use crate::plan::Revisions;
 use async_trait::async_trait;
 use berm_address::{ResourceInstance, ResourceName};
+use berm_diagnostic::{Diagnostic, Diagnostics};
 use berm_plan::{NetworkChange, Plan, Rollout};
 use berm_state::State;
-use berm_syntax::{Diagnostic, Diagnostics};
 use berm_value::Value;
 use std::collections::{BTreeMap, HashMap};
 

@@ -2,10 +2,10 @@
 
 use crate::Engine;
 use berm_address::{InstanceKey, Mode, ProviderConfig, Resource};
+use berm_diagnostic::Diagnostic;
 use berm_plan::{
     Action, Change, Op, Plan, PlanMode, Reason, Relocation, Rollout, fingerprint, moved_blocks,
 };
-use berm_syntax::Diagnostic;
 use berm_value::{Str, Value};
 use std::collections::{BTreeMap, HashMap, HashSet};
 

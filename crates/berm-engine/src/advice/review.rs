@@ -4,9 +4,9 @@ use super::{Advisor, Draft, ObjectReader, Review};
 use crate::apply::check_order;
 use crate::plan::Configs;
 use crate::{Engine, PlanOptions};
+use berm_diagnostic::{Diagnostic, Diagnostics};
 use berm_plan::{Action, Change, Plan, PlanMode};
 use berm_state::State;
-use berm_syntax::{Diagnostic, Diagnostics};
 
 /// Each revision can bring another to light, as when a group that keeps its id lets its rules keep theirs.
 const MAX_DRAFTS: usize = 12;

@@ -6,9 +6,9 @@ use crate::action::DeclaredAction;
 use crate::object::unfulfilled;
 use crate::site::without_secrets;
 use berm_config::{ActionEvent, OnFailure};
+use berm_diagnostic::{Diagnostic, Severity};
 use berm_plan::{Event, Invocation, InvocationStage, Trigger};
 use berm_state::{Entry, Object, Slot};
-use berm_syntax::{Diagnostic, Severity};
 use berm_value::Value;
 
 impl Applier<'_> {

@@ -4,9 +4,9 @@ use super::Applier;
 use crate::Outcome;
 use crate::eval::{InstanceScope, Walk};
 use berm_config::Provisioner;
+use berm_diagnostic::{Diagnostic, Severity};
 use berm_plan::Event;
 use berm_state::Slot;
-use berm_syntax::{Diagnostic, Severity};
 use berm_value::Value;
 use futures::future::{Either, select};
 

@@ -5,9 +5,10 @@ use crate::Outcome;
 use crate::schedule::each;
 use berm_address::ResourceInstance;
 use berm_config::{Check, Condition, Node, NodeId, NodeKind};
+use berm_diagnostic::{Diagnostic, Diagnostics, Severity};
 use berm_lang::Scope;
 use berm_state::{CheckObject, CheckResult, CheckStatus};
-use berm_syntax::{Diagnostic, Diagnostics, Expr, Severity};
+use berm_syntax::Expr;
 use berm_value::{Type, Value, convert};
 use std::collections::{BTreeMap, HashMap};
 

@@ -4,7 +4,8 @@ use super::{Frame, Phase, Walk};
 use crate::Outcome;
 use berm_address::InstanceKey;
 use berm_config::{Node, Repetition};
-use berm_syntax::{Diagnostic, Expr};
+use berm_diagnostic::Diagnostic;
+use berm_syntax::Expr;
 use berm_value::{Fields, Marks, Type, Value, View, convert};
 use std::sync::Arc;
 

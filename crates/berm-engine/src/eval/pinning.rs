@@ -4,10 +4,10 @@
 
 use berm_address::Mode;
 use berm_config::{Graph, Node, NodeId, NodeKind};
+use berm_diagnostic::Diagnostic;
 use berm_functions::Reads;
 use berm_lang::ImpureCall;
 use berm_plan::{FunctionResults, Plan, Salt};
-use berm_syntax::Diagnostic;
 use berm_value::{Str, Value};
 use parking_lot::RwLock;
 use std::collections::BTreeMap;

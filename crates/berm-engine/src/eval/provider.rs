@@ -6,9 +6,10 @@ use crate::console::load_instances;
 use crate::site::translate;
 use berm_address::ProviderConfig;
 use berm_config::NodeId;
+use berm_diagnostic::{Diagnostic, Source};
 use berm_plan::Plan;
 use berm_provider::ProviderDiagnostic;
-use berm_syntax::{Body, Diagnostic, Source};
+use berm_syntax::Body;
 use berm_value::Value;
 use std::sync::Arc;
 

@@ -4,7 +4,7 @@ use super::{Each, Expansion, Frame, Walk};
 use crate::Outcome;
 use berm_address::{InstanceKey, ProviderConfig};
 use berm_config::{Node, NodeId, ProviderKey};
-use berm_syntax::Diagnostic;
+use berm_diagnostic::Diagnostic;
 use berm_value::{Type, Value, convert};
 use std::collections::HashMap;
 use std::rc::Rc;

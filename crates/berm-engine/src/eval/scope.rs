@@ -5,9 +5,9 @@ use crate::Interrupt;
 use crate::connection::Connections;
 use berm_address::{InstanceKey, ResourceName};
 use berm_config::{Node, NodeId, Reference, instance_key};
+use berm_diagnostic::{Diagnostic, Span};
 use berm_functions::{CallError, Context};
 use berm_lang::ImpureCall;
-use berm_syntax::{Diagnostic, Span};
 use berm_value::{Marks, Step, Type, Value};
 use std::collections::HashSet;
 

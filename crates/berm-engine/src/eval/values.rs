@@ -6,8 +6,8 @@ use crate::schedule::each;
 use crate::{Outcome, Variables};
 use berm_address::ModuleInstance;
 use berm_config::{Local, ModuleCall, Node, NodeId, NodeKind, Output, Variable};
+use berm_diagnostic::{Diagnostic, Diagnostics};
 use berm_lang::evaluate;
-use berm_syntax::{Diagnostic, Diagnostics};
 use berm_value::{Marks, Str, Type, Value};
 use std::sync::Arc;
 

@@ -3,7 +3,8 @@
 use super::{Conventions, Generator, Subject, hcl};
 use crate::{Console, Handle};
 use berm_address::{ConfigResource, ResourceInstance};
-use berm_syntax::{Source, parse_expression};
+use berm_diagnostic::Source;
+use berm_syntax::parse_expression;
 use berm_value::{Step, Str, Value, View};
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 

@@ -2,7 +2,8 @@
 
 use berm_address::ConfigResource;
 use berm_config::Config;
-use berm_syntax::{Diagnostic, Diagnostics, quote};
+use berm_diagnostic::{Diagnostic, Diagnostics};
+use berm_syntax::quote;
 use std::collections::BTreeSet;
 
 #[derive(Debug, Default)]

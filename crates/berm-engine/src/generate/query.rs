@@ -2,8 +2,9 @@
 
 use berm_address::{ResourceInstance, ResourceName};
 use berm_config::Config;
+use berm_diagnostic::Diagnostic;
 use berm_plan::Listing;
-use berm_syntax::{Diagnostic, quote};
+use berm_syntax::quote;
 use berm_value::{Value, View};
 use std::collections::{BTreeMap, BTreeSet};
 

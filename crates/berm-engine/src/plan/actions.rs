@@ -8,8 +8,9 @@ use berm_address::{ActionTarget, ConfigResource, InstanceKey};
 use berm_config::{
     ActionEvent, ActionReference, ActionTrigger, Node, NodeId, NodeKind, instance_key,
 };
+use berm_diagnostic::Diagnostic;
 use berm_plan::{Action, Change, Invocation, Trigger};
-use berm_syntax::{Diagnostic, Expr};
+use berm_syntax::Expr;
 use berm_value::{Type, Value, convert};
 
 /// The nodes that a query or `-invoke` is about. `None` for any other plan.

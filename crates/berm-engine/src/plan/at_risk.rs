@@ -3,9 +3,9 @@
 use super::Planner;
 use super::protection::is_protected;
 use berm_address::{BlockSet, ConfigResource, Mode, ModuleInstance, ResourceInstance};
+use berm_diagnostic::Diagnostic;
 use berm_plan::{Action, AtRisk, Plan};
 use berm_state::Object;
-use berm_syntax::Diagnostic;
 use std::collections::BTreeMap;
 
 /// For each block, one of its objects that the plan destroys in each instance of its module.

@@ -4,8 +4,8 @@ use super::{Planner, StoredBlock};
 use crate::Outcome;
 use berm_address::{ConfigResource, Mode, ProviderConfig};
 use berm_config::{Node, NodeKind};
+use berm_diagnostic::Diagnostic;
 use berm_plan::{Action, Deferral, Deferred, Plan, PlanMode};
-use berm_syntax::Diagnostic;
 use berm_value::Value;
 use std::collections::{BTreeSet, HashSet};
 

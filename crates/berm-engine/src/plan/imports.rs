@@ -7,11 +7,12 @@ use crate::eval::{Each, Expansion, Frame, InstanceScope};
 use crate::site::Site;
 use berm_address::{InstanceKey, Part, ResourceInstance, Target};
 use berm_config::{Import, ImportSelector, PatternStep, instance_key};
+use berm_diagnostic::{Diagnostic, Diagnostics};
 use berm_lang::evaluate;
 use berm_plan::{Importing, Operation, PlanMode};
 use berm_provider::ImportTarget;
 use berm_state::{Object, Slot};
-use berm_syntax::{Diagnostic, Diagnostics, Expr};
+use berm_syntax::Expr;
 use berm_value::{Marks, Type, Value, View, convert};
 use std::collections::HashMap;
 

@@ -9,10 +9,10 @@ use crate::schedule::each;
 use crate::site::Site;
 use berm_address::InstanceKey;
 use berm_config::{Node, Removed, Repetition};
+use berm_diagnostic::Diagnostic;
 use berm_plan::{Action, Change, Reason};
 use berm_provider::PlanRequest;
 use berm_state::Slot;
-use berm_syntax::Diagnostic;
 
 impl Planner<'_> {
     /// The stored objects of a block that are deposed, or whose instance it no longer has.

@@ -5,8 +5,8 @@ use crate::eval::{Each, Walk};
 use crate::site::Site;
 use berm_address::ResourceInstance;
 use berm_config::Node;
+use berm_diagnostic::Diagnostic;
 use berm_plan::{Action, Change};
-use berm_syntax::Diagnostic;
 use berm_value::{Type, convert};
 
 /// Refuses to destroy an object that is protected, or that may be.

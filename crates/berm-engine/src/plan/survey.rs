@@ -9,9 +9,9 @@ use crate::site::Site;
 use crate::{Engine, Outcome};
 use berm_address::{ConfigResource, ProviderConfig, ResourceInstance};
 use berm_config::{Import, NodeId, NodeKind};
+use berm_diagnostic::{Diagnostic, Diagnostics, Span};
 use berm_plan::{Importing, PlanMode};
 use berm_state::State;
-use berm_syntax::{Diagnostic, Diagnostics, Span};
 use std::collections::BTreeSet;
 
 /// One instance of an import block.

@@ -5,9 +5,9 @@ use crate::Outcome;
 use crate::eval::{Each, Frame, Walk};
 use berm_address::{InstanceKey, Resource};
 use berm_config::{Pattern, PatternStep, ResourceBlock, instance_key};
+use berm_diagnostic::Diagnostic;
 use berm_plan::{Action, Change};
 use berm_state::Slot;
-use berm_syntax::Diagnostic;
 use berm_value::{Path, Step};
 
 impl Planner<'_> {

@@ -3,9 +3,9 @@
 use super::Site;
 use crate::Outcome;
 use crate::eval::Frame;
+use berm_diagnostic::Diagnostics;
 use berm_plan::Operation;
 use berm_state::Slot;
-use berm_syntax::Diagnostics;
 use berm_value::Value;
 
 /// `None` if the data source is nested in a check and could not be read, which fails only that check.

@@ -1,7 +1,8 @@
 //! Turns what a provider says into a diagnostic that is safe to show.
 
+use berm_diagnostic::{Diagnostic, Span};
 use berm_provider::ProviderDiagnostic;
-use berm_syntax::{Body, Diagnostic, Span};
+use berm_syntax::Body;
 use berm_value::Value;
 
 /// A shorter secret is too likely to be part of an ordinary word to be cut out of a message.

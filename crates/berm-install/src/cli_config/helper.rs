@@ -1,6 +1,6 @@
 //! A `credentials_helper`: a program that gives the token of a host.
 
-use berm_syntax::Diagnostic;
+use berm_diagnostic::Diagnostic;
 use serde::Deserialize;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};

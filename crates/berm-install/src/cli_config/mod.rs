@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use berm_address::ProviderSource;
-use berm_syntax::Diagnostic;
+use berm_diagnostic::Diagnostic;
 
 use crate::read_optional;
 use helper::Helper;

@@ -1,7 +1,7 @@
 //! Unpacks a module's archive. No entry, and no link, may lead out of its folder.
 
+use berm_diagnostic::Diagnostic;
 use berm_http::Url;
-use berm_syntax::Diagnostic;
 use std::fs::File;
 use std::io::{self, BufReader, Read, Seek};
 use std::path::{Component, Path};

@@ -2,8 +2,8 @@
 
 use crate::cannot;
 use crate::remote::{Network, failed};
+use berm_diagnostic::Diagnostic;
 use berm_http::{Answer, Login, Url};
-use berm_syntax::Diagnostic;
 use sha2::Digest;
 use std::fs::File;
 use std::io;

@@ -5,8 +5,8 @@ use super::source::Package;
 use super::{checksum, git};
 use crate::cannot;
 use crate::remote::Network;
+use berm_diagnostic::Diagnostic;
 use berm_http::Url;
-use berm_syntax::Diagnostic;
 use std::io;
 use std::path::{Component, Path, PathBuf};
 

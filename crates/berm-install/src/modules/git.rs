@@ -1,8 +1,8 @@
 //! Clones with the user's own `git`, so that their credentials and settings apply.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use berm_diagnostic::Diagnostic;
 use berm_http::Url;
-use berm_syntax::Diagnostic;
 use std::ffi::OsStr;
 use std::io::Write;
 use std::path::Path;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use berm_syntax::Diagnostic;
+use berm_diagnostic::Diagnostic;
 use serde::{Deserialize, Serialize};
 
 use crate::{cannot, read_optional, write_whole};

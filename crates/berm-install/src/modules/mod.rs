@@ -17,7 +17,7 @@ use crate::cli_config::CliConfig;
 use crate::place::clear;
 use crate::remote::{Network, Progress};
 use crate::{Constraints, cannot, parse_version};
-use berm_syntax::Diagnostic;
+use berm_diagnostic::Diagnostic;
 use source::{ModuleSource, Package};
 use std::cell::RefCell;
 use std::collections::BTreeMap;

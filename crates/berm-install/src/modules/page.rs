@@ -3,8 +3,8 @@
 use super::archive::Format;
 use super::source::{ModuleSource, Package};
 use crate::remote::{Network, failed};
+use berm_diagnostic::Diagnostic;
 use berm_http::{Answer, HttpError, Login};
-use berm_syntax::Diagnostic;
 
 /// How many pages in a row may each name another source.
 const MAX_INDIRECTIONS: usize = 5;

@@ -3,8 +3,8 @@
 use super::source::{ModuleSource, RegistryAddress};
 use crate::remote::{Network, failed, join};
 use crate::{Constraints, Version, parse_version};
+use berm_diagnostic::Diagnostic;
 use berm_http::{Answer, HttpError, Login};
-use berm_syntax::Diagnostic;
 use serde::Deserialize;
 
 #[derive(Deserialize)]

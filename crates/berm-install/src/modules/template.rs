@@ -3,7 +3,7 @@
 use super::{Modules, fetch};
 use crate::cannot;
 use crate::remote::Progress;
-use berm_syntax::Diagnostic;
+use berm_diagnostic::Diagnostic;
 use std::path::{Path, PathBuf};
 
 /// Overwrites nothing. Hidden files stay behind, since they belong to the source's own checkout and runs.

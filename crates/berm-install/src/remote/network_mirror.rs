@@ -3,8 +3,8 @@
 use super::{Network, Release, join};
 use crate::{Version, parse_version};
 use berm_address::ProviderSource;
+use berm_diagnostic::Diagnostic;
 use berm_http::Url;
-use berm_syntax::Diagnostic;
 use serde::Deserialize;
 use std::collections::{BTreeMap, BTreeSet};
 

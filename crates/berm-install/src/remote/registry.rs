@@ -3,8 +3,8 @@
 use super::{Network, Release, failed, join, signature};
 use crate::{Version, parse_version};
 use berm_address::ProviderSource;
+use berm_diagnostic::Diagnostic;
 use berm_http::{Answer, Login};
-use berm_syntax::Diagnostic;
 use serde::Deserialize;
 
 #[derive(Deserialize)]

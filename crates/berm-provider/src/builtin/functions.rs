@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use berm_syntax::{Diagnostics, Source, is_identifier};
+use berm_diagnostic::{Diagnostics, Source};
+use berm_syntax::is_identifier;
 use berm_value::{Type, Value};
 
 use super::literal;

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, UNIX_EPOCH};
 
-use berm_syntax::Severity;
+use berm_diagnostic::Severity;
 use berm_value::{Path, Step, Type, Value, json, msgpack};
 
 use super::{Result, wire};

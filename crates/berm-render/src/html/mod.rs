@@ -7,8 +7,8 @@ mod traffic;
 use std::collections::BTreeMap;
 use std::fmt::Display;
 
+use berm_diagnostic::Diagnostic;
 use berm_explain::data_losses;
-use berm_syntax::Diagnostic;
 
 use crate::review::{Entry, Review, Verb};
 use crate::style::{BOLD, CYAN, DIM, GREEN, RED, StyledText, YELLOW};

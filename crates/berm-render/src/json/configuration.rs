@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use berm_address::{Mode, ModulePath, ProviderSource};
 use berm_config::{Config, Module, ModuleCall, ProviderName, Repetition, ResourceBlock};
-use berm_syntax::{Diagnostic, Traversal};
+use berm_diagnostic::Diagnostic;
+use berm_syntax::Traversal;
 use berm_value::Str;
 
 use super::expressions::{arguments, expression, expressions};

@@ -1,7 +1,7 @@
 //! Diagnostics as JSON.
 
+use berm_diagnostic::{Diagnostic, QuotedValues, Span};
 use berm_plan::SavedDiagnostic;
-use berm_syntax::{Diagnostic, QuotedValues, Span};
 
 use super::{Fields, Json};
 use crate::text::diagnostic::Excerpt;

@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 
 use berm_config::Reference;
+use berm_diagnostic::{Diagnostic, Span};
 use berm_functions::Context;
 use berm_lang::Scope;
-use berm_syntax::{Body, Diagnostic, Expr, Shape, Span, Traversal};
+use berm_syntax::{Body, Expr, Shape, Traversal};
 use berm_value::schema::{Attribute, Block, Nesting};
 use berm_value::{Path, Step, Str, Type, Value};
 

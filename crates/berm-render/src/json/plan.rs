@@ -1,9 +1,9 @@
 //! `show -json` for a plan.
 
 use berm_config::Config;
+use berm_diagnostic::Diagnostic;
 use berm_plan::{Action, Change, Deferral, Deferred, Importing, OutputChange, Plan, Reason};
 use berm_state::TERRAFORM_VERSION;
-use berm_syntax::Diagnostic;
 use berm_value::Value;
 
 use super::checks::checks;

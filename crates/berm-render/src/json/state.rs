@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use berm_diagnostic::Diagnostic;
 use berm_state::{Output, State, TERRAFORM_VERSION};
-use berm_syntax::Diagnostic;
 
 use super::checks::checks;
 use super::modules::{ModuleTree, identify};

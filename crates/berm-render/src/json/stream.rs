@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
 use berm_address::{InstanceKey, Mode, Resource, ResourceInstance};
+use berm_diagnostic::Diagnostic;
 use berm_explain::{Explanation, Statement};
 use berm_plan::{
     Action, Change, Deferred, Event, InvocationStage, Operation, Plan, PlanMode, Reason,
     RefreshEvent, Tally,
 };
 use berm_state::{Output, Slot, TERRAFORM_VERSION};
-use berm_syntax::Diagnostic;
 
 use super::traffic::traffic_fields;
 use super::{Fields, Json, actions, diagnostic, instance_key, plan};
@@ -174,7 +174,7 @@ impl Stream {
             let fields = Fields::new().set("text", text.trim_start());
             let fields =
                 fields.optional("filename", place.as_ref().map(|place| &place.source.name));
-            fields.optional("line", place.as_ref().map(berm_syntax::Span::line))
+            fields.optional("line", place.as_ref().map(berm_diagnostic::Span::line))
         };
         let effects = effects
             .iter()

@@ -8,7 +8,7 @@ pub use text::{reach_text, reaching_text};
 
 use berm_address::ResourceInstance;
 use berm_config::Config;
-use berm_syntax::Span;
+use berm_diagnostic::Span;
 use berm_traffic::Services;
 
 pub struct Question<'a> {

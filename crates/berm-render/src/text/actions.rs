@@ -1,8 +1,8 @@
 //! The actions of a plan, and their progress.
 
 use berm_address::ActionInstance;
+use berm_diagnostic::Diagnostic;
 use berm_plan::{Invocation, InvocationStage, Trigger};
-use berm_syntax::Diagnostic;
 use berm_value::text::go_quote;
 
 use crate::diff::{Diff, Pair, write_diff};

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
-use berm_syntax::{Diagnostic, Span};
+use berm_diagnostic::{Diagnostic, Span};
 
 use crate::style::{CYAN, counted, paint};
 

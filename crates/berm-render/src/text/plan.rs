@@ -1,8 +1,8 @@
 //! A plan, for the person who must approve it.
 
+use berm_diagnostic::Diagnostic;
 use berm_explain::data_losses;
 use berm_plan::{Action, Change, Plan, PlanMode, Tally};
-use berm_syntax::Diagnostic;
 
 use super::actions::ACTIONS_TITLE;
 use super::deferred::deferred_text;

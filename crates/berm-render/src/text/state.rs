@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use berm_address::ResourceInstance;
+use berm_diagnostic::Diagnostic;
 use berm_explain::Secrets;
 use berm_state::{Output, State};
-use berm_syntax::Diagnostic;
 use berm_value::Marks;
 
 use super::header::opening;

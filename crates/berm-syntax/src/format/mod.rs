@@ -10,8 +10,10 @@ mod tests;
 use std::borrow::Cow;
 use std::sync::Arc;
 
+use berm_diagnostic::{Diagnostics, Source};
+
 use crate::lexer::{self, Kind};
-use crate::{Diagnostics, Source, parse};
+use crate::parse;
 
 /// A token as it will be written. A `#` or `//` comment includes the end of its line.
 #[derive(Clone)]

@@ -2,10 +2,12 @@
 
 use std::ops::Range;
 
+use berm_diagnostic::Span;
+
 use super::Word;
 use crate::body::Form;
 use crate::lexer::Kind;
-use crate::{Block, Body, Span, quote};
+use crate::{Block, Body, quote};
 
 struct Edits<'w, 'a> {
     words: &'w [Word<'a>],

@@ -1,7 +1,8 @@
+use berm_diagnostic::Source;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
-use crate::{Source, format};
+use crate::format;
 
 /// Each `_` stands for optional white space, and each `@` for an expression.
 const SHAPES: [&str; 10] = [

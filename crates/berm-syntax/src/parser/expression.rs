@@ -1,10 +1,11 @@
 //! Expressions, by precedence climbing.
 
+use berm_diagnostic::{Diagnostic, Span};
 use berm_value::{Step, Str, Type, Value};
 
 use super::{Parsed, Parser};
 use crate::lexer::{Kind, Token};
-use crate::{Accessor, Call, Diagnostic, Expr, ExprKind, For, Operator, Span, Traversal};
+use crate::{Accessor, Call, Expr, ExprKind, For, Operator, Traversal};
 
 /// The operator that a token is, and how tightly it binds.
 fn operator(kind: Kind) -> Option<(Operator, u8)> {

@@ -8,9 +8,10 @@ pub(crate) use expression::number;
 
 use std::sync::Arc;
 
+use berm_diagnostic::{Diagnostic, Diagnostics, Source, Span, check_size};
+
 use crate::lexer::{self, Kind, Token};
-use crate::source::check_size;
-use crate::{Body, Diagnostic, Diagnostics, Expr, Source, Span};
+use crate::{Body, Expr};
 
 /// How deep blocks and expressions may nest, in either syntax. Everything that walks a tree recurses.
 pub const MAX_NESTING: usize = 500;

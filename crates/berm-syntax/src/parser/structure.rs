@@ -2,12 +2,13 @@
 
 use std::collections::HashSet;
 
+use berm_diagnostic::{Diagnostic, Diagnostics, Span};
 use berm_value::Str;
 
 use super::{Parsed, Parser};
 use crate::body::redefined;
 use crate::lexer::{Kind, Token};
-use crate::{Attribute, Block, Body, Diagnostic, Diagnostics, Span};
+use crate::{Attribute, Block, Body};
 
 /// A file with more syntax errors than this is probably not HCL at all.
 const MAX_ERRORS: usize = 20;

@@ -3,11 +3,12 @@
 //! A template is read as a flat run of pieces, which strip markers and a heredoc's indentation then trim, and
 //! which the directives last fold into a tree.
 
+use berm_diagnostic::{Diagnostic, Span};
 use berm_value::{Str, Value};
 
 use super::{Parsed, Parser};
 use crate::lexer::{Kind, Token};
-use crate::{Diagnostic, Expr, ExprKind, For, Span};
+use crate::{Expr, ExprKind, For};
 
 enum Piece {
     Text(String),

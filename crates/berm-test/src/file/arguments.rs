@@ -1,7 +1,8 @@
 //! Takes the arguments and nested blocks of one block of a test file.
 
 use berm_address::Target;
-use berm_syntax::{Block, Body, Content, Diagnostic, Diagnostics, Expr, Shape, Span};
+use berm_diagnostic::{Diagnostic, Diagnostics, Span};
+use berm_syntax::{Block, Body, Content, Expr, Shape};
 use berm_value::{Str, Type, Value, convert};
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;

@@ -2,7 +2,8 @@
 
 use super::arguments::{Arguments, declare, label, target};
 use berm_address::{Mode, Target};
-use berm_syntax::{Block, Body, Diagnostic, Diagnostics, Expr, Span};
+use berm_diagnostic::{Diagnostic, Diagnostics, Span};
+use berm_syntax::{Block, Body, Expr};
 use berm_value::Str;
 use std::collections::BTreeMap;
 use std::path::Path;

@@ -9,7 +9,8 @@ pub(crate) use run::{Expected, ModuleSource, Run};
 
 use arguments::{Arguments, declare, duplicate, label};
 use berm_config::{ProviderName, Variable};
-use berm_syntax::{Block, Body, Diagnostic, Diagnostics, Expr, Shape, Source, Span};
+use berm_diagnostic::{Diagnostic, Diagnostics, Span, read_source};
+use berm_syntax::{Block, Body, Expr, Shape};
 use berm_value::Str;
 use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
@@ -120,7 +121,7 @@ impl TestFile {
 
 /// `None` if the file cannot be read or has a syntax error.
 fn parse(path: &Path, problems: &mut Diagnostics) -> Option<Body> {
-    let source = problems.take(Source::read(path))?;
+    let source = problems.take(read_source(path))?;
     let parse = if source.name.ends_with(".json") {
         berm_syntax::parse_json
     } else {

@@ -4,8 +4,9 @@ use super::Overrides;
 use super::arguments::{Arguments, label, target};
 use berm_address::{Mode, ResourceInstance, Target};
 use berm_config::{Condition, ProviderName};
+use berm_diagnostic::{Diagnostic, Diagnostics, Span};
 use berm_plan::PlanMode;
-use berm_syntax::{Block, Diagnostic, Diagnostics, Expr, Span, Traversal};
+use berm_syntax::{Block, Expr, Traversal};
 use berm_value::{Step, Str};
 use std::collections::{BTreeMap, BTreeSet};
 

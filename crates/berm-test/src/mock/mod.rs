@@ -11,10 +11,10 @@ use berm_address::{
     ResourceInstance, Target,
 };
 use berm_config::Config;
+use berm_diagnostic::{Diagnostic, Diagnostics};
 use berm_engine::{Engine, StandIns};
 use berm_provider::{Catalog, Provider, Schemas};
 use berm_state::State;
-use berm_syntax::{Diagnostic, Diagnostics};
 use berm_value::{Fields, Str};
 use fill::Seed;
 use provider::{Canned, Mock};

@@ -3,6 +3,7 @@
 use super::fill::{Fill, Seed};
 use async_trait::async_trait;
 use berm_address::Mode;
+use berm_diagnostic::Span;
 use berm_provider::{ActionProgress, ResourceSchema, Schemas};
 use berm_provider::{
     Applied, ApplyRequest, FunctionError, ImportTarget, Imported, Lease, MoveRequest, Opened,
@@ -10,7 +11,6 @@ use berm_provider::{
 use berm_provider::{
     PlanRequest, Planned, Provider, ProviderDiagnostic, RawState, RemoteObject, Reply,
 };
-use berm_syntax::Span;
 use berm_value::Value;
 use std::sync::Arc;
 

@@ -2,9 +2,10 @@
 
 use crate::values::Values;
 use berm_address::ProviderSource;
+use berm_diagnostic::{Diagnostics, Span};
 use berm_engine::Engine;
 use berm_provider::{Catalog, Provider, ProviderDiagnostic, Schemas};
-use berm_syntax::{Body, Diagnostics, Span};
+use berm_syntax::Body;
 use berm_value::Value;
 use std::cell::RefCell;
 use std::sync::Arc;

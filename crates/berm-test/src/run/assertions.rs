@@ -4,11 +4,12 @@ use crate::file::Run;
 use crate::report::{RunReport, Status, Subject};
 use crate::values::Values;
 use berm_config::{Condition, Module};
+use berm_diagnostic::{Diagnostic, Span};
 use berm_engine::{Console, Engine, Variables};
 use berm_functions::{CallError, Context};
 use berm_lang::Scope;
 use berm_state::CheckStatus;
-use berm_syntax::{Diagnostic, Expr, ExprKind, Span};
+use berm_syntax::{Expr, ExprKind};
 use berm_value::{Marks, Step, Str, Value};
 
 /// The scope of the root module, with its outputs and all that the test file has.

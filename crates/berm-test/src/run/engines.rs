@@ -3,9 +3,9 @@
 use crate::Harness;
 use crate::mock::{self, Cast, Script};
 use berm_config::Config;
+use berm_diagnostic::Diagnostics;
 use berm_engine::{Engine, Interrupt};
 use berm_state::State;
-use berm_syntax::Diagnostics;
 use std::cell::{Cell, RefCell};
 
 /// Starting a provider can take longer than a run. So runs that follow each other on one configuration share an engine,

@@ -2,9 +2,9 @@
 
 use crate::file::{Expected, Run};
 use berm_config::Config;
+use berm_diagnostic::{Diagnostic, Diagnostics, Severity};
 use berm_plan::Plan;
 use berm_state::CheckStatus;
-use berm_syntax::{Diagnostic, Diagnostics, Severity};
 
 fn covers(expected: &Expected, problem: &Diagnostic) -> bool {
     let (Ok(expected), Some(failed)) = (expected.address(), &problem.address) else {

@@ -2,8 +2,8 @@
 
 use crate::workdir::state_error;
 use berm_backend::Backend;
+use berm_diagnostic::Diagnostic;
 use berm_state::{DEFAULT_WORKSPACE, Entry, Intent, LockRequest, Session, StateError, StateFile};
-use berm_syntax::Diagnostic;
 
 pub struct Migration<'a> {
     pub from: &'a Backend,

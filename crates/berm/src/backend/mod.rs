@@ -6,8 +6,9 @@ use crate::workdir::state_error;
 use berm_backend::{Arguments, Backend};
 use berm_config::Config;
 use berm_crypt::Evaluate;
+use berm_diagnostic::{Diagnostic, Diagnostics};
 use berm_state::{StateError, TERRAFORM_VERSION};
-use berm_syntax::{Body, Diagnostic, Diagnostics, Expr};
+use berm_syntax::{Body, Expr};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use std::collections::BTreeSet;
@@ -73,7 +74,10 @@ impl Choice {
     pub fn set(&mut self, name: &str, text: &str) -> Result<(), Diagnostics> {
         let value = match text.trim_start().starts_with(['{', '[']) {
             true => to_json(
-                &berm_syntax::parse_expression(&berm_syntax::Source::new("-backend-config", text))?,
+                &berm_syntax::parse_expression(&berm_diagnostic::Source::new(
+                    "-backend-config",
+                    text,
+                ))?,
                 berm_lang::constant,
             )?,
             false => text.into(),

@@ -7,10 +7,10 @@ use crate::workdir::{Workdir, state_error};
 use crate::{signals, variables};
 use berm_address::ResourceInstance;
 use berm_config::Config;
+use berm_diagnostic::{Diagnostic, Diagnostics};
 use berm_engine::{Engine, PlanOptions};
 use berm_plan::{Plan, PlanMode, Tally};
 use berm_state::{Journal, Session, State};
-use berm_syntax::{Diagnostic, Diagnostics};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 

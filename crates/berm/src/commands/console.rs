@@ -4,9 +4,9 @@ use crate::ui::Ui;
 use crate::variables;
 use crate::workdir::Workdir;
 use berm_address::ModuleInstance;
+use berm_diagnostic::{Diagnostics, Source};
 use berm_engine::{Console, Engine, PlanOptions, Variables};
 use berm_state::State;
-use berm_syntax::{Diagnostics, Source};
 use std::io::IsTerminal;
 use std::process::ExitCode;
 

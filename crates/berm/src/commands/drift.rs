@@ -4,8 +4,8 @@ use crate::run::{Run, now};
 use crate::ui::Ui;
 use crate::workdir::Workdir;
 use berm_aws::{Changed, Drift, Entry};
+use berm_diagnostic::Diagnostic;
 use berm_engine::{Console, Draft, ObjectReader, PlanOptions};
-use berm_syntax::Diagnostic;
 use serde_json::json;
 use std::process::ExitCode;
 

@@ -1,6 +1,6 @@
 use super::Exit;
 use crate::ui::Ui;
-use berm_syntax::{Diagnostic, Diagnostics, MAX_SOURCE_BYTES, Source};
+use berm_diagnostic::{Diagnostic, Diagnostics, MAX_SOURCE_BYTES, decode_source};
 use similar::TextDiff;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
@@ -155,7 +155,7 @@ impl Formatter<'_> {
             .take(MAX_SOURCE_BYTES as u64 + 1)
             .read_to_end(&mut bytes)
             .map_err(failed("read", name))?;
-        let formatted = berm_syntax::format(&Source::from_bytes(name, bytes.clone())?)?;
+        let formatted = berm_syntax::format(&decode_source(name, bytes.clone())?)?;
         if formatted.as_bytes() != bytes {
             self.unformatted = true;
             if list && path.is_some() {

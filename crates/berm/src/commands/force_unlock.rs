@@ -2,7 +2,7 @@ use super::Exit;
 use crate::flags::{StateFlags, VariableFlags};
 use crate::ui::Ui;
 use crate::workdir::{Workdir, state_error};
-use berm_syntax::Diagnostic;
+use berm_diagnostic::Diagnostic;
 use std::process::ExitCode;
 
 #[derive(clap::Args)]

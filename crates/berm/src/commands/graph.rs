@@ -4,9 +4,9 @@ use crate::ui::Ui;
 use crate::variables;
 use crate::workdir::Workdir;
 use berm_config::Config;
+use berm_diagnostic::Diagnostic;
 use berm_plan::Plan;
 use berm_render::Diagram;
-use berm_syntax::Diagnostic;
 use std::path::PathBuf;
 use std::process::ExitCode;
 

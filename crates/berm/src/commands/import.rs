@@ -6,10 +6,10 @@ use crate::ui::Ui;
 use crate::workdir::{Workdir, state_error};
 use berm_address::{Mode, ResourceInstance};
 use berm_config::Config;
+use berm_diagnostic::Diagnostic;
 use berm_engine::PlanOptions;
 use berm_plan::PlanMode;
 use berm_state::{Entry, State};
-use berm_syntax::Diagnostic;
 use std::path::PathBuf;
 use std::process::ExitCode;
 

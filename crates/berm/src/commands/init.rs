@@ -9,8 +9,8 @@ use crate::view::ViewFlags;
 use crate::workdir::{Workdir, read_reporting, requirements, state_error};
 use berm_backend::Backend;
 use berm_config::Config;
+use berm_diagnostic::{Diagnostic, Diagnostics, read_source};
 use berm_state::{State, Workspaces};
-use berm_syntax::{Diagnostic, Diagnostics, Source};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -249,7 +249,7 @@ fn complete(written: Option<Choice>, settings: &[String]) -> Result<Option<Choic
             } else {
                 berm_syntax::parse
             };
-            let (body, problems) = parse(&Source::read(setting)?);
+            let (body, problems) = parse(&read_source(setting)?);
             choice.set_all(&problems.into_result(body)?)?;
         }
     }

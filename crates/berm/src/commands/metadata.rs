@@ -1,7 +1,7 @@
 use super::Exit;
 use crate::ui::Ui;
+use berm_diagnostic::Diagnostic;
 use berm_lang::{Parameter, Signature};
-use berm_syntax::Diagnostic;
 use berm_value::Type;
 use serde::{Serialize, Serializer};
 use std::collections::BTreeMap;

@@ -33,7 +33,7 @@ mod workspace;
 
 use crate::ui::Ui;
 use crate::workdir::Workdir;
-use berm_syntax::{Diagnostic, Diagnostics};
+use berm_diagnostic::{Diagnostic, Diagnostics};
 use clap::{Parser, Subcommand};
 use std::path::PathBuf;
 use std::process::ExitCode;

@@ -3,7 +3,7 @@ use crate::flags::{StateFlags, VariableFlags};
 use crate::ui::Ui;
 use crate::view::ViewFlags;
 use crate::workdir::Workdir;
-use berm_syntax::Diagnostic;
+use berm_diagnostic::Diagnostic;
 use berm_value::{Type, Value, convert, json};
 use std::path::PathBuf;
 use std::process::ExitCode;

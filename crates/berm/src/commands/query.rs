@@ -4,10 +4,10 @@ use crate::generated::NewFile;
 use crate::run::{Run, now};
 use crate::ui::Ui;
 use crate::workdir::Workdir;
+use berm_diagnostic::{Diagnostic, Diagnostics};
 use berm_engine::{PlanOptions, QueryImports, Variables};
 use berm_plan::{Listing, PlanMode};
 use berm_state::State;
-use berm_syntax::{Diagnostic, Diagnostics};
 use std::path::PathBuf;
 use std::process::ExitCode;
 

@@ -5,8 +5,8 @@ use crate::variables;
 use crate::workdir::Workdir;
 use berm_aws::{Asked, Network, Verdict};
 use berm_config::Config;
+use berm_diagnostic::{Diagnostic, Diagnostics};
 use berm_render::Question;
-use berm_syntax::{Diagnostic, Diagnostics};
 use std::path::PathBuf;
 use std::process::ExitCode;
 

@@ -4,10 +4,10 @@ use crate::ui::Ui;
 use crate::view::review;
 use crate::workdir::{Workdir, read_reporting};
 use berm_config::Config;
+use berm_diagnostic::{Diagnostic, Diagnostics};
 use berm_plan::{Plan, PlanFileError};
 use berm_render::ProviderSchemas;
 use berm_state::State;
-use berm_syntax::{Diagnostic, Diagnostics};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 

@@ -5,8 +5,8 @@ use super::state::{RewriteFlags, absent};
 use crate::ui::Ui;
 use crate::workdir::Workdir;
 use berm_address::{Mode, ResourceInstance};
+use berm_diagnostic::{Diagnostic, Severity};
 use berm_state::Object;
-use berm_syntax::{Diagnostic, Severity};
 use std::process::ExitCode;
 
 #[derive(clap::Args)]

@@ -2,8 +2,8 @@ use super::Exit;
 use super::fmt::{failed, unified_diff};
 use crate::ui::Ui;
 use crate::workdir::allows_berm;
+use berm_diagnostic::{Diagnostic, Diagnostics, Source, read_source};
 use berm_state::TERRAFORM_VERSION;
-use berm_syntax::{Diagnostic, Diagnostics, Source};
 use std::collections::{HashSet, VecDeque};
 use std::io;
 use std::path::{Path, PathBuf};
@@ -118,7 +118,7 @@ fn upgrade_folder(
     });
     let sources = files
         .iter()
-        .map(Source::read)
+        .map(read_source)
         .collect::<Result<Vec<_>, _>>()?;
     let upgraded = berm_upgrade::upgrade(&sources)?;
     notes.extend(upgraded.notes);

@@ -2,8 +2,8 @@ use super::Exit;
 use crate::name;
 use crate::ui::Ui;
 use crate::workdir::Workdir;
+use berm_diagnostic::{Diagnostic, Severity};
 use berm_state::TERRAFORM_VERSION;
-use berm_syntax::{Diagnostic, Severity};
 use std::process::ExitCode;
 
 /// The release of OpenTofu whose additions berm has.

@@ -1,7 +1,7 @@
 //! The flags that narrow a plan.
 
 use berm_address::Selector;
-use berm_syntax::{Diagnostic, Diagnostics, Source};
+use berm_diagnostic::{Diagnostic, Diagnostics, read_source};
 use std::path::PathBuf;
 
 #[derive(clap::Args, Clone, Debug, Default)]
@@ -44,7 +44,7 @@ impl FocusFlags {
 fn gather(given: &[Selector], files: &[PathBuf]) -> Result<Vec<Selector>, Diagnostics> {
     let mut all = given.to_vec();
     for path in files {
-        let source = Source::read(path)?;
+        let source = read_source(path)?;
         let lines = (1..).zip(source.text.lines().map(str::trim));
         for (number, line) in lines.filter(|(_, line)| !line.is_empty() && !line.starts_with('#')) {
             let invalid = |error| {

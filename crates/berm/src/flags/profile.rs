@@ -1,8 +1,8 @@
 //! `-profile`.
 
 use crate::ui::Ui;
+use berm_diagnostic::Diagnostic;
 use berm_profile as profile;
-use berm_syntax::Diagnostic;
 use std::path::PathBuf;
 
 #[derive(clap::Args, Clone, Debug, Default)]

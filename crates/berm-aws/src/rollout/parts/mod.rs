@@ -13,8 +13,8 @@ pub use steps::Verdict;
 use super::context::Context;
 use super::temporary::is_temporary;
 use crate::account_region::AccountRegion;
+use berm_diagnostic::Diagnostic;
 use berm_plan::{Action, Change};
-use berm_syntax::Diagnostic;
 use std::collections::BTreeMap;
 
 /// Who wants a part after the plan.

@@ -1,8 +1,8 @@
 //! Says where connections are reset although they stay allowed.
 
 use crate::network::Versions;
+use berm_diagnostic::Diagnostic;
 use berm_plan::list_subjects;
-use berm_syntax::Diagnostic;
 use berm_traffic::{Claim, Fact, Id, Target};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 

@@ -10,9 +10,9 @@ use crate::rollout::parts::without_blanks;
 use crate::rollout::temporary::{FOUND, NEXT, is_temporary, number_for};
 use crate::rollout::work::Worklist;
 use berm_address::{Mode, ResourceInstance};
+use berm_diagnostic::{Diagnostic, Diagnostics};
 use berm_engine::{Handle, Review};
 use berm_provider::ImportTarget;
-use berm_syntax::{Diagnostic, Diagnostics};
 use berm_value::Value;
 
 const ENDING: &str = "-berm";

@@ -2,9 +2,9 @@
 
 use super::{Builder, Task};
 use crate::apply::untangle::Strength;
+use berm_diagnostic::Diagnostic;
 use berm_plan::{Op, Plan};
 use berm_state::Slot;
-use berm_syntax::Diagnostic;
 use std::collections::{HashMap, HashSet};
 
 /// The planned destructions that a rollout takes charge of.

@@ -6,10 +6,10 @@ use crate::site::Site;
 use crate::{Clock, Outcome};
 use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
 use berm_address::Mode;
+use berm_diagnostic::Diagnostics;
 use berm_plan::{Placeholder, Source, Target};
 use berm_provider::{ImportTarget, RemoteObject, Reply};
 use berm_state::{Object, Slot};
-use berm_syntax::Diagnostics;
 use berm_value::{Value, json};
 use std::time::{Duration, Instant};
 

@@ -11,8 +11,8 @@ use berm_address::{
     ConfigResource, InstanceKey, ModuleInstance, ProviderSource, Resource, ResourceInstance, Target,
 };
 use berm_config::Repetition;
+use berm_diagnostic::Diagnostic;
 use berm_state::{BlockMove, Slot, State};
-use berm_syntax::Diagnostic;
 use index::RouteIndex;
 use statement::{Route, Statement};
 use std::collections::{BTreeMap, HashMap, HashSet};

@@ -5,7 +5,7 @@ use berm_address::{
     InstanceKey, ModuleInstance, ModulePath, Resource, ResourceInstance, ResourceName, Target,
 };
 use berm_config::{Config, Moved};
-use berm_syntax::Diagnostic;
+use berm_diagnostic::Diagnostic;
 use berm_value::Str;
 use petgraph::graph::DiGraph;
 

@@ -2,8 +2,8 @@ use super::Exit;
 use crate::flags::{StateFlags, VariableFlags};
 use crate::ui::Ui;
 use crate::workdir::{Workdir, report_recovery, state_error};
+use berm_diagnostic::Diagnostic;
 use berm_state::Snapshot;
-use berm_syntax::Diagnostic;
 use std::path::PathBuf;
 use std::process::ExitCode;
 

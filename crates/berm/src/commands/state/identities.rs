@@ -1,7 +1,7 @@
 use super::{Exit, list};
 use crate::ui::Ui;
 use crate::workdir::Workdir;
-use berm_syntax::Diagnostic;
+use berm_diagnostic::Diagnostic;
 use serde_json::{Map, Value};
 use std::process::ExitCode;
 

@@ -3,8 +3,8 @@ use crate::flags::VariableFlags;
 use crate::ui::Ui;
 use crate::workdir::Workdir;
 use berm_address::{ResourceInstance, Target};
+use berm_diagnostic::Diagnostics;
 use berm_state::State;
-use berm_syntax::Diagnostics;
 use std::path::PathBuf;
 use std::process::ExitCode;
 

@@ -18,8 +18,8 @@ use crate::flags::{LockFlags, StateFlags, VariableFlags};
 use crate::state_out::StateOutFlag;
 use crate::ui::Ui;
 use crate::workdir::{Workdir, recovery_warnings, state_error};
+use berm_diagnostic::{Diagnostic, Diagnostics};
 use berm_state::{Entry, Loaded, Session, State, StateFile};
-use berm_syntax::{Diagnostic, Diagnostics};
 use std::path::PathBuf;
 use std::time::{SystemTime, UNIX_EPOCH};
 

@@ -3,7 +3,7 @@ use crate::flags::StateFlags;
 use crate::ui::Ui;
 use crate::workdir::Workdir;
 use berm_address::Target;
-use berm_syntax::Diagnostic;
+use berm_diagnostic::Diagnostic;
 use std::path::PathBuf;
 use std::process::ExitCode;
 

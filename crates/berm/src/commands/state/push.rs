@@ -2,8 +2,8 @@ use super::{Exit, open, save};
 use crate::flags::{LockFlags, StateFlags, VariableFlags};
 use crate::ui::Ui;
 use crate::workdir::Workdir;
+use berm_diagnostic::Diagnostic;
 use berm_state::{Encryption, State, is_encrypted};
-use berm_syntax::Diagnostic;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 

@@ -2,7 +2,7 @@ use super::{Exit, RewriteFlags, existing};
 use crate::ui::Ui;
 use crate::workdir::Workdir;
 use berm_address::ProviderSource;
-use berm_syntax::Diagnostic;
+use berm_diagnostic::Diagnostic;
 use std::process::ExitCode;
 
 #[derive(clap::Args)]

@@ -1,8 +1,8 @@
 use super::{EditFlags, Exit, save};
 use crate::ui::Ui;
 use crate::workdir::{Workdir, state_error};
+use berm_diagnostic::Diagnostic;
 use berm_state::State;
-use berm_syntax::Diagnostic;
 use std::process::ExitCode;
 
 #[derive(clap::Args)]

@@ -2,7 +2,7 @@ use super::{EditFlags, Exit, absent, existing, save};
 use crate::ui::Ui;
 use crate::workdir::Workdir;
 use berm_address::Target;
-use berm_syntax::{Diagnostic, Diagnostics, Severity};
+use berm_diagnostic::{Diagnostic, Diagnostics, Severity};
 use std::collections::BTreeSet;
 use std::process::ExitCode;
 

@@ -1,8 +1,8 @@
 //! The progress of tests as Terraform's stream of JSON messages.
 
 use super::text::{self, plain};
+use berm_diagnostic::Diagnostic;
 use berm_render::Stream;
-use berm_syntax::Diagnostic;
 use berm_test::{CleanUp, Event, RunReport, Status, Subject, Summary, TestFile};
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};

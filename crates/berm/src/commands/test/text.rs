@@ -1,7 +1,7 @@
 //! The progress of tests as text. Scripts read the lines of verdicts and the summary, so those are Terraform's.
 
 use crate::ui::Ui;
-use berm_syntax::{Diagnostic, Diagnostics};
+use berm_diagnostic::{Diagnostic, Diagnostics};
 use berm_test::{CleanUp, Event, RunReport, Status, Subject, Summary, TestFile};
 use berm_value::Value;
 
