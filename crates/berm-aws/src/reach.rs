@@ -135,25 +135,12 @@ impl Network {
             let detail = "Neither place is in a VPC that berm knows, so it cannot tell what passes between them.";
             return Err(Diagnostic::error("No such end", detail));
         }
-        let ask = |services: &Services| {
-            berm_traffic::reach(&self.claims, &from, &to, services).map_err(unknown_place)
+        let answer = if asked.is_any {
+            berm_traffic::reach_on_any(&self.claims, &from, &to, &asked.services)
+        } else {
+            berm_traffic::reach(&self.claims, &from, &to, &asked.services)
         };
-        let mut answer = ask(&asked.services)?;
-        if asked.is_any && answer.verdict == Verdict::Unknown {
-            // A way may hold only some of the senders, so each set of open ports is asked about for all of them.
-            let open = answer
-                .ways
-                .iter()
-                .filter(|way| way.verdict == Verdict::Open);
-            let open: BTreeSet<Services> = open.filter_map(|way| way.services.clone()).collect();
-            for services in open {
-                if ask(&services)?.verdict == Verdict::Open {
-                    answer.verdict = Verdict::Open;
-                    answer.reasons.clear();
-                    break;
-                }
-            }
-        }
+        let mut answer = answer.map_err(unknown_place)?;
         if self.is_partial {
             answer.verdict = Verdict::Unknown;
             answer.reasons = vec!["a part of the network is deferred".to_owned()];

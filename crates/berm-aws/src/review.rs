@@ -70,7 +70,7 @@ pub async fn review(draft: &Draft<'_>, object_reader: &ObjectReader<'_>, adopt: 
     if review.rollout.has_steps() && review.rollout.placeholders == Default::default() {
         review.rollout.placeholders = foresight.placeholders.clone();
     }
-    secrecy::hide_ids(plan, &mut review);
+    secrecy::hide_secrets(plan, &mut review);
     review
 }
 

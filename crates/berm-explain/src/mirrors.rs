@@ -4,7 +4,7 @@
 //! those have in their own resources. So a list is hidden if it holds a secret of a resource that names its object.
 
 use berm_state::{Attributes, State};
-use berm_traffic::Cidr;
+use berm_traffic::{Cidr, Claim, Fact, Peer, Range};
 use berm_value::{Marks, Path, Value, json};
 use std::collections::{HashMap, HashSet};
 
@@ -45,6 +45,32 @@ impl Mirrors {
                     .entry(id.to_owned())
                     .or_default()
                     .extend(secrets.iter().cloned());
+            }
+        }
+    }
+
+    /// Takes the secrets of the rules that only their group lists, since the refresh has dropped their resource.
+    pub fn add_rules(&mut self, claims: &[Claim]) {
+        for claim in claims {
+            let Fact::Rule(rule) = &claim.fact else {
+                continue;
+            };
+            let mut secrets = Vec::new();
+            // `0.0.0.0/0` is marked with any inline list that holds a secret, and would hide the other list too.
+            if claim.hides_ranges
+                && let Peer::Range(Range::Known(range)) = &rule.peer
+                && range.prefix_len() > 0
+            {
+                secrets.push(range.to_string());
+            }
+            if claim.hides_ports && !rule.services.is_all() {
+                for (_, spans) in rule.services.by_protocol() {
+                    secrets.extend(spans.iter().map(|(first, _)| first.to_string()));
+                }
+            }
+            if !secrets.is_empty() {
+                let group = rule.group.to_string();
+                self.0.entry(group).or_default().extend(secrets);
             }
         }
     }

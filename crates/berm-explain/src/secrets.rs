@@ -9,7 +9,7 @@ use aho_corasick::{AhoCorasick, BuildError};
 use berm_address::{ConfigResource, InstanceKey, ResourceInstance};
 use berm_config::{Graph, Node, NodeId, NodeKind, Reference, ResourceBlock};
 use berm_diagnostic::Span;
-use berm_plan::Plan;
+use berm_plan::{Plan, PlanMode};
 use berm_state::{Attributes, State};
 use berm_syntax::Expr;
 use berm_value::{Marks, Path, Step, Str, Type, Value, json};
@@ -75,6 +75,12 @@ impl Secrets {
         secrets.mirrors.add_state(&plan.prior_state);
         for (_, side) in sides {
             secrets.mirrors.add(side);
+        }
+        // A destroy notes no drift, so only its network knows of a resource that has vanished.
+        if plan.mode == PlanMode::Destroy
+            && let Some(network) = &plan.network
+        {
+            secrets.mirrors.add_rules(&network.before);
         }
         secrets
     }

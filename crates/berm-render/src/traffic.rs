@@ -247,7 +247,11 @@ pub(crate) fn ends_words<'e>(ends: impl IntoIterator<Item = &'e End>) -> String 
             End::Resource(address) => resources.push(&**address),
             End::Members(name) => members.push(&**name),
             End::Service(name) => others.push(name.to_string()),
-            End::Range { range, except, .. } => others.push(range_words(*range, except)),
+            End::Range {
+                range,
+                except,
+                is_internet,
+            } => others.push(range_words(*range, except, *is_internet)),
         }
     }
     let mut words = by_block(resources);
@@ -264,21 +268,22 @@ pub(crate) fn ends_words<'e>(ends: impl IntoIterator<Item = &'e End>) -> String 
     }
 }
 
-fn range_words(range: Option<Cidr>, except: &[Option<Cidr>]) -> String {
-    let spell =
-        |range: &Option<Cidr>| range.map_or_else(|| HIDDEN.to_owned(), |range| range.to_string());
-    let whole = if range.is_some_and(|range| range.prefix_len() == 0) {
-        "the internet".to_owned()
-    } else {
-        spell(&range)
+fn range_words(range: Option<Cidr>, except: &[Option<Cidr>], is_internet: bool) -> String {
+    let whole = match range {
+        Some(range) if range.prefix_len() == 0 => "the internet".to_owned(),
+        Some(range) => range.to_string(),
+        // A reviewer must see exposure, even without its addresses.
+        None if is_internet => format!("{HIDDEN} on the internet"),
+        None => HIDDEN.to_owned(),
     };
     if except.is_empty() {
         return whole;
     }
-    format!(
-        "{whole} (but {})",
-        some(&except.iter().map(spell).collect::<Vec<_>>())
-    )
+    let mut holes: Vec<String> = except.iter().flatten().map(Cidr::to_string).collect();
+    if except.contains(&None) {
+        holes.push(HIDDEN.to_owned());
+    }
+    format!("{whole} (but {})", some(&holes))
 }
 
 /// Names three or more instances of one block together, as `200 of aws_instance.web[*]`.

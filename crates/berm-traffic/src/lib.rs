@@ -23,8 +23,10 @@ pub use cidr::{Cidr, Family};
 pub use fact::{
     Claim, Direction, EndKind, Fact, Id, Interface, Peer, Range, Rule, Target, UNKNOWN,
 };
+pub use network::range_of;
 pub use reach::{
-    Answer, Blocker, Decision, Gate, Place, UnknownPlace, Verdict, Way, reach, reaching,
+    Answer, Blocker, Decision, Gate, Place, UnknownPlace, Verdict, Way, reach, reach_on_any,
+    reaching,
 };
 pub use report::{Change, End, Flow, Traffic, Unchecked, compare};
 pub use services::{Protocol, Services};

@@ -308,7 +308,7 @@ pub(crate) fn holds(claim: &Claim) -> Truth {
 }
 
 /// The range that a fact is about, if it is about one.
-pub(crate) fn range_of(fact: &Fact) -> Option<Range> {
+pub fn range_of(fact: &Fact) -> Option<Range> {
     match fact {
         Fact::VpcRange { range, .. }
         | Fact::SubnetRange { range, .. }

@@ -255,6 +255,15 @@ impl Services {
         self.0.iter().flat_map(|(first, last)| [*first, last + 1])
     }
 
+    /// The spans that begin or end at one of the [`Self::edges`] that are `wanted`.
+    pub(crate) fn spans_with_edge(&self, wanted: impl Fn(u32) -> bool) -> Self {
+        let spans = self.0.iter().copied();
+        let spans: Vec<(u32, u32)> = spans
+            .filter(|(first, last)| wanted(*first) || wanted(last + 1))
+            .collect();
+        Self::from(spans)
+    }
+
     /// The ports of one protocol as they are written: `22`, `8000-8010`, or for ICMP `8`, `3/4` and `9-255`.
     /// Nothing if they are all of its ports.
     pub fn spell_ports(protocol: Protocol, intervals: &[(u16, u16)]) -> Vec<String> {

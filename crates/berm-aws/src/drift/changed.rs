@@ -1,6 +1,7 @@
 //! The managed objects that a refresh found changed or gone.
 
 use super::Entry;
+use super::aftereffects::Aftereffects;
 use crate::parts::is_listed_apart;
 use crate::rollout::is_temporary;
 use berm_address::ResourceInstance;
@@ -25,13 +26,15 @@ pub struct Changed {
 pub fn objects(plan: &Plan, object_reader: &ObjectReader) -> (Vec<Changed>, Vec<Changed>) {
     let mut changed = Vec::new();
     let mut vanished = Vec::new();
+    let aftereffects = Aftereffects::new(object_reader);
     // A stopped apply has stored these ahead, and need not have made them.
     for change in plan
         .drift
         .iter()
         .filter(|change| !is_temporary(&change.address))
     {
-        let attributes = changed_attributes(object_reader, change);
+        let mut attributes = changed_attributes(object_reader, change);
+        attributes.retain(|name| !aftereffects.explains(plan, object_reader, change, name));
         let object = Changed {
             address: change.address.clone(),
             attributes,

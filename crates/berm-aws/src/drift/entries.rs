@@ -1,10 +1,9 @@
 //! The old and new values of the rules, routes and ACL entries that differ between two versions of a network.
 
-use berm_traffic::{Claim, Direction, Fact, Peer, Range, Services, Target, UNKNOWN};
+use crate::secrecy::HIDDEN;
+use berm_traffic::{Claim, Direction, Fact, Peer, Range, Services, Target, UNKNOWN, range_of};
 use serde::Serialize;
 use std::collections::{BTreeMap, HashMap, HashSet};
-
-const HIDDEN: &str = "(sensitive value)";
 
 #[derive(Debug, PartialEq, Eq, Serialize)]
 pub struct Entry {
@@ -98,21 +97,15 @@ impl<'a> Words<'a> {
     fn new(claims: impl Iterator<Item = &'a Claim>) -> Self {
         let mut words = Self::default();
         for claim in claims {
-            match &claim.fact {
-                Fact::Object { id, name } => _ = words.addresses.insert(id, name),
-                Fact::AclEntry { range, .. }
-                | Fact::PrefixListEntry { range, .. }
-                | Fact::Route {
-                    destination: Peer::Range(range),
-                    ..
-                }
-                | Fact::Rule(berm_traffic::Rule {
-                    peer: Peer::Range(range),
-                    ..
-                }) if claim.hides_ranges => {
-                    words.secret_ranges.insert(*range);
-                }
-                _ => {}
+            if let Fact::Object { id, name } = &claim.fact {
+                words.addresses.insert(id, name);
+            }
+            // `0.0.0.0/0` is marked with any inline list that holds a secret, so it is hidden only in that list.
+            if claim.hides_ranges
+                && let Some(Range::Known(range)) = range_of(&claim.fact)
+                && range.prefix_len() > 0
+            {
+                words.secret_ranges.insert(Range::Known(range));
             }
         }
         words

@@ -1,18 +1,22 @@
 //! The blocks that take over a rule made by hand. They are for the root module.
 
 use super::references::References;
+use super::secrets::Hidden;
 use super::strays::GroupWithStrays;
 use crate::fields::{items, texts};
 use crate::rules::{DIRECTIONS, EGRESS, INGRESS, Peer, Rule};
+use crate::secrecy::HIDDEN;
 use berm_syntax::quote;
 use berm_value::Value;
 
+/// A value that is `hidden` is written as text that the provider refuses, for the user to replace.
 pub fn blocks(
     group: &GroupWithStrays,
     id: &str,
     rule: &Rule,
     description: &str,
     references: &References,
+    hidden: Hidden,
 ) -> String {
     let kind = if rule.egress { EGRESS } else { INGRESS };
     let name = format!(
@@ -35,10 +39,16 @@ pub fn blocks(
     }
     arguments.push(("ip_protocol", quote(&rule.protocol)));
     if matches!(rule.protocol.as_str(), "tcp" | "udp" | "icmp" | "icmpv6") {
-        arguments.push(("from_port", rule.ports.0.to_string()));
-        arguments.push(("to_port", rule.ports.1.to_string()));
+        for (name, port) in [("from_port", rule.ports.0), ("to_port", rule.ports.1)] {
+            let port = if hidden.ports {
+                quote(HIDDEN)
+            } else {
+                port.to_string()
+            };
+            arguments.push((name, port));
+        }
     }
-    arguments.push(match &rule.peer {
+    let (argument, mut peer) = match &rule.peer {
         Peer::Ipv4(range) => ("cidr_ipv4", quote(range)),
         Peer::Ipv6(range) => ("cidr_ipv6", quote(range)),
         Peer::PrefixList(list) => ("prefix_list_id", reference(list)),
@@ -46,7 +56,12 @@ pub fn blocks(
             "referenced_security_group_id",
             reference(with_account(group.handle.value(), peer)),
         ),
-    });
+    };
+    // A reference shows no id.
+    if hidden.peer && peer.contains(rule.peer.as_str()) {
+        peer = quote(HIDDEN);
+    }
+    arguments.push((argument, peer));
     let width = arguments
         .iter()
         .map(|(name, _)| name.len())

@@ -1,10 +1,12 @@
 //! What has changed outside berm, and what that has done to traffic.
 
+mod aftereffects;
 mod changed;
 mod entries;
 mod hcl;
 mod near_miss;
 mod references;
+mod secrets;
 mod strays;
 mod unmanaged;
 

@@ -3,9 +3,11 @@
 use super::hcl::blocks;
 use super::near_miss::{NearMiss, near};
 use super::references::References;
+use super::secrets::{Hidden, Secrets};
 use super::strays::GroupWithStrays;
 use crate::account_region::AccountRegion;
-use crate::rules::listed;
+use crate::rules::{Rule, listed};
+use crate::secrecy::HIDDEN;
 use berm_address::ResourceInstance;
 use berm_diagnostic::Diagnostics;
 use berm_engine::{Console, Draft, ObjectReader};
@@ -35,6 +37,7 @@ pub async fn rules(
         return Ok(Vec::new());
     }
     let references = References::new(draft.plan, console);
+    let secrets = Secrets::of(draft.plan);
     let mut found = Vec::new();
     for group in groups {
         let ids = listed(object_reader, &AccountRegion::of(&group.handle), &group.id).await?;
@@ -47,16 +50,29 @@ pub async fn rules(
                     rule: declared.rule.to_string(),
                 })
                 .collect();
+            let hidden = secrets.hidden_in(&group.id, rule);
             found.push(Unmanaged {
                 id: id.clone(),
                 group: group.address.clone(),
                 group_id: group.id.clone(),
-                rule: rule.to_string(),
+                rule: words(rule, hidden),
                 description: description.clone(),
-                hcl: blocks(group, id, rule, description, &references),
+                hcl: blocks(group, id, rule, description, &references, hidden),
                 near_misses,
             });
         }
     }
     Ok(found)
+}
+
+fn words(rule: &Rule, hidden: Hidden) -> String {
+    let mut words = rule.to_string();
+    if hidden.ports {
+        let side = if rule.egress { "to" } else { "from" };
+        words = format!("{HIDDEN} {side} {}", rule.peer.as_str());
+    }
+    if hidden.peer {
+        words = words.replace(rule.peer.as_str(), HIDDEN);
+    }
+    words
 }

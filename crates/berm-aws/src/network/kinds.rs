@@ -138,6 +138,7 @@ pub fn id_prefix(name: &ResourceName, attribute: &str) -> Option<&'static str> {
         | "association_default_route_table_id"
         | "propagation_default_route_table_id"
         | "primary_network_interface_id"
+        | "spot_instance_id"
         | "prefix_list_id"
         | "transit_gateway_attachment_id"
         | "owner_id"

@@ -5,6 +5,7 @@ mod aliases;
 mod ends;
 mod groups;
 mod kinds;
+mod lost_secrets;
 mod meanwhile;
 mod members;
 mod other_names;

@@ -21,15 +21,7 @@ pub fn report(
         vanished: &versions.vanished,
     });
     traffic.unchecked.extend(unjudged(plan));
-    for address in &versions.blind_takeovers {
-        let reason =
-            "it removes the rules or routes that it finds, and those are not in this state"
-                .to_owned();
-        traffic.unchecked.push(Unchecked::Resource {
-            address: address.clone(),
-            reason,
-        });
-    }
+    traffic.unchecked.extend(versions.unchecked.iter().cloned());
     name_placeholders(&mut traffic, placeholders);
     NetworkChange {
         traffic,

@@ -1,7 +1,9 @@
 //! The network before and after a plan, and as a state holds it.
 
 use super::aliases::Aliases;
+use super::ends::unplaced_attachments;
 use super::groups::rule_fact;
+use super::lost_secrets::LostSecrets;
 use super::other_names::{OtherNames, other_names};
 use super::reader::{Reader, is_relevant};
 use super::resource::Resource;
@@ -13,7 +15,7 @@ use berm_diagnostic::Diagnostic;
 use berm_engine::{Draft, Foresight};
 use berm_plan::{Action, Change, Plan};
 use berm_state::State;
-use berm_traffic::{Claim, EndKind, Fact, Family};
+use berm_traffic::{Claim, EndKind, Fact, Family, Unchecked};
 use berm_value::Value;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -27,8 +29,8 @@ pub struct Versions {
     pub aliases: Aliases,
     /// Those of the version after.
     pub other_names: OtherNames,
-    /// The new resources that empty a default group, ACL or table whose contents the state does not show.
-    pub blind_takeovers: Vec<Arc<str>>,
+    /// The changes that bear on what the state does not show, and so give no facts to compare.
+    pub unchecked: Vec<Unchecked>,
 }
 
 /// Whether a change may alter traffic. Tags do not.
@@ -105,17 +107,21 @@ impl Versions {
         let mut after = Scene::new(&after, &aliases, Some(&before));
         after.drop_pushed_out(!draft.forbids_steps);
         let other_names = other_names(&after);
-        let blind_takeovers = blind_takeovers(&after);
-        let after = after.statements;
-        let before = with_foreign_members(before.statements, &after);
+        let mut unchecked = blind_takeovers(&after);
+        unchecked.extend(unplaced_attachments(&before, &after));
+        let mut after = after.statements;
+        let mut before = with_foreign_members(before.statements, &after);
         let vanished = claims(&Scene::new(&vanished, &aliases, None).statements);
+        let lost_secrets = LostSecrets::of(draft, &mut reader, &aliases)?;
+        lost_secrets.hide_in(&mut before);
+        lost_secrets.hide_in(&mut after);
         Ok(Self {
             before,
             after,
             vanished,
             aliases,
             other_names,
-            blind_takeovers,
+            unchecked,
         })
     }
 
@@ -152,7 +158,8 @@ fn unowned(claim: Claim) -> Statement {
     }
 }
 
-fn blind_takeovers(scene: &Scene) -> Vec<Arc<str>> {
+/// The new resources that empty a default group, ACL or table whose contents the state does not show.
+fn blind_takeovers(scene: &Scene) -> Vec<Unchecked> {
     let defaults = [
         ("aws_default_security_group", "default_security_group_id"),
         ("aws_default_network_acl", "default_network_acl_id"),
@@ -167,7 +174,12 @@ fn blind_takeovers(scene: &Scene) -> Vec<Arc<str>> {
             .collect();
         for resource in scene.managed(&[kind]) {
             if resource.is_new && !seen.contains(&scene.id(&resource.value, "id")) {
-                blind.push(resource.name.clone());
+                let reason =
+                    "it removes the rules or routes that it finds, and those are not in this state";
+                blind.push(Unchecked::Resource {
+                    address: resource.name.clone(),
+                    reason: reason.to_owned(),
+                });
             }
         }
     }

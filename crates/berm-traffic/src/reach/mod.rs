@@ -85,12 +85,46 @@ pub fn reach(
     to: &Place,
     services: &Services,
 ) -> Result<Answer, UnknownPlace> {
+    let (answer, _) = ask(claims, from, to, services)?;
+    Ok(answer)
+}
+
+/// As [`reach`], but one of the `services` that is open between all the addresses is enough for the answer "open".
+pub fn reach_on_any(
+    claims: &[Claim],
+    from: &Place,
+    to: &Place,
+    services: &Services,
+) -> Result<Answer, UnknownPlace> {
+    let (mut answer, candidates) = ask(claims, from, to, services)?;
+    if answer.verdict != Verdict::Unknown {
+        return Ok(answer);
+    }
+    for services in candidates {
+        // Its way may still have a part that is not in the state.
+        if reach(claims, from, to, &services)?.verdict == Verdict::Open {
+            answer.verdict = Verdict::Open;
+            answer.reasons.clear();
+            break;
+        }
+    }
+    Ok(answer)
+}
+
+/// The answer, and for each family that has any, the services that get through between all the addresses.
+fn ask(
+    claims: &[Claim],
+    from: &Place,
+    to: &Place,
+    services: &Services,
+) -> Result<(Answer, Vec<Services>), UnknownPlace> {
     from.check(claims)?;
     to.check(claims)?;
     let inventory = Inventory::of(claims);
     let asked: Vec<_> = [from, to].into_iter().filter_map(Place::range).collect();
     let mut ways = Vec::new();
     let mut is_open = false;
+    let mut open_for_all = Vec::new();
     for family in families(&[claims]) {
         let universe = Universe::new(&[claims], family, &inventory, &asked);
         let found = ways::between(
@@ -99,8 +133,14 @@ pub fn reach(
             &to.ends(&universe),
             services,
         );
-        is_open |= !found.is_empty() && found.iter().all(|way| way.verdict == Verdict::Open);
-        ways.extend(found);
+        if found.ways.is_empty() {
+            continue;
+        }
+        is_open |= found.ways.iter().all(|way| way.verdict == Verdict::Open);
+        ways.extend(found.ways);
+        if !found.open_for_all.is_empty() {
+            open_for_all.push(found.open_for_all);
+        }
     }
     ways.sort_by_key(|way| way.verdict);
     let verdict = if is_open {
@@ -120,17 +160,19 @@ pub fn reach(
         let reasons = sources
             .iter()
             .map(|source| format!("what {source} belongs to is known only after apply"));
-        return Ok(Answer {
+        let answer = Answer {
             verdict: Verdict::Unknown,
             reasons: reasons.collect(),
             ways,
-        });
+        };
+        return Ok((answer, open_for_all));
     }
-    Ok(Answer {
+    let answer = Answer {
         verdict,
         reasons: reasons(verdict, &ways, services),
         ways,
-    })
+    };
+    Ok((answer, open_for_all))
 }
 
 /// The claims that may bear on `services` on any way, since it is not known which group, ACL or table they are part of.

@@ -25,18 +25,28 @@ struct Account {
     unseen: Vec<String>,
 }
 
+pub(super) struct Between {
+    pub ways: Vec<Way>,
+    /// What is open for every pair, be it sensitive or not.
+    pub open_for_all: Services,
+}
+
 pub(super) fn between(
     universe: &Universe,
     from: &EndSet,
     to: &EndSet,
     asked: &Services,
-) -> Vec<Way> {
+) -> Between {
     let Some(network) = universe.networks.first() else {
-        return Vec::new();
+        return Between {
+            ways: Vec::new(),
+            open_for_all: Services::none(),
+        };
     };
     let secrets = Secrets::new(universe);
     let mut found: BTreeMap<Account, Vec<(EndSet, EndSet)>> = BTreeMap::new();
     let mut traces = 0;
+    let mut open_for_all = asked.clone();
     senders_to(universe, to, |targets, mut cells| {
         let Some(target) = targets.min().and_then(|number| universe.track(number)) else {
             return;
@@ -56,6 +66,9 @@ pub(super) fn between(
         let mut accounts: BTreeMap<Account, EndSet> = BTreeMap::new();
         for (allowed, senders) in cells {
             let senders = &senders & &from;
+            if !senders.is_empty() {
+                open_for_all = open_for_all.and(&allowed.certain);
+            }
             let is_sampled = traces > MAX_TRACES;
             for senders in if is_sampled {
                 vec![senders]
@@ -100,14 +113,15 @@ pub(super) fn between(
                 doubts,
                 unseen,
             } = account.clone();
+            let hidden = secrets.hidden_ranges(&services, &senders, &targets);
+            let from = list(universe, hidden, &senders);
+            let to = list(universe, hidden, &targets);
             // What the asker has named is no secret to them.
-            let services = if services == *asked {
-                Some(services)
-            } else {
-                secrets.shown(&services, &senders, &targets)
-            };
-            let from = list(universe, &secrets, &senders);
-            let to = list(universe, &secrets, &targets);
+            let is_shown = services == *asked
+                || secrets
+                    .hidden_services(&services, &senders, &targets)
+                    .is_empty();
+            let services = is_shown.then_some(services);
             ways.push(Way {
                 from,
                 to,
@@ -121,7 +135,7 @@ pub(super) fn between(
             });
         }
     }
-    ways
+    Between { ways, open_for_all }
 }
 
 /// Splits senders by what may give them a way of their own.

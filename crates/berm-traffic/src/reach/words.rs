@@ -19,9 +19,8 @@ pub(super) fn decision(network: &Network, secrets: &Secrets, claim: &Claim) -> O
     };
     let spell_range = |range: &Range| match range.known() {
         None => UNKNOWN.to_owned(),
-        known => secrets
-            .range(known)
-            .map_or(HIDDEN.to_owned(), |range| range.to_string()),
+        Some(range) if claim.hides_ranges || secrets.has_range(range) => HIDDEN.to_owned(),
+        Some(range) => range.to_string(),
     };
     let spell_peer = |peer: &Peer| match peer {
         Peer::Range(range) => spell_range(range),

@@ -26,19 +26,20 @@ impl Builder {
         let secrets = Secrets::new(universe);
         self.namer.begin_family(universe);
         for finding in findings {
-            let flow = Flow {
-                from: self.namer.name(universe, &secrets, &finding.senders),
-                to: self.namer.name(universe, &secrets, &finding.targets),
-                services: secrets.shown(&finding.services, &finding.senders, &finding.targets),
-                families: vec![family],
-                ..explain(&finding)
-            };
-            match self
-                .flows
-                .entry((finding.kind, flow.from, flow.to, flow.services.clone()))
-            {
-                Entry::Vacant(entry) => _ = entry.insert(flow),
-                Entry::Occupied(mut entry) => absorb(entry.get_mut(), flow),
+            for (part, is_hidden) in split_off_secrets(finding, &secrets) {
+                let hidden = secrets.hidden_ranges(&part.services, &part.senders, &part.targets);
+                let flow = Flow {
+                    from: self.namer.name(universe, hidden, &part.senders),
+                    to: self.namer.name(universe, hidden, &part.targets),
+                    services: (!is_hidden).then(|| part.services.clone()),
+                    families: vec![family],
+                    ..explain(&part)
+                };
+                let key = (part.kind, flow.from, flow.to, flow.services.clone());
+                match self.flows.entry(key) {
+                    Entry::Vacant(entry) => _ = entry.insert(flow),
+                    Entry::Occupied(mut entry) => absorb(entry.get_mut(), flow),
+                }
             }
         }
     }
@@ -72,6 +73,28 @@ impl Builder {
         }
         traffic
     }
+}
+
+/// The parts of a finding, each with whether its services are hidden. A sensitive port must not hide port 22 with it.
+fn split_off_secrets(finding: Finding, secrets: &Secrets) -> Vec<(Finding, bool)> {
+    let hidden = secrets.hidden_services(&finding.services, &finding.senders, &finding.targets);
+    if hidden.is_empty() {
+        return vec![(finding, false)];
+    }
+    if hidden == finding.services {
+        return vec![(finding, true)];
+    }
+    let shown = Finding {
+        kind: finding.kind,
+        services: finding.services.without(&hidden),
+        senders: finding.senders.clone(),
+        targets: finding.targets.clone(),
+    };
+    let hidden = Finding {
+        services: hidden,
+        ..finding
+    };
+    vec![(shown, false), (hidden, true)]
 }
 
 /// Takes in the same flow of another family, or of another interface of the same ends.

@@ -15,7 +15,7 @@ pub(crate) use builder::Builder;
 pub(crate) use causes::Explainer;
 pub(crate) use findings::{Findings, Kind, classify};
 pub(crate) use names::list;
-pub(crate) use secrets::Secrets;
+pub(crate) use secrets::{HiddenRanges, Secrets};
 pub(crate) use unchecked::stray_services;
 pub(crate) use visibility::Visibility;
 

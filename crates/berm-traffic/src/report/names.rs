@@ -1,6 +1,6 @@
 //! Turns sets of numbered ends into lists of names and ranges.
 
-use super::{End, Secrets, Traffic};
+use super::{End, HiddenRanges, Traffic};
 use crate::bulk::{EndSet, Label, Universe};
 use foldhash::HashMap;
 use std::hash::Hash;
@@ -12,8 +12,8 @@ pub(crate) struct Namer {
     lists: HashMap<Vec<u32>, usize>,
     /// The positions of the present universe's resources, by their numbers in it.
     resources: Vec<Option<u32>>,
-    /// The sets of the present universe that have a list already.
-    named: HashMap<EndSet, usize>,
+    /// The sets of the present universe that have a list already, with whether `0.0.0.0/0` is hidden in it.
+    named: HashMap<(EndSet, bool), usize>,
 }
 
 impl Namer {
@@ -33,8 +33,9 @@ impl Namer {
     }
 
     /// The position of the list that names `set`.
-    pub fn name(&mut self, universe: &Universe, secrets: &Secrets, set: &EndSet) -> usize {
-        if let Some(position) = self.named.get(set) {
+    pub fn name(&mut self, universe: &Universe, hidden: HiddenRanges, set: &EndSet) -> usize {
+        let key = (set.clone(), hidden.hides_anywhere);
+        if let Some(position) = self.named.get(&key) {
             return *position;
         }
         let mut list = Vec::with_capacity(set.len());
@@ -53,11 +54,11 @@ impl Namer {
         }
         // A resource has a number for each of its interfaces.
         list.dedup();
-        for end in other_ends(universe, secrets, set) {
+        for end in other_ends(universe, hidden, set) {
             list.push(position_of(&mut self.ends, end) as u32);
         }
         let position = position_of(&mut self.lists, list);
-        self.named.insert(set.clone(), position);
+        self.named.insert(key, position);
         position
     }
 }
@@ -74,18 +75,18 @@ fn in_order<T>(positions: HashMap<T, usize>) -> Vec<T> {
     items.into_iter().map(|(item, _)| item).collect()
 }
 
-pub(crate) fn list(universe: &Universe, secrets: &Secrets, set: &EndSet) -> Vec<End> {
+pub(crate) fn list(universe: &Universe, hidden: HiddenRanges, set: &EndSet) -> Vec<End> {
     let resources = set
         .iter()
         .map_while(|number| universe.resources.get(number as usize));
     let mut ends: Vec<End> = resources.cloned().map(End::Resource).collect();
     ends.dedup();
-    ends.extend(other_ends(universe, secrets, set));
+    ends.extend(other_ends(universe, hidden, set));
     ends
 }
 
 /// The ends of `set` that are no resources.
-fn other_ends(universe: &Universe, secrets: &Secrets, set: &EndSet) -> Vec<End> {
+fn other_ends(universe: &Universe, hidden: HiddenRanges, set: &EndSet) -> Vec<End> {
     let mut ends = Vec::new();
     for number in set
         .iter()
@@ -107,7 +108,7 @@ fn other_ends(universe: &Universe, secrets: &Secrets, set: &EndSet) -> Vec<End> 
             if set.contains(number) {
                 pending.extend(piece.children.iter().rev());
             } else {
-                except.push(secrets.range(piece.range));
+                except.push(hidden.shown(piece.range));
             }
         }
         ends.push(match &track.label {
@@ -116,7 +117,7 @@ fn other_ends(universe: &Universe, secrets: &Secrets, set: &EndSet) -> Vec<End> 
             Label::Service(name) => End::Service(name.clone()),
             Label::SubnetMembers(name) if except.is_empty() => End::Members(name.clone()),
             Label::SubnetMembers(_) | Label::Range => End::Range {
-                range: secrets.range(track.range),
+                range: hidden.shown(track.range),
                 except,
                 is_internet: track.is_on_internet(),
             },

@@ -189,6 +189,25 @@ fn without_a_port_one_open_port_is_enough() {
 }
 
 #[test]
+fn the_open_port_may_be_all_that_the_senders_have_in_common() {
+    let rule = |from: u16, to: u16, range: &str| json!({"security_group_id": "sg-db", "ip_protocol": "tcp", "from_port": from, "to_port": to, "cidr_ipv4": range});
+    let public = json!({"id": "eipalloc-2", "instance": "i-2"});
+    let folder = network_with(vec![
+        ("aws_eip.db", public),
+        (
+            "aws_vpc_security_group_ingress_rule.low",
+            rule(80, 81, "0.0.0.0/1"),
+        ),
+        (
+            "aws_vpc_security_group_ingress_rule.high",
+            rule(81, 82, "128.0.0.0/1"),
+        ),
+    ]);
+    reach(&folder, "internet aws_instance.db -port=80", 3);
+    reach(&folder, "internet aws_instance.db", 0);
+}
+
+#[test]
 fn an_end_is_found_by_its_instance_and_its_elastic_address() {
     let folder = network();
     for name in ["aws_instance.web", "aws_eip.web", "203.0.113.7"] {

@@ -1,9 +1,10 @@
 //! The resources that give a group, a subnet or an Elastic IP to an end that another resource manages.
 
+use super::{holder_ids, is_end};
 use crate::network::resource::Resource;
 use crate::network::scene::Scene;
-use berm_traffic::Id;
-use std::collections::{HashMap, HashSet};
+use berm_traffic::{Id, UNKNOWN, Unchecked};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -48,11 +49,62 @@ pub struct Attachment {
     pub source: Arc<str>,
     /// Whether it takes the holder out of its VPC's default group.
     pub replaces_default: bool,
+    /// Whether it only repeats what AWS says, as the address of a NAT gateway does of that gateway's interface.
+    is_mirror: bool,
 }
 
-/// By the id of the instance, interface or endpoint that holds them.
 #[derive(Default)]
-pub struct Attachments(HashMap<Id, Vec<Attachment>>);
+pub struct Attachments {
+    /// By the id of the instance, interface or endpoint that holds them.
+    by_holder: HashMap<Id, Vec<Attachment>>,
+    /// Whether an Elastic IP has a holder that is known only after apply.
+    pub has_unplaced_elastic_ip: bool,
+}
+
+/// The attachments that change, and whose holder is no end of the state. No flow shows what they do.
+pub fn unplaced_attachments(before: &Scene, after: &Scene) -> Vec<Unchecked> {
+    let before = unplaced(before);
+    let after = unplaced(after);
+    let mut reasons = BTreeSet::new();
+    for (source, holder, _) in before.symmetric_difference(&after) {
+        let reason = if &**holder == UNKNOWN {
+            "what it attaches to is known only after apply"
+        } else {
+            "what it attaches to is not in this state"
+        };
+        reasons.insert((source, reason));
+    }
+    let entry = |(source, reason): (&Arc<str>, &str)| Unchecked::Resource {
+        address: source.clone(),
+        reason: reason.to_owned(),
+    };
+    reasons.into_iter().map(entry).collect()
+}
+
+/// The resource, the holder and what is attached, for each attachment that names no end.
+fn unplaced(scene: &Scene) -> BTreeSet<(Arc<str>, Id, Id)> {
+    let attachments = Attachments::of(scene);
+    let mut unplaced = BTreeSet::new();
+    if attachments.by_holder.is_empty() {
+        return unplaced;
+    }
+    // An association may name both an instance and its interface, and one of them is enough.
+    let mut placed = HashSet::new();
+    for end in scene.resources().iter().filter(|resource| is_end(resource)) {
+        for attachment in attachments.to(&holder_ids(scene, end)) {
+            placed.insert(&attachment.source);
+        }
+    }
+    for (holder, held) in &attachments.by_holder {
+        for attachment in held {
+            if !attachment.is_mirror && !placed.contains(&attachment.source) {
+                let source = attachment.source.clone();
+                unplaced.insert((source, holder.clone(), attachment.id.clone()));
+            }
+        }
+    }
+    unplaced
+}
 
 impl Attachments {
     pub fn of(scene: &Scene) -> Self {
@@ -63,7 +115,7 @@ impl Attachments {
                     .id(&resource.value, holder)
                     .zip(scene.id(&resource.value, attached))
                 {
-                    attachments.add(holder, what, id, resource);
+                    attachments.add(holder, what, id, resource, false);
                 }
             }
         }
@@ -74,7 +126,7 @@ impl Attachments {
     pub fn to(&self, holders: &[Id]) -> Vec<&Attachment> {
         holders
             .iter()
-            .filter_map(|id| self.0.get(id))
+            .filter_map(|id| self.by_holder.get(id))
             .flatten()
             .collect()
     }
@@ -96,23 +148,26 @@ impl Attachments {
                 .into_iter()
                 .filter(|argument| resource.declares(argument));
             let mut holders: Vec<Id> = declared.filter_map(holder).collect();
+            self.has_unplaced_elastic_ip |= holders.iter().any(|holder| &**holder == UNKNOWN);
+            let is_mirror = holders.is_empty() && resource.kind() == "aws_eip";
             // What an address says of its holder may only mirror an association.
             if holders.is_empty() && !associated.contains(&id) {
                 holders = ADDRESS_HOLDERS.into_iter().filter_map(holder).collect();
             }
             for holder in holders {
-                self.add(holder, Attached::ElasticIp, id.clone(), resource);
+                self.add(holder, Attached::ElasticIp, id.clone(), resource, is_mirror);
             }
         }
     }
 
-    fn add(&mut self, holder: Id, what: Attached, id: Id, resource: &Resource) {
+    fn add(&mut self, holder: Id, what: Attached, id: Id, resource: &Resource, is_mirror: bool) {
         let replaces_default = resource.flag("replace_default_association");
-        self.0.entry(holder).or_default().push(Attachment {
+        self.by_holder.entry(holder).or_default().push(Attachment {
             what,
             id,
             source: resource.name.clone(),
             replaces_default,
+            is_mirror,
         });
     }
 }

@@ -5,6 +5,8 @@ mod attachments;
 mod names;
 mod public;
 
+pub use attachments::unplaced_attachments;
+
 use super::members::{has_groups, holds_groups, is_member_kind, values_named};
 use super::resource::{Resource, entries};
 use super::routes::is_gateway_endpoint;
@@ -85,6 +87,8 @@ struct End<'e> {
     template: Template<'e>,
     attached: Vec<&'e Attachment>,
     formerly_attached: Vec<&'e Attachment>,
+    /// Whether it may be the holder of an Elastic IP whose holder is known only after apply.
+    may_get_elastic_ip: bool,
 }
 
 pub fn state(scene: &mut Scene) {
@@ -171,20 +175,21 @@ impl<'s, 'a> Ends<'s, 'a> {
             // An instance whose interface is a resource is that resource's end.
             return None;
         }
-        let mut ids: Vec<Id> = self
-            .scene
-            .id(&resource.value, "id")
-            .into_iter()
-            .chain(interface)
-            .collect();
+        let mut ids = holder_ids(self.scene, resource);
         let instance = ids.iter().find_map(|id| self.primaries.get(id)).copied();
-        ids.extend(instance.and_then(|instance| self.scene.id(&instance.value, "id")));
+        if let Some(instance) = instance {
+            ids.extend(holder_ids(self.scene, instance));
+        }
+        ids.sort();
+        ids.dedup();
         Some(End {
             resource,
             instance,
             template: self.names.template(resource),
             attached: self.attachments.to(&ids),
             formerly_attached: self.former_attachments.to(&ids),
+            may_get_elastic_ip: SINGLE.contains(&resource.kind())
+                && self.attachments.has_unplaced_elastic_ip,
         })
     }
 
@@ -383,6 +388,17 @@ fn end_kind(kind: &str) -> EndKind {
     } else {
         EndKind::Fleet
     }
+}
+
+/// The ids that an attachment may name a resource by.
+fn holder_ids(scene: &Scene, resource: &Resource) -> Vec<Id> {
+    let mut ids = Vec::new();
+    ids.extend(scene.id(&resource.value, "id"));
+    ids.extend(scene.id(&resource.value, "spot_instance_id"));
+    ids.extend(primary_interface(scene, resource));
+    // Two unknown ids are not known to be the same.
+    ids.retain(|id| &**id != UNKNOWN);
+    ids
 }
 
 pub fn primary_interface(scene: &Scene, resource: &Resource) -> Option<Id> {

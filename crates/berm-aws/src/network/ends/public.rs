@@ -14,6 +14,14 @@ pub(super) fn is_public(scene: &Scene, end: &End, subnet: Option<&Resource>) -> 
     if end.attached_ids(Attached::ElasticIp).next().is_some() {
         return Some(true);
     }
+    match has_own_address(scene, end, subnet) {
+        Some(false) if end.may_get_elastic_ip => None,
+        is_public => is_public,
+    }
+}
+
+/// Whether it is public without an Elastic IP.
+fn has_own_address(scene: &Scene, end: &End, subnet: Option<&Resource>) -> Option<bool> {
     let resource = end.instance.unwrap_or(end.resource);
     let by_subnet = subnet.and_then(|subnet| flag(subnet, "map_public_ip_on_launch"));
     match resource.kind() {

@@ -1,6 +1,6 @@
 //! Draws one side of the network: its VPCs, their subnets, and the ends in them.
 
-use berm_traffic::{End, UNKNOWN};
+use berm_traffic::{Cidr, End, Family, UNKNOWN};
 
 use super::drawing::{TOP, clipped};
 use super::nodes::Node;
@@ -151,7 +151,13 @@ fn label(node: &Node) -> String {
     if node.ends.iter().all(is_of_subnet) {
         return "members that are not in this state".to_owned();
     }
-    let words = ends_words(node.ends.iter().copied());
+    let mut words = ends_words(node.ends.iter().copied());
+    // The internet has a box for each family.
+    if let [End::Range { range, .. }] = node.ends.as_slice()
+        && *range == Some(Cidr::everything(Family::V6))
+    {
+        words += " over IPv6";
+    }
     if node.ends.len() == 1 || words.chars().count() <= MAX_LABEL {
         return clipped(&words, MAX_LABEL);
     }

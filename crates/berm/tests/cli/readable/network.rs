@@ -230,3 +230,90 @@ fn an_elastic_address_that_moves_leaves_its_instance() {
     planned(&folder, "internet aws_instance.app[0] -port=443", 2);
     planned(&folder, "internet aws_instance.app[1] -port=443", 0);
 }
+
+const HOLDERS: &str = r#"
+    resource "aws_security_group" "ssh" {
+      vpc_id = aws_vpc.main.id
+      ingress {
+        protocol    = "tcp"
+        from_port   = 22
+        to_port     = 22
+        cidr_blocks = ["0.0.0.0/0"]
+      }
+    }
+    resource "aws_spot_instance_request" "spot" {
+      ami                    = "ami-12c6146b"
+      instance_type          = "t3.micro"
+      subnet_id              = aws_subnet.front.id
+      vpc_security_group_ids = [aws_security_group.ssh.id]
+    }
+    resource "aws_eip" "spot" { instance = aws_spot_instance_request.spot.spot_instance_id }
+    resource "aws_network_interface" "inner" {
+      subnet_id       = aws_subnet.front.id
+      security_groups = [aws_security_group.ssh.id]
+    }
+    resource "aws_network_interface_sg_attachment" "foreign" {
+      network_interface_id = "eni-0123456789abcdef0"
+      security_group_id    = aws_security_group.ssh.id
+    }"#;
+
+#[test]
+fn an_attachment_is_followed_to_its_holder_or_else_unchecked() {
+    let (folder, _emulator) = site(HOLDERS);
+    let plan = folder.succeed("plan -out=plan");
+    assert_has_line(
+        &plan,
+        "+ the internet → aws_spot_instance_request.spot tcp 22",
+    );
+    assert_has_line(
+        &plan,
+        "? aws_network_interface_sg_attachment.foreign not checked: what it attaches to is not in this state",
+    );
+    planned(&folder, "internet aws_network_interface.inner", 2);
+
+    let later = r#"
+        resource "terraform_data" "holder" { input = aws_network_interface.inner.id }
+        resource "aws_eip" "later" { network_interface = terraform_data.holder.output }"#;
+    folder.write("later.tf", later);
+    let plan = folder.succeed("plan -out=plan");
+    assert_has_line(&plan, "? the internet → aws_network_interface.inner tcp 22");
+    planned(&folder, "internet aws_network_interface.inner", 3);
+}
+
+#[test]
+fn what_the_resources_do_to_each_other_is_no_drift() {
+    let rest = r#"
+        resource "aws_default_network_acl" "main" {
+          default_network_acl_id = aws_vpc.main.default_network_acl_id
+          lifecycle { ignore_changes = [subnet_ids] }
+        }
+        resource "aws_subnet" "later" {
+          vpc_id     = aws_default_network_acl.main.vpc_id
+          cidr_block = "10.0.16.0/20"
+        }
+        resource "aws_security_group" "web" { vpc_id = aws_vpc.main.id }
+        resource "aws_security_group_rule" "out" {
+          security_group_id = aws_security_group.web.id
+          type              = "egress"
+          protocol          = "-1"
+          from_port         = -1
+          to_port           = -1
+          cidr_blocks       = ["0.0.0.0/0"]
+        }
+        resource "aws_network_interface" "web" { subnet_id = aws_subnet.later.id }
+        resource "aws_eip" "web" {}"#;
+    let association = r#"
+        resource "aws_eip_association" "web" {
+          allocation_id        = aws_eip.web.id
+          network_interface_id = aws_network_interface.web.id
+        }"#;
+    let (folder, _emulator) = site(&format!("{rest}{association}"));
+    folder.succeed(APPLY);
+    folder.succeed("drift").says("No drift.");
+
+    folder.succeed("state rm aws_eip_association.web");
+    folder.write("rest.tf", rest);
+    Ran::of(&mut folder.berm("drift"))
+        .exited(2)
+        .says("aws_eip.web changed: association_id");
+}

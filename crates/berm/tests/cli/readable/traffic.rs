@@ -168,6 +168,92 @@ fn sensitive_ranges_and_ports_are_in_no_view() {
 }
 
 #[test]
+fn a_secret_hides_no_exposure_but_its_own() {
+    let inline = r#"
+        resource "aws_security_group" "admin" {
+          vpc_id = aws_vpc.main.id
+          ingress {
+            protocol    = "tcp"
+            from_port   = 8443
+            to_port     = 8443
+            cidr_blocks = ["0.0.0.0/0", sensitive("203.0.113.64/26")]
+          }
+        }"#;
+    let rules = rule("ssh", "22", ANYWHERE) + &rule("hidden", "sensitive(47113)", ANYWHERE);
+    let (folder, _emulator) = site(&format!("{SERVER}{inline}{rules}"));
+    let lines = section(&folder.succeed("plan"));
+    for start in [
+        "+ the internet → aws_network_interface.web tcp 22 by aws_vpc_security_group_ingress_rule.ssh,",
+        "+ the internet → aws_network_interface.web (sensitive value) by aws_vpc_security_group_ingress_rule.hidden,",
+        "+ (sensitive value) on the internet → members of aws_security_group.admin (sensitive value) by",
+    ] {
+        let is_there = lines.iter().any(|line| line.starts_with(start));
+        assert!(is_there, "no {start:?} in {lines:#?}");
+    }
+}
+
+#[test]
+fn a_rule_that_nothing_declares_shows_no_secret_of_a_declared_one() {
+    let range = "\"203.0.113.64/26\"";
+    let declared = rule("office", "443", &format!("sensitive({range})"))
+        + &rule("admin", "sensitive(47113)", "\"10.1.0.0/16\"");
+    let others = rule("same_range", "3389", range) + &rule("same_port", "47113", ANYWHERE);
+    let (folder, _emulator) = site(&format!("{SERVER}{declared}{others}"));
+    folder.succeed(APPLY);
+    for name in ["same_range", "same_port"] {
+        folder.succeed(&format!(
+            "state rm aws_vpc_security_group_ingress_rule.{name}"
+        ));
+    }
+    folder.write("rest.tf", format!("{SERVER}{declared}"));
+    for command in ["drift", "drift -json"] {
+        let text = Ran::of(&mut folder.berm(command))
+            .exited(2)
+            .says("tcp 3389 from (sensitive value)")
+            .says("(sensitive value) from 0.0.0.0/0")
+            .text();
+        assert!(!text.contains("203.0.113"), "{text}");
+        assert!(!text.contains(" 47113"), "{text}");
+    }
+    // The steps and the warning of a replacement name the rules that it copies.
+    let text = folder
+        .succeed("plan -replace=aws_security_group.web")
+        .says("tcp 3389 from (sensitive value)")
+        .text();
+    assert!(!text.contains("203.0.113"), "{text}");
+}
+
+#[test]
+fn a_rule_that_has_lost_one_range_keeps_the_other_hidden() {
+    let office = r#"
+        resource "aws_security_group_rule" "office" {
+          security_group_id = aws_security_group.web.id
+          type              = "ingress"
+          protocol          = "tcp"
+          from_port         = sensitive(47113)
+          to_port           = sensitive(47113)
+          cidr_blocks       = sensitive(["203.0.113.64/26"])
+        }"#;
+    let (folder, _emulator) = site(&format!("{SERVER}{office}"));
+    folder.succeed(APPLY);
+    // The state now has a range that AWS lacks, as after a revocation by hand.
+    let mut state: Value = serde_json::from_str(&folder.read("terraform.tfstate")).unwrap();
+    for resource in state["resources"].as_array_mut().unwrap() {
+        if resource["name"] == "office" {
+            resource["instances"][0]["attributes"]["cidr_blocks"] =
+                json!(["203.0.113.64/26", "203.0.113.128/26"]);
+        }
+    }
+    folder.write("terraform.tfstate", state.to_string());
+    let plan = folder.succeed("plan -destroy");
+    let cut = "- (sensitive value) on the internet → aws_network_interface.web (sensitive value)";
+    assert!(section(&plan)[0].starts_with(cut), "{}", plan.stdout);
+    for secret in ["203.0.113", " 47113"] {
+        assert!(!plan.stdout.contains(secret), "{}", plan.stdout);
+    }
+}
+
+#[test]
 fn the_sensitive_id_of_a_group_that_cannot_be_looked_up_stays_hidden() {
     let id = "sg-0123456789abcdef0";
     let foreign = rule("ssh", "22", ANYWHERE)
