@@ -1,6 +1,7 @@
 //! Gives each object one id, whichever resource or spelling names it.
 
 use super::resource::Resource;
+use super::routes::GATEWAYS;
 use berm_traffic::{Id, UNKNOWN};
 use berm_value::Value;
 use std::collections::{HashMap, HashSet};
@@ -90,8 +91,9 @@ impl Aliases {
         for id in secret.into_iter().filter(|id| !own.contains(id)) {
             let number = aliases.0.len() + 1;
             // The prefix tells what a route's gateway is.
-            let prefix = ["vgw-", "vpce-"]
+            let prefix = GATEWAYS
                 .into_iter()
+                .map(|(prefix, _)| prefix)
                 .find(|prefix| id.starts_with(prefix))
                 .unwrap_or_default();
             aliases

@@ -10,7 +10,7 @@ type TargetOf = fn(Id) -> Target;
 
 /// The arguments that name a route's target. An instance's route has its interface too, so that comes first.
 const TARGETS: [(&str, TargetOf); 11] = [
-    ("nat_gateway_id", Target::NatGateway),
+    ("nat_gateway_id", nat_gateway),
     ("egress_only_gateway_id", Target::EgressOnlyGateway),
     ("vpc_peering_connection_id", Target::Peering),
     ("transit_gateway_id", Target::TransitGateway),
@@ -21,6 +21,16 @@ const TARGETS: [(&str, TargetOf); 11] = [
     ("vpc_endpoint_id", Target::Appliance),
     ("network_interface_id", Target::Appliance),
     ("instance_id", Target::Appliance),
+];
+/// What `gateway_id` and `nat_gateway_id` may name. AWS goes by the id, and takes one that is in the wrong argument.
+pub const GATEWAYS: [(&str, TargetOf); 7] = [
+    ("igw-", Target::InternetGateway),
+    ("nat-", Target::NatGateway),
+    ("eigw-", Target::EgressOnlyGateway),
+    ("pcx-", Target::Peering),
+    ("tgw-", Target::TransitGateway),
+    ("vgw-", Target::Outside),
+    ("vpce-", Target::Appliance),
 ];
 const RANGES: [(&str, Family); 4] = [
     ("cidr_block", Family::V4),
@@ -169,14 +179,18 @@ fn state_route(
 
 fn gateway(id: Id) -> Target {
     if &*id == "local" {
-        Target::Local
-    } else if id.starts_with("vgw-") {
-        Target::Outside(id)
-    } else if id.starts_with("vpce-") {
-        Target::Appliance(id)
-    } else {
-        Target::InternetGateway(id)
+        return Target::Local;
     }
+    target_by_prefix(&id).unwrap_or(Target::InternetGateway(id))
+}
+
+fn nat_gateway(id: Id) -> Target {
+    target_by_prefix(&id).unwrap_or(Target::NatGateway(id))
+}
+
+fn target_by_prefix(id: &Id) -> Option<Target> {
+    let (_, target) = GATEWAYS.iter().find(|(prefix, _)| id.starts_with(prefix))?;
+    Some(target(id.clone()))
 }
 
 fn state_propagation(

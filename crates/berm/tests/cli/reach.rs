@@ -323,6 +323,35 @@ fn a_service_that_may_have_a_public_address_is_not_called_closed() {
 }
 
 #[test]
+fn a_gateway_in_the_wrong_argument_goes_by_its_id() {
+    let route = |argument: &str, gateway: &str| {
+        let route = json!({"route_table_id": "rtb-2", "destination_cidr_block": "0.0.0.0/0", argument: gateway});
+        let all_out =
+            json!({"security_group_id": "sg-db", "ip_protocol": "-1", "cidr_ipv4": "0.0.0.0/0"});
+        network_with(vec![
+            ("aws_vpc_security_group_egress_rule.db", all_out),
+            ("aws_eip.db", json!({"id": "eipalloc-2", "instance": "i-2"})),
+            (
+                "aws_nat_gateway.out",
+                json!({"id": "nat-1", "subnet_id": "subnet-1"}),
+            ),
+            (
+                "aws_route_table.back",
+                json!({"id": "rtb-2", "vpc_id": "vpc-1"}),
+            ),
+            (
+                "aws_route_table_association.back",
+                json!({"subnet_id": "subnet-2", "route_table_id": "rtb-2"}),
+            ),
+            ("aws_route.back", route),
+        ])
+    };
+    let question = "aws_instance.db internet -port=443";
+    reach(&route("gateway_id", "nat-1"), question, 0).says("translates the address");
+    reach(&route("nat_gateway_id", "igw-1"), question, 0).says("attached to aws_vpc.main");
+}
+
+#[test]
 fn a_sensitive_gateway_keeps_its_kind() {
     let route = json!({"route_table_id": "rtb-0", "destination_cidr_block": "192.168.0.0/16", "gateway_id": "vgw-0abc"});
     let answer = reach(
