@@ -40,9 +40,11 @@ const ENDS: [&str; 15] = [
 ];
 /// These say which groups other things get, and have no interface.
 const TEMPLATES: [&str; 2] = ["aws_launch_template", "aws_launch_configuration"];
+/// It is an end if the state shows its launch template, with groups.
+const NODE_GROUP: &str = "aws_eks_node_group";
 /// These name groups that they are not in. A node group's are those that may log in to its nodes.
 const NON_MEMBERS: [&str; 3] = [
-    "aws_eks_node_group",
+    NODE_GROUP,
     "aws_db_option_group",
     "aws_ec2_network_insights_analysis",
 ];
@@ -66,7 +68,9 @@ const SUBNET_ARGUMENTS: [&str; 6] = [
 ];
 
 pub fn is_end_kind(kind: &str) -> bool {
-    ENDS.contains(&kind) || TEMPLATES.contains(&kind) || kind == "aws_rds_cluster_instance"
+    ENDS.contains(&kind)
+        || TEMPLATES.contains(&kind)
+        || matches!(kind, "aws_rds_cluster_instance" | NODE_GROUP)
 }
 
 struct Ends<'s, 'a> {
@@ -164,7 +168,7 @@ impl<'s, 'a> Ends<'s, 'a> {
 
     /// `None` if the resource is no end.
     fn end(&self, resource: &'a Resource) -> Option<End<'_>> {
-        if !is_end(resource) {
+        if !is_end(resource) && !self.has_nodes_in_groups(resource) {
             return None;
         }
         let interface = primary_interface(self.scene, resource);
@@ -191,6 +195,14 @@ impl<'s, 'a> Ends<'s, 'a> {
             may_get_elastic_ip: SINGLE.contains(&resource.kind())
                 && self.attachments.has_unplaced_elastic_ip,
         })
+    }
+
+    fn has_nodes_in_groups(&self, resource: &Resource) -> bool {
+        if resource.is_data() || resource.kind() != NODE_GROUP {
+            return false;
+        }
+        let template = self.names.template(resource).resource();
+        template.is_some_and(|template| has_groups(&template.value))
     }
 
     fn interfaces(&self, end: &End) -> Vec<Interface> {
@@ -229,7 +241,11 @@ impl<'s, 'a> Ends<'s, 'a> {
 
     /// The groups that the end or its template lists.
     fn groups(&self, end: &End) -> Vec<Id> {
-        let mut groups = self.listed_groups(end.resource);
+        let mut groups = if NON_MEMBERS.contains(&end.resource.kind()) {
+            Vec::new()
+        } else {
+            self.listed_groups(end.resource)
+        };
         if let Some(template) = end.template.resource()
             && groups.is_empty()
         {

@@ -317,3 +317,33 @@ fn what_the_resources_do_to_each_other_is_no_drift() {
         .exited(2)
         .says("aws_eip.web changed: association_id");
 }
+
+#[test]
+fn the_nodes_of_a_cluster_are_in_the_groups_of_their_template() {
+    let nodes = r#"
+        resource "aws_launch_template" "nodes" {
+          network_interfaces {
+            associate_public_ip_address = true
+            security_groups             = [aws_security_group.ssh.id]
+          }
+        }
+        resource "aws_eks_node_group" "nodes" {
+          cluster_name  = "main"
+          node_role_arn = "arn:aws:iam::123456789012:role/nodes"
+          subnet_ids    = [aws_subnet.front.id]
+          launch_template {
+            id      = aws_launch_template.nodes.id
+            version = aws_launch_template.nodes.latest_version
+          }
+          scaling_config {
+            min_size     = 1
+            desired_size = 1
+            max_size     = 1
+          }
+        }"#;
+    let (folder, _emulator) = site(&format!("{HOLDERS}{nodes}"));
+    assert_has_line(
+        &folder.succeed("plan"),
+        "+ the internet → aws_eks_node_group.nodes, aws_spot_instance_request.spot tcp 22",
+    );
+}
