@@ -7,17 +7,17 @@ mod aws;
 mod azure;
 mod blocking;
 mod fingerprint;
-mod foreign;
 mod gcs;
 mod http;
 mod oauth;
 mod pg;
+mod remote_states;
 mod s3;
 mod settings;
 
 pub use aws::Kms;
 pub use fingerprint::fingerprint;
-pub use foreign::{ForeignEncryption, foreign_encryption, set_foreign_encryption};
+pub use remote_states::RemoteStates;
 pub use s3::{download as download_from_s3, download_folder as download_folder_from_s3};
 pub use settings::Arguments;
 

@@ -4,8 +4,7 @@ use crate::key::{Derivation, Key, Secret, Source};
 use crate::keyring::Keyring;
 use crate::method::AesGcm;
 use crate::settings::{Settings, without_the_variable};
-use berm_backend::ForeignEncryption;
-use berm_backend::{Arguments, Kms};
+use berm_backend::{Arguments, Kms, RemoteStates};
 use berm_diagnostic::{Diagnostic, Diagnostics, Span};
 use berm_state::Encryption;
 use berm_syntax::{Block, Content, Expr, Shape};
@@ -44,14 +43,14 @@ impl Settings {
         Ok(Encryption::new(Keyring { methods }))
     }
 
-    pub fn for_remote_states(&self, evaluate: Evaluate) -> Result<ForeignEncryption> {
+    pub fn for_remote_states(&self, evaluate: Evaluate) -> Result<RemoteStates> {
         let mut named = BTreeMap::new();
         for name in self.blocks.keys() {
             if let Some(label) = name.strip_prefix("remote_state_data_source.") {
                 named.insert(label.to_owned(), self.for_block(name, evaluate)?);
             }
         }
-        Ok(ForeignEncryption {
+        Ok(RemoteStates {
             default: self.for_block("default", evaluate)?,
             named,
         })

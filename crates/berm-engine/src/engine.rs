@@ -160,8 +160,9 @@ impl<'a> Engine<'a> {
         problems.into_result(engine)
     }
 
-    /// Gives providers other names in the state than the configuration has for them.
-    pub fn storing_as(self, stored_names: BTreeMap<ProviderSource, ProviderSource>) -> Self {
+    /// Has the state name each provider as the lock file does, where that is OpenTofu's name for the same provider.
+    pub fn storing_as(self, mut stored_names: BTreeMap<ProviderSource, ProviderSource>) -> Self {
+        stored_names.retain(|source, locked_as| self.config.current_source(locked_as) == *source);
         Self {
             stored_names,
             ..self

@@ -14,6 +14,12 @@ pub const LOCK_FILE: &str = ".terraform.lock.hcl";
 const HEADER: &str = "# `berm init` keeps this file, in the form that Terraform and OpenTofu read.\n\
                       # Commit it, and change it with `berm init -upgrade`.\n";
 
+/// Whether the lock file in the current directory names a provider of OpenTofu's registry.
+pub fn is_locked_by_opentofu() -> bool {
+    std::fs::read_to_string(LOCK_FILE)
+        .is_ok_and(|lock| lock.contains(ProviderSource::OPENTOFU_HOST))
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct LockFile {
     /// The comment at the top, which stays whichever tool wrote it.

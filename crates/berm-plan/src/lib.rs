@@ -15,6 +15,7 @@ mod network;
 mod placeholder;
 mod plan;
 mod rollout;
+mod staleness;
 mod version_1;
 
 pub use change::{Action, Change, Importing, OutputChange, Reason};
@@ -32,3 +33,4 @@ pub use plan::{Plan, PlanMode};
 pub use rollout::{
     Apply, Await, Condition, Edit, Op, Rollout, Source, StaleEntries, Step, Target, list_subjects,
 };
+pub use staleness::{Circumstances, state_digest};

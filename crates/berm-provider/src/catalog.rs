@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use berm_address::ProviderSource;
 use berm_cache::Cache;
+use berm_state::RemoteStateReader;
 use futures::future::join_all;
 use tokio::runtime::Handle;
 
@@ -71,6 +72,11 @@ impl Catalog {
         self.builtin.has_store = true;
     }
 
+    /// Gives `terraform_remote_state` its reader. Without one, that data source fails.
+    pub fn read_remote_states_with(&mut self, reader: Arc<dyn RemoteStateReader>) {
+        self.builtin.remote_states = Some(reader);
+    }
+
     /// A catalog of one provider that needs no process, and serves every configuration of `source`.
     pub fn in_process(
         source: ProviderSource,
@@ -128,7 +134,7 @@ impl Catalog {
     /// A provider that nobody has configured. Returns at once: a failure to start is the answer to its first call.
     pub fn start(&self, source: &ProviderSource) -> Arc<dyn Provider> {
         if *source == ProviderSource::builtin() {
-            return Arc::new(self.builtin);
+            return Arc::new(self.builtin.clone());
         }
         match self.in_process.get(source) {
             Some((_, provider)) => provider.clone(),

@@ -16,6 +16,7 @@ mod journal;
 mod late;
 mod lock;
 mod object;
+mod reader;
 mod remote;
 mod retire;
 mod state;
@@ -33,6 +34,7 @@ pub use journal::{Entry, Intent, Journal, Queue, Recovery};
 pub use late::{take_late_warnings, warn as warn_late};
 pub use lock::{LockInfo, LockRequest};
 pub use object::{Attributes, Extra, Object};
+pub use reader::{RemoteStateReader, RemoteStateSource};
 pub use remote::Remote;
 pub use state::{
     CheckObject, CheckResult, CheckStatus, Instance, Output, ResourceState, Slot, State,

@@ -135,6 +135,12 @@ impl State {
         )
     }
 
+    pub fn has_opentofu_providers(&self) -> bool {
+        self.resources
+            .values()
+            .any(|resource| &*resource.provider.source.host == ProviderSource::OPENTOFU_HOST)
+    }
+
     pub fn instance(&self, address: &ResourceInstance) -> Option<&Instance> {
         self.resources
             .get(&address.resource)?

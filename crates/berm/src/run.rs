@@ -1,19 +1,20 @@
 //! What the commands that plan and apply share: the locked state, the providers, and the steps between them.
 
 use crate::flags::{PlanningFlags, RunFlags};
+use crate::state_messages::{recovery_warnings, state_error};
 use crate::state_out::Destination;
 use crate::ui::Ui;
-use crate::workdir::{Providers, Workdir, recovery_warnings, state_error};
+use crate::view::review;
+use crate::workdir::{Providers, Workdir};
 use crate::{signals, variables};
-use berm_address::{Mode, ProviderSource, ResourceInstance};
+use berm_address::ResourceInstance;
 use berm_aws::Aws;
 use berm_config::Config;
 use berm_diagnostic::{Diagnostic, Diagnostics};
 use berm_engine::{Advisor, Engine, EngineOptions, Interrupt, PlanOptions, Variables};
 use berm_plan::{Event, Plan, PlanMode, Tally};
 use berm_profile::{Kind, time};
-use berm_state::{Entry, Journal, Session, State};
-use sha2::{Digest, Sha256};
+use berm_state::{Journal, Session, State};
 use std::collections::HashSet;
 use std::time::SystemTime;
 
@@ -43,7 +44,7 @@ impl<'a> Run<'a> {
     ) -> Result<(Config, Variables), Diagnostics> {
         let mut inputs = variables::gather(&flags.variables)?;
         let phase = time(Kind::Phase, "read the configuration");
-        let (config, mut diagnostics) = workdir.load_starting_providers(&inputs)?;
+        let (config, mut diagnostics) = workdir.config.load_starting_providers(&inputs)?;
         drop(phase);
         diagnostics.extend(inputs.undeclared(config.root()));
         ui.check(diagnostics)?;
@@ -55,7 +56,8 @@ impl<'a> Run<'a> {
         Ok((config, values))
     }
 
-    /// Locks the state, and finds the providers that it and the configuration need.
+    /// Locks the state, and finds the providers that it and the configuration need. `operation` is shown to whoever
+    /// finds the state locked.
     pub async fn open(
         ui: &'a Ui,
         workdir: &'a Workdir,
@@ -63,9 +65,17 @@ impl<'a> Run<'a> {
         flags: &RunFlags,
         operation: &str,
     ) -> Result<(Self, Session), Diagnostics> {
-        let session = lock_state(workdir, &config, flags, operation).await?;
+        let phase = time(Kind::Phase, "lock and read the state");
+        let backend = workdir.states.backend_of(&config)?;
+        let remote_states = workdir.keys.for_remote_states(&config)?;
+        let file = workdir.states.file(&backend, &flags.state)?;
+        let lock = flags.lock.request(operation);
+        let session = file.open(lock.as_ref()).await.map_err(state_error)?;
+        drop(phase);
         ui.diagnostics(&recovery_warnings(&session.loaded().recovery));
-        let providers = workdir.providers(&config, session.state())?;
+        let providers = workdir
+            .providers
+            .locate(&config, session.state(), remote_states)?;
         ui.diagnostics(&Vec::from_iter(
             providers
                 .installed
@@ -73,7 +83,7 @@ impl<'a> Run<'a> {
                 .filter_map(|(source, provider)| provider.warning(source)),
         ));
         let interrupt = signals::listen(&providers.catalog);
-        let workspace = workdir.workspace()?;
+        let workspace = workdir.states.workspace()?;
         let parallelism = flags.parallelism.map(|limit| limit as usize);
         let events = Box::new(|event| ui.event(&event));
         let advisor = flags.advise.then(Aws::default);
@@ -118,13 +128,8 @@ impl<'a> Run<'a> {
             .installed
             .iter()
             .map(|(source, provider)| (source.clone(), provider.locked_as.clone()));
-        let by_opentofu =
-            locked.filter(|(source, locked_as)| self.config.current_source(locked_as) == *source);
-        Ok(
-            Engine::new(&self.config, state, &self.providers.catalog, options)
-                .await?
-                .storing_as(by_opentofu.collect()),
-        )
+        let engine = Engine::new(&self.config, state, &self.providers.catalog, options).await?;
+        Ok(engine.storing_as(locked.collect()))
     }
 
     /// Runs `work`, and then ends the providers, whatever became of it.
@@ -141,7 +146,8 @@ impl<'a> Run<'a> {
         variables: Variables,
         state: &State,
     ) -> Result<PlanOptions, Diagnostics> {
-        let (mode, (targets, excludes)) = (mode(flags)?, flags.focus.read()?);
+        let mode = flags.mode()?;
+        let (targets, excludes) = flags.focus.read()?;
         let has_other_aim = flags.destroy
             || !flags.replace.is_empty()
             || !targets.is_empty()
@@ -161,19 +167,8 @@ impl<'a> Run<'a> {
             }
             None => {}
         }
-        if self.config.is_empty() && mode != PlanMode::Destroy {
-            let error = Diagnostic::error(
-                "No configuration files",
-                "This folder has no .tf files, so a plan would destroy everything.",
-            );
-            return Err(error.hint("If that is meant, use -destroy.").into());
-        }
-        let by_opentofu = state
-            .resources
-            .values()
-            .any(|resource| &*resource.provider.source.host == ProviderSource::OPENTOFU_HOST)
-            || std::fs::read_to_string(berm_install::LOCK_FILE)
-                .is_ok_and(|lock| lock.contains(ProviderSource::OPENTOFU_HOST));
+        berm_engine::check_not_empty(&self.config, mode)?;
+        let by_opentofu = state.has_opentofu_providers() || berm_install::is_locked_by_opentofu();
         Ok(PlanOptions {
             mode,
             skip_refresh: !flags.refresh,
@@ -236,45 +231,38 @@ impl<'a> Run<'a> {
         ephemeral: &Variables,
     ) -> Result<Tally, Diagnostics> {
         let _phase = time(Kind::Phase, command(plan.mode));
-        // Only a whole apply goes on to create what is in doubt, or shows that it is no longer wanted.
-        let ends_doubts = plan.mode == PlanMode::Normal && plan.is_complete();
-        // The plan may take over what such a create has made. Until that is stored, the doubt is all that says whose
-        // it is. A plan without steps takes it over with its first write, as a part of its prior state.
-        if ends_doubts && !plan.rollout.has_steps() {
-            self.settle_doubts(journal, Some(&plan.prior_state)).await?;
-        }
-        let (tally, mut diagnostics) = engine.apply(plan, ephemeral, journal).await;
+        let (tally, mut diagnostics) = engine.apply_and_settle(plan, ephemeral, journal).await;
         // The apply judges each check again, and the plan has already warned of those that failed then.
         let shown: HashSet<Diagnostic> = self.ui.shown_warnings().into_iter().collect();
         diagnostics
             .0
             .retain(|diagnostic| !(diagnostic.is_failed_condition && shown.contains(diagnostic)));
         self.ui.check(diagnostics)?;
-        if ends_doubts && plan.rollout.has_steps() {
-            self.settle_doubts(journal, None).await?;
-        }
         Ok(tally)
     }
 
-    /// With `state`, stores that in the same commit.
-    async fn settle_doubts(
-        &self,
-        journal: &Journal,
-        state: Option<&State>,
-    ) -> Result<(), Diagnostic> {
-        if self.in_doubt.is_empty() {
+    /// A plan that failed is shown only if it has something to show.
+    pub async fn show_plan(&self, plan: &Plan) -> Result<(), Diagnostic> {
+        if plan.errored && (!plan.has_changes() || self.interrupt.is_raised()) {
             return Ok(());
         }
-        let settle = |address: &ResourceInstance| Entry::Settle {
-            address: address.clone(),
-            deposed: None,
-        };
-        let entries = state
-            .cloned()
-            .map(Entry::Replace)
-            .into_iter()
-            .chain(self.in_doubt.iter().map(settle));
-        journal.record(entries.collect()).await.map_err(state_error)
+        if self.ui.is_json() {
+            self.ui.json(|stream| stream.plan(plan));
+        } else {
+            let schemas = self
+                .providers
+                .schemas(&self.config, &plan.prior_state)
+                .await?;
+            let show_sensitive = self.ui.view().show_sensitive;
+            self.ui.text(&review(
+                plan,
+                &self.config,
+                &schemas,
+                show_sensitive,
+                |review| review.text(),
+            )?);
+        }
+        Ok(())
     }
 
     pub fn show_summary(&self, tally: Tally, mode: PlanMode) {
@@ -294,21 +282,6 @@ impl<'a> Run<'a> {
     }
 }
 
-/// `operation` is shown to whoever finds the state locked.
-async fn lock_state(
-    workdir: &Workdir,
-    config: &Config,
-    flags: &RunFlags,
-    operation: &str,
-) -> Result<Session, Diagnostics> {
-    let _phase = time(Kind::Phase, "lock and read the state");
-    let file = workdir.state_file(&workdir.backend_of(config)?, &flags.state)?;
-    Ok(file
-        .open(flags.lock.request(operation).as_ref())
-        .await
-        .map_err(state_error)?)
-}
-
 /// The name of a run in the history and the profile.
 fn command(mode: PlanMode) -> &'static str {
     match mode {
@@ -320,38 +293,4 @@ fn command(mode: PlanMode) -> &'static str {
 
 pub fn now() -> String {
     humantime::format_rfc3339_seconds(SystemTime::now()).to_string()
-}
-
-/// Covers results that only the journal holds, which the serial does not count.
-pub fn state_digest(state: &State) -> Result<String, Diagnostic> {
-    let text = state
-        .encode()
-        .map_err(|error| Diagnostic::error("Unreadable state", format!("{error}.")))?;
-    Ok(format!("{:x}", Sha256::digest(text)))
-}
-
-fn mode(flags: &PlanningFlags) -> Result<PlanMode, Diagnostic> {
-    let problem = match (flags.destroy, flags.refresh_only) {
-        (true, true) => "-destroy and -refresh-only exclude each other.",
-        _ if flags.minimal_refresh && (flags.refresh_only || !flags.refresh) => {
-            "-minimal-refresh cannot be used with -refresh-only or -refresh=false."
-        }
-        (_, true) if !flags.refresh => "-refresh-only with -refresh=false would do nothing.",
-        (true, _) | (_, true) if !flags.replace.is_empty() => {
-            "-replace cannot be used with -destroy or -refresh-only."
-        }
-        _ if flags
-            .replace
-            .iter()
-            .any(|address| address.mode() != Mode::Managed) =>
-        {
-            "-replace takes only managed resources."
-        }
-        (true, _) => return Ok(PlanMode::Destroy),
-        (_, true) => return Ok(PlanMode::RefreshOnly),
-        // What the action reads is refreshed, and no object changes.
-        _ if flags.invoke.is_some() => return Ok(PlanMode::RefreshOnly),
-        _ => return Ok(PlanMode::Normal),
-    };
-    Err(Diagnostic::error("Incompatible options", problem))
 }

@@ -1,7 +1,8 @@
 //! `-state-out`: a command reads one state, and leaves its result in another file.
 
 use crate::flags::{LockFlags, StateFlags};
-use crate::workdir::{Workdir, state_error};
+use crate::state_messages::state_error;
+use crate::workdir::Workdir;
 use berm_diagnostic::{Diagnostic, Diagnostics};
 use berm_state::{Entry, Intent, LockRequest, Session, StateError, StateFile};
 use std::path::PathBuf;
@@ -41,7 +42,7 @@ impl StateOutFlag {
             ..StateFile::new(path)
         };
         Ok(Destination(Some((
-            workdir.with_state_flags(file, state),
+            workdir.states.with_flags(file, state),
             lock.request("state-out"),
         ))))
     }

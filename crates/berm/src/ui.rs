@@ -1,7 +1,7 @@
 //! The terminal.
 
+use crate::flags::ViewFlags;
 use crate::stdout;
-use crate::view::ViewFlags;
 use berm_diagnostic::{Diagnostic, Diagnostics};
 use berm_plan::Event;
 use berm_render::{Progress, Stream};

@@ -1,48 +1,11 @@
-//! How a run's plan is shown, and the flags that choose that.
+//! Writes a plan for people, with the causes that its configuration gives.
 
-use crate::run::Run;
 use berm_config::{Config, Graph};
 use berm_diagnostic::{Diagnostic, Diagnostics};
 use berm_engine::Advisor;
 use berm_plan::Plan;
 use berm_render::{Origin, ProviderSchemas, Review};
 use std::collections::BTreeSet;
-
-#[derive(clap::Args, Clone, Copy, Debug, Default)]
-pub struct ViewFlags {
-    /// Leave out the lines that report progress
-    #[arg(long)]
-    pub concise: bool,
-    /// Show sensitive values in the text
-    #[arg(long)]
-    pub show_sensitive: bool,
-}
-
-impl Run<'_> {
-    /// A plan that failed is shown only if it has something to show.
-    pub async fn show_plan(&self, plan: &Plan) -> Result<(), Diagnostic> {
-        if plan.errored && (!plan.has_changes() || self.interrupt.is_raised()) {
-            return Ok(());
-        }
-        if self.ui.is_json() {
-            self.ui.json(|stream| stream.plan(plan));
-        } else {
-            let schemas = self
-                .providers
-                .schemas(&self.config, &plan.prior_state)
-                .await?;
-            let show_sensitive = self.ui.view().show_sensitive;
-            self.ui.text(&review(
-                plan,
-                &self.config,
-                &schemas,
-                show_sensitive,
-                |review| review.text(),
-            )?);
-        }
-        Ok(())
-    }
-}
 
 /// Writes a plan in one of the forms for people. `config` is the one that it was made from.
 pub fn review(

@@ -70,25 +70,6 @@ impl Engine<'_> {
         (plan, diagnostics)
     }
 
-    /// A plan that no advisor has reviewed, and the arguments of what the advisor watches. Its providers stay running.
-    pub async fn draft_plan(
-        &self,
-        stored: &State,
-        options: &PlanOptions,
-    ) -> (Plan, Configs, Diagnostics) {
-        let draft = self
-            .draft(
-                stored,
-                &PlanOptions {
-                    keep_providers: true,
-                    ..options.clone()
-                },
-            )
-            .await;
-        self.reads.take();
-        draft
-    }
-
     fn concerned_advisor(&self, plan: &Plan) -> Option<&dyn Advisor> {
         if plan.mode == PlanMode::RefreshOnly || self.options.interrupt.is_raised() {
             return None;

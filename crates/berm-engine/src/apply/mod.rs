@@ -2,6 +2,7 @@
 
 mod create;
 mod delete;
+mod doubts;
 mod invoke;
 mod order;
 mod provision;

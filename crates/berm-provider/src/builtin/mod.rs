@@ -10,6 +10,7 @@ use std::sync::{Arc, LazyLock};
 
 use async_trait::async_trait;
 use berm_address::{Mode, ProviderSource};
+use berm_state::RemoteStateReader;
 use berm_value::Value;
 
 use crate::schemas::{Lazy, unknown_type};
@@ -70,15 +71,16 @@ fn attribute(name: &str) -> berm_value::Path {
     berm_value::Path(vec![berm_value::Step::Attr(name.into())])
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Default)]
 pub struct Builtin {
     /// Whether `terraform_data` has its `store` block. That shows as null in every object, so only a folder that uses
     /// it gets it, and the plans and states of all others stay those of Terraform 1.15.
     pub has_store: bool,
+    pub remote_states: Option<Arc<dyn RemoteStateReader>>,
 }
 
 impl Builtin {
-    pub fn schemas_of(self, source: &ProviderSource) -> Result<Arc<Schemas>> {
+    pub fn schemas_of(&self, source: &ProviderSource) -> Result<Arc<Schemas>> {
         if *source == ProviderSource::builtin() {
             return Ok(self.schemas().clone());
         }
@@ -88,7 +90,7 @@ impl Builtin {
         ))
     }
 
-    fn schemas(self) -> &'static Arc<Schemas> {
+    fn schemas(&self) -> &'static Arc<Schemas> {
         if self.has_store {
             &SCHEMAS_WITH_STORE
         } else {
@@ -96,7 +98,15 @@ impl Builtin {
         }
     }
 
-    fn managed(self, type_name: &str) -> Result<Arc<ResourceSchema>> {
+    fn reader(&self) -> Result<&dyn RemoteStateReader> {
+        self.remote_states.as_deref().ok_or_else(|| {
+            let detail =
+                "This is a fault in berm: the built-in provider was given no way to read states.";
+            ProviderDiagnostic::error("Cannot read the remote state", detail)
+        })
+    }
+
+    fn managed(&self, type_name: &str) -> Result<Arc<ResourceSchema>> {
         self.schemas().require(Mode::Managed, type_name)
     }
 }
@@ -114,14 +124,16 @@ impl Provider for Builtin {
         config: &Value,
     ) -> Vec<ProviderDiagnostic> {
         let config = config.unmarked_deep();
-        let check = if mode == Mode::Data {
-            remote_state::validate
-        } else {
-            data::validate
+        let check = |_| {
+            if mode == Mode::Data {
+                remote_state::validate(self.reader()?, &config)
+            } else {
+                data::validate(&config)
+            }
         };
         SCHEMAS
             .require(mode, type_name)
-            .and_then(|_| check(&config))
+            .and_then(check)
             .and_then(|()| store::validate(&config))
             .err()
             .into_iter()
@@ -228,7 +240,7 @@ impl Provider for Builtin {
         let address = meta.and_then(Value::as_str).unwrap_or_default();
         SCHEMAS
             .require(Mode::Data, type_name)
-            .and_then(|_| remote_state::read(config, address))
+            .and_then(|_| remote_state::read(self.reader()?, config, address))
             .into()
     }
 

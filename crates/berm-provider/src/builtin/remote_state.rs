@@ -1,9 +1,6 @@
 //! `terraform_remote_state`: the root outputs of another state.
 
-use std::path::Path;
-
-use berm_backend::Backend;
-use berm_state::{DEFAULT_WORKSPACE, StateError, StateFile};
+use berm_state::{DEFAULT_WORKSPACE, RemoteStateReader, RemoteStateSource, StateError};
 use berm_value::schema::{Attribute, Block};
 use berm_value::{Marks, Type, Value, json};
 
@@ -26,7 +23,7 @@ pub fn schema() -> ResourceSchema {
     }
 }
 
-pub fn validate(config: &Value) -> Result<()> {
+pub fn validate(reader: &dyn RemoteStateReader, config: &Value) -> Result<()> {
     for name in ["config", "defaults"] {
         let value = field(config, name);
         if value.is_known() && !value.is_null() && value.as_fields().is_none() {
@@ -41,14 +38,15 @@ pub fn validate(config: &Value) -> Result<()> {
         .into_iter()
         .all(|name| field(config, name).is_wholly_known())
     {
-        backend(config).map(drop)
+        reader.check(&source(config)?).map_err(|error| {
+            ProviderDiagnostic::error(error.summary(), error.to_string()).at(attribute("backend"))
+        })
     } else {
         Ok(())
     }
 }
 
-/// It is only read, so it has no folder for a journal.
-fn backend(config: &Value) -> Result<Backend> {
+fn source(config: &Value) -> Result<RemoteStateSource> {
     // To go on with no arguments would read the backend's default state, which is another one.
     let invalid = |cause: String| {
         let detail = format!("The argument \"config\" cannot be used: {cause}.");
@@ -62,36 +60,29 @@ fn backend(config: &Value) -> Result<Backend> {
     };
     let text = json::encode_plain(&written).map_err(|error| invalid(error.to_string()))?;
     let arguments = serde_json::from_str(&text).map_err(|error| invalid(error.to_string()))?;
-    Backend::new(
-        field(config, "backend").as_str().unwrap_or_default(),
-        &arguments,
-        Path::new(""),
-    )
-    .map_err(|error| {
-        ProviderDiagnostic::error(error.summary(), error.to_string()).at(attribute("backend"))
-    })
+    let backend = field(config, "backend")
+        .as_str()
+        .unwrap_or_default()
+        .to_owned();
+    Ok(RemoteStateSource { backend, arguments })
 }
 
 /// What is secret in the other state or in `defaults` comes out hidden. Terraform gives it no mark, so a sensitive one
 /// would make outputs and `for_each` arguments invalid that work there.
 ///
 /// `address` is the data source's, by which the configuration may choose a key.
-pub fn read(marked: &Value, address: &str) -> Result<Value> {
+pub fn read(reader: &dyn RemoteStateReader, marked: &Value, address: &str) -> Result<Value> {
     let config = &marked.unmarked_deep();
-    validate(config)?;
+    validate(reader, config)?;
     let unreadable = |error: StateError| {
         ProviderDiagnostic::error("Cannot read the remote state", error.to_string())
     };
     let workspace = field(config, "workspace")
         .as_str()
         .map_or(DEFAULT_WORKSPACE.to_owned(), |name| name.to_string());
-    let file = backend(config)?
-        .state_file(&workspace)
+    let file = reader
+        .state_file(&source(config)?, &workspace, address)
         .map_err(unreadable)?;
-    let file = StateFile {
-        encryption: berm_backend::foreign_encryption(address),
-        ..file
-    };
     let loaded = file.read().map_err(unreadable)?;
     if !loaded.exists {
         let detail = format!(

@@ -1,6 +1,6 @@
 //! Copies the states to a backend that has changed.
 
-use crate::workdir::state_error;
+use crate::state_messages::state_error;
 use berm_backend::Backend;
 use berm_diagnostic::Diagnostic;
 use berm_state::{DEFAULT_WORKSPACE, Entry, Intent, LockRequest, Session, StateError, StateFile};

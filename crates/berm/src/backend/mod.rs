@@ -2,7 +2,7 @@
 
 pub mod migrate;
 
-use crate::workdir::state_error;
+use crate::state_messages::state_error;
 use berm_backend::{Arguments, Backend};
 use berm_config::Config;
 use berm_crypt::Evaluate;

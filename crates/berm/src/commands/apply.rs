@@ -1,15 +1,16 @@
 use super::Exit;
 use crate::flags::{PlanningFlags, ProfileFlag, RunFlags};
-use crate::run::{Run, state_digest};
+use crate::run::Run;
+use crate::state_messages::state_error;
 use crate::state_out::StateOutFlag;
 use crate::ui::Ui;
-use crate::workdir::{Workdir, state_error};
+use crate::workdir::Workdir;
 use crate::{signals, variables};
 use berm_address::ResourceInstance;
 use berm_config::Config;
 use berm_diagnostic::{Diagnostic, Diagnostics};
 use berm_engine::{Engine, PlanOptions};
-use berm_plan::{Plan, PlanMode, Tally};
+use berm_plan::{Circumstances, Plan, PlanMode, Tally};
 use berm_state::{Journal, Session, State};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -222,8 +223,8 @@ async fn approve(run: &Run<'_>, flags: &RunFlags, plan: &Plan) -> Result<bool, D
 }
 
 async fn apply_saved(path: &Path, flags: &Flags, ui: &Ui, workdir: &Workdir) -> Exit {
-    workdir.use_variables(&flags.run.variables)?;
-    let plan = workdir.open_plan(path).map_err(|error| {
+    workdir.early.use_variables(&flags.run.variables)?;
+    let plan = workdir.plans.open(path).map_err(|error| {
         Diagnostic::error(
             "Cannot read the plan",
             format!("{}: {error}.", path.display()),
@@ -236,7 +237,13 @@ async fn apply_saved(path: &Path, flags: &Flags, ui: &Ui, workdir: &Workdir) -> 
     let ephemeral = variables::for_saved_plan(config.root(), &inputs, &plan)?;
     let (mut run, session) =
         Run::open(ui, workdir, config, &flags.run, "OperationTypeApply").await?;
-    check_current(&run, &plan, &session)?;
+    let circumstances = Circumstances {
+        workspace: &run.workspace,
+        state_location: session.location(),
+        state: session.state(),
+        provider_versions: &run.providers.versions(),
+    };
+    circumstances.check(&plan)?;
     run.destination =
         flags
             .state_out
@@ -292,40 +299,4 @@ fn check_flags(flags: &PlanningFlags, plan: &Plan) -> Result<(), Diagnostics> {
     } else {
         Err(Diagnostic::error("Incompatible options", detail).into())
     }
-}
-
-fn check_current(run: &Run, plan: &Plan, session: &Session) -> Result<(), Diagnostic> {
-    let location = plan.state_location.as_deref().unwrap_or(session.location());
-    let versions = run.providers.versions();
-    let changed = plan
-        .provider_versions
-        .iter()
-        .find(|(source, version)| versions.get(*source).is_some_and(|now| now != *version));
-    let (summary, detail) = match changed {
-        _ if plan.errored => (
-            "Cannot apply an incomplete plan",
-            "Planning failed before this plan was finished.".to_owned(),
-        ),
-        _ if plan.workspace != run.workspace => (
-            "Saved plan is for another workspace",
-            format!("It was made in {:?}.", plan.workspace),
-        ),
-        _ if location != session.location() => {
-            let detail = format!(
-                "It was made for {location}, and this run would write {}.",
-                session.location()
-            );
-            ("Saved plan is for another state", detail)
-        }
-        _ if plan.state_digest != state_digest(session.state())? => (
-            "Saved plan is stale",
-            "The state has changed since the plan was made.".to_owned(),
-        ),
-        Some((source, version)) => (
-            "Inconsistent dependency lock file",
-            format!("The plan was made with {source} {version}."),
-        ),
-        None => return Ok(()),
-    };
-    Err(Diagnostic::error(summary, detail).hint("Make a new plan."))
 }

@@ -1,6 +1,6 @@
-use super::{Cli, Exit};
+use super::Exit;
 use crate::ui::Ui;
-use clap::{Command, CommandFactory};
+use clap::Command;
 use std::collections::HashSet;
 use std::process::ExitCode;
 
@@ -18,13 +18,12 @@ enum Shell {
 }
 
 /// The scripts offer flags with one dash, as Terraform's users type them.
-pub fn run(flags: Flags, ui: &Ui) -> Exit {
+pub fn run(flags: Flags, ui: &Ui, mut command: Command) -> Exit {
     let (generator, two_dashes, one_dash) = match flags.shell {
         Shell::Bash => (clap_complete::Shell::Bash, "--", "-"),
         Shell::Zsh => (clap_complete::Shell::Zsh, "--", "-"),
         Shell::Fish => (clap_complete::Shell::Fish, " -l ", " -o "),
     };
-    let mut command = Cli::command();
     let mut script = Vec::new();
     clap_complete::generate(generator, &mut command, "berm", &mut script);
     let script = String::from_utf8_lossy(&script);

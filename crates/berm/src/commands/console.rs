@@ -4,6 +4,7 @@ use crate::ui::Ui;
 use crate::variables;
 use crate::workdir::Workdir;
 use berm_address::ModuleInstance;
+use berm_backend::RemoteStates;
 use berm_diagnostic::{Diagnostics, Source};
 use berm_engine::{Console, Engine, PlanOptions, Variables};
 use berm_state::State;
@@ -26,12 +27,14 @@ pub struct Flags {
 
 pub async fn run(flags: Flags, ui: &Ui, workdir: &Workdir) -> Exit {
     let inputs = variables::gather(&flags.variables)?;
-    let (config, _) = workdir.load(&inputs)?;
+    let (config, _) = workdir.config.load(&inputs)?;
     inputs.undeclared(config.root()).into_result(())?;
     let values = variables::values(config.root(), &inputs, flags.plan)?;
-    let state = workdir.read_state(ui, &flags.state)?.state;
-    let providers = workdir.providers(&config, &state)?;
-    let options = super::validate::quiet_options(workdir, &workdir.workspace()?);
+    let state = workdir.states.read(ui, &flags.state)?.state;
+    let providers = workdir
+        .providers
+        .locate(&config, &state, RemoteStates::default())?;
+    let options = super::quiet::quiet_options(workdir, &workdir.states.workspace()?);
     let engine = Engine::new(&config, &state, &providers.catalog, options).await?;
     let module = flags.scope.unwrap_or_else(ModuleInstance::root);
     let result = if flags.plan {

@@ -1,9 +1,9 @@
 use super::Exit;
+use crate::flags::ViewFlags;
 use crate::flags::{PlanningFlags, RunFlags};
 use crate::run::Run;
 use crate::ui::Ui;
 use crate::variables;
-use crate::view::ViewFlags;
 use crate::workdir::Workdir;
 use berm_address::ResourceInstance;
 use berm_config::Config;
@@ -50,8 +50,8 @@ pub async fn run(flags: Flags, ui: &Ui, workdir: &Workdir) -> Exit {
                 format!("{}: {error}.", path.display()),
             )
         };
-        workdir.use_variables(&flags.run.variables)?;
-        let plan = workdir.open_plan(path).map_err(unreadable)?;
+        workdir.early.use_variables(&flags.run.variables)?;
+        let plan = workdir.plans.open(path).map_err(unreadable)?;
         let config = Config::from_snapshot(&plan.configuration)?;
         // Variables can only give the key of an encrypted plan, so they must be those that it was made with.
         if !flags.run.variables.0.is_empty() {

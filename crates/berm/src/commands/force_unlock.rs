@@ -1,7 +1,8 @@
 use super::Exit;
 use crate::flags::{StateFlags, VariableFlags};
+use crate::state_messages::state_error;
 use crate::ui::Ui;
-use crate::workdir::{Workdir, state_error};
+use crate::workdir::Workdir;
 use berm_diagnostic::Diagnostic;
 use std::process::ExitCode;
 
@@ -18,8 +19,10 @@ pub struct Flags {
 
 /// A local lock ends with its holder, so all that can be left of one is the note of who held it.
 pub async fn run(flags: Flags, ui: &Ui, workdir: &Workdir) -> Exit {
-    workdir.use_variables(&flags.variables)?;
-    let file = workdir.state_file(&workdir.backend()?, &StateFlags::default())?;
+    workdir.early.use_variables(&flags.variables)?;
+    let file = workdir
+        .states
+        .file(&workdir.states.backend()?, &StateFlags::default())?;
     if let Some(remote) = &file.remote {
         let question = format!(
             "\x1b[1mDo you really want to force-unlock {remote}?\x1b[0m\n  Its holder may still be writing. Only 'yes' will be accepted."

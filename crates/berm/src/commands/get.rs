@@ -67,7 +67,7 @@ pub fn install_modules(
         ));
         Ok(record.dir)
     };
-    let (config, mut warnings) = workdir.load_with(&LoadOptions {
+    let (config, mut warnings) = workdir.config.load_with(&LoadOptions {
         inputs,
         find_installed,
         on_module: &|_| {},

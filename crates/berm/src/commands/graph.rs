@@ -28,17 +28,23 @@ pub struct Flags {
 pub fn run(flags: Flags, ui: &Ui, workdir: &Workdir) -> Exit {
     let (config, plan) = match &flags.plan {
         Some(path) => {
-            workdir.use_variables(&flags.variables)?;
+            workdir.early.use_variables(&flags.variables)?;
             let unreadable = |error| {
                 Diagnostic::error(
                     "Cannot read the plan",
                     format!("{}: {error}.", path.display()),
                 )
             };
-            let plan = workdir.open_plan(path).map_err(unreadable)?;
+            let plan = workdir.plans.open(path).map_err(unreadable)?;
             (Config::from_snapshot(&plan.configuration)?, Some(plan))
         }
-        None => (workdir.load(&variables::gather(&flags.variables)?)?.0, None),
+        None => (
+            workdir
+                .config
+                .load(&variables::gather(&flags.variables)?)?
+                .0,
+            None,
+        ),
     };
     let graph = crate::view::graph(&config)?;
     let diagram = match (flags.kind.as_deref(), plan) {

@@ -1,9 +1,10 @@
 use super::Exit;
 use crate::flags::RunFlags;
 use crate::run::{Run, now};
+use crate::state_messages::state_error;
 use crate::state_out::StateOutFlag;
 use crate::ui::Ui;
-use crate::workdir::{Workdir, state_error};
+use crate::workdir::Workdir;
 use berm_address::{Mode, ResourceInstance};
 use berm_config::Config;
 use berm_diagnostic::Diagnostic;
@@ -30,7 +31,7 @@ pub struct Flags {
 
 pub async fn run(flags: Flags, ui: &Ui, workdir: &Workdir) -> Exit {
     ui.configure(flags.run.json, &flags.run.view);
-    workdir.use_root(flags.config.as_deref());
+    workdir.config.use_root(flags.config.as_deref());
     let (config, variables) = Run::load(ui, workdir, &flags.run).await?;
     let (run, session) = Run::open(ui, workdir, config, &flags.run, "import").await?;
     let destination =

@@ -2,11 +2,12 @@ use super::Exit;
 use crate::backend::migrate::{self, Migration};
 use crate::backend::{self, Choice};
 use crate::downloads::Downloads;
+use crate::flags::ViewFlags;
 use crate::flags::{LockFlags, StateFlags, VariableFlags};
+use crate::state_messages::{read_reporting, state_error};
 use crate::ui::Ui;
 use crate::variables;
-use crate::view::ViewFlags;
-use crate::workdir::{Workdir, read_reporting, requirements, state_error};
+use crate::workdir::Workdir;
 use berm_backend::Backend;
 use berm_config::Config;
 use berm_diagnostic::{Diagnostic, Diagnostics, read_source};
@@ -73,7 +74,7 @@ pub async fn run(flags: Flags, ui: &Ui, workdir: &Workdir) -> Exit {
     let (config, of_tests, mut warnings) = if flags.get {
         super::get::install_modules(&inputs, flags.upgrade, tests, ui, workdir)?
     } else {
-        let (config, mut warnings) = workdir.load(&inputs)?;
+        let (config, mut warnings) = workdir.config.load(&inputs)?;
         let of_tests =
             super::test::load_suite(workdir, &config, &inputs, tests, &[], &mut warnings)?
                 .requirements();
@@ -93,8 +94,8 @@ pub async fn run(flags: Flags, ui: &Ui, workdir: &Workdir) -> Exit {
                 .iter()
                 .map(|text| Diagnostic::warning("Argument without effect", text)),
         );
-        let loaded = read_reporting(ui, &workdir.state_file(&backend, &StateFlags::default())?)?;
-        let workspace = workdir.workspace()?;
+        let loaded = read_reporting(ui, &workdir.states.file(&backend, &StateFlags::default())?)?;
+        let workspace = workdir.states.workspace()?;
         if backend.is_remote() && !loaded.exists && workspace != berm_state::DEFAULT_WORKSPACE {
             let detail = format!(
                 "Workspace {workspace:?} is selected, and this backend had no state for it."
@@ -125,7 +126,7 @@ pub async fn run(flags: Flags, ui: &Ui, workdir: &Workdir) -> Exit {
         upgrade: flags.upgrade,
         readonly,
     };
-    let required = super::test::join(requirements(&config, &state), of_tests);
+    let required = super::test::join(berm_engine::required_providers(&config, &state), of_tests);
     let report = berm_install::install(&required, &options, &|name, done, total| {
         downloads.advance(name, done, total)
     })?;
@@ -196,7 +197,9 @@ async fn set_up_backend(
         let detail = "-reconfigure leaves the state behind, and -migrate-state copies it.";
         return Err(Diagnostic::error("Incompatible options", detail).into());
     }
-    let written = workdir.early(config, |evaluate| Choice::of_block(config, Some(evaluate)))?;
+    let written = workdir
+        .early
+        .evaluate(config, |evaluate| Choice::of_block(config, Some(evaluate)))?;
     // Pipelines pass the same flags to every folder, also to those with a local state.
     if written.is_none() && !flags.backend_config.is_empty() {
         let detail = "-backend-config adds to a backend block, and there is none. So the state is in a local file.";
@@ -212,7 +215,7 @@ async fn set_up_backend(
         (written, _) => complete(written, &flags.backend_config)?,
     };
     let mut destination = Choice::open(new.as_ref(), &workdir.data_dir).map_err(state_error)?;
-    destination.encryption = workdir.state_encryption(config)?;
+    destination.encryption = workdir.keys.for_state(config)?;
     if new != old {
         // -reconfigure forgets the former backend. As in Terraform, -force-copy then still brings a local state along.
         if !flags.reconfigure || (flags.force_copy && old.is_none()) {

@@ -5,6 +5,7 @@ mod completions;
 mod console;
 mod discover;
 mod drift;
+mod exit;
 mod explain;
 mod fmt;
 mod force_unlock;
@@ -18,6 +19,7 @@ mod output;
 mod plan;
 mod providers;
 mod query;
+mod quiet;
 mod reach;
 #[cfg(test)]
 mod reference;
@@ -31,15 +33,13 @@ mod validate;
 mod version;
 mod workspace;
 
+pub use exit::Exit;
+
 use crate::ui::Ui;
 use crate::workdir::Workdir;
-use berm_diagnostic::{Diagnostic, Diagnostics};
-use clap::{Parser, Subcommand};
+use berm_diagnostic::Diagnostic;
+use clap::{CommandFactory, Parser, Subcommand};
 use std::path::PathBuf;
-use std::process::ExitCode;
-
-/// Errors are shown by the caller, and give exit code 1.
-pub type Exit = Result<ExitCode, Diagnostics>;
 
 /// Plans and applies Terraform configurations. Flags take one dash or two.
 #[derive(Parser)]
@@ -212,7 +212,7 @@ async fn dispatch(command: Command, ui: &Ui, workdir: &Workdir) -> Exit {
         Command::Workspace(command) => workspace::run(command, ui, workdir).await,
         Command::ForceUnlock(flags) => force_unlock::run(flags, ui, workdir).await,
         Command::Test(flags) => test::run(flags, ui, workdir).await,
-        Command::Completions(flags) => completions::run(flags, ui),
+        Command::Completions(flags) => completions::run(flags, ui, Cli::command()),
         Command::Version(flags) => version::run(flags, ui, workdir),
         Command::Other(words) => Err(unknown(words.first().map_or("", String::as_str)).into()),
     }
@@ -225,7 +225,7 @@ fn unknown(name: &str) -> Diagnostic {
             format!("berm does not have Terraform's `{name}` command."),
         );
     }
-    let cli = <Cli as clap::CommandFactory>::command();
+    let cli = Cli::command();
     let error = Diagnostic::error(
         "Unknown command",
         format!("There is no command {name:?}. `berm -help` lists them all."),

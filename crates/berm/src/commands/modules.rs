@@ -30,7 +30,7 @@ struct Call {
 }
 
 pub fn run(flags: Flags, ui: &Ui, workdir: &Workdir) -> Exit {
-    let (config, _) = workdir.load(&variables::gather(&flags.variables)?)?;
+    let (config, _) = workdir.config.load(&variables::gather(&flags.variables)?)?;
     let calls = calls_of(
         &ModulePath::root(),
         &config,

@@ -1,7 +1,7 @@
 use super::Exit;
+use crate::flags::ViewFlags;
 use crate::flags::{StateFlags, VariableFlags};
 use crate::ui::Ui;
-use crate::view::ViewFlags;
 use crate::workdir::Workdir;
 use berm_diagnostic::Diagnostic;
 use berm_value::{Type, Value, convert, json};
@@ -36,7 +36,7 @@ pub fn run(flags: Flags, ui: &Ui, workdir: &Workdir) -> Exit {
         )
         .into());
     }
-    workdir.use_variables(&flags.variables)?;
+    workdir.early.use_variables(&flags.variables)?;
     ui.configure(
         false,
         &ViewFlags {
@@ -45,7 +45,8 @@ pub fn run(flags: Flags, ui: &Ui, workdir: &Workdir) -> Exit {
         },
     );
     let state = workdir
-        .read_state(
+        .states
+        .read(
             ui,
             &StateFlags {
                 state: flags.state,

@@ -1,12 +1,12 @@
 use super::Exit;
 use crate::flags::{PlanningFlags, ProfileFlag, RunFlags};
 use crate::generated::NewFile;
-use crate::run::{Run, state_digest};
+use crate::run::Run;
 use crate::ui::Ui;
 use crate::workdir::Workdir;
 use berm_diagnostic::{Diagnostic, Diagnostics};
 use berm_engine::{Conventions, Generator, Placeholders, PlanOptions};
-use berm_plan::{Plan, PlanMode, SavedDiagnostic};
+use berm_plan::{Plan, PlanMode, SavedDiagnostic, state_digest};
 use berm_state::State;
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -154,7 +154,7 @@ fn save(run: &Run, plan: &mut Plan, state: &State, path: &Path) -> Result<(), Di
     plan.state_digest = state_digest(state)?;
     plan.configuration = run.config.snapshot();
     plan.provider_versions = run.providers.versions();
-    run.workdir.save_plan(plan, path).map_err(|error| {
+    run.workdir.plans.save(plan, path).map_err(|error| {
         Diagnostic::error(
             "Cannot save the plan",
             format!("{}: {error}.", path.display()),

@@ -67,12 +67,13 @@ struct Platforms {
 }
 
 pub async fn run(flags: Flags, ui: &Ui, workdir: &Workdir) -> Exit {
-    workdir.use_root(flags.root.as_deref());
+    workdir.config.use_root(flags.root.as_deref());
     let inputs = variables::gather(&flags.variables)?;
-    let (config, mut warnings) = workdir.load(&inputs)?;
+    let (config, mut warnings) = workdir.config.load(&inputs)?;
     let read_state = || {
         workdir
-            .read_state(ui, &StateFlags::default())
+            .states
+            .read(ui, &StateFlags::default())
             .map(|loaded| loaded.state)
     };
     let mut required = || -> Result<Requirements, Diagnostics> {

@@ -27,7 +27,7 @@ pub async fn run(flags: Flags, ui: &Ui, workdir: &Workdir) -> Exit {
         .as_deref()
         .map(NewFile::check)
         .transpose()?;
-    workdir.use_queries();
+    workdir.config.use_queries();
     let (config, variables) = Run::load(ui, workdir, &flags.run).await?;
     if config.root().lists.is_empty() {
         return Err(Diagnostic::error(

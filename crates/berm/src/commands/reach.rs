@@ -77,10 +77,11 @@ pub fn run(flags: Flags, ui: &Ui, workdir: &Workdir) -> Exit {
 fn load(flags: &Flags, ui: &Ui, workdir: &Workdir) -> Result<(Network, Config), Diagnostics> {
     let Some(path) = &flags.plan else {
         let inputs = variables::gather(&flags.variables)?;
-        let (config, _) = workdir.load(&inputs)?;
+        let (config, _) = workdir.config.load(&inputs)?;
         inputs.undeclared(config.root()).into_result(())?;
         let state = workdir
-            .read_state(
+            .states
+            .read(
                 ui,
                 &StateFlags {
                     state: flags.state.clone(),
@@ -90,14 +91,14 @@ fn load(flags: &Flags, ui: &Ui, workdir: &Workdir) -> Result<(Network, Config), 
             .state;
         return Ok((Network::of_state(&state, &config)?, config));
     };
-    workdir.use_variables(&flags.variables)?;
+    workdir.early.use_variables(&flags.variables)?;
     let unreadable = |error| {
         Diagnostic::error(
             "Cannot read the plan",
             format!("{}: {error}.", path.display()),
         )
     };
-    let plan = workdir.open_plan(path).map_err(unreadable)?;
+    let plan = workdir.plans.open(path).map_err(unreadable)?;
     let config = Config::from_snapshot(&plan.configuration)?;
     // Variables can only give the key of an encrypted plan, so they must be those that it was made with.
     if !flags.variables.0.is_empty() {

@@ -1,8 +1,10 @@
 use super::Exit;
 use crate::flags::{StateFlags, VariableFlags};
+use crate::state_messages::read_reporting;
 use crate::ui::Ui;
 use crate::view::review;
-use crate::workdir::{Workdir, read_reporting};
+use crate::workdir::Workdir;
+use berm_backend::RemoteStates;
 use berm_config::Config;
 use berm_diagnostic::{Diagnostic, Diagnostics};
 use berm_plan::{Plan, PlanFileError};
@@ -32,12 +34,12 @@ pub struct Flags {
 }
 
 pub async fn run(flags: Flags, ui: &Ui, workdir: &Workdir) -> Exit {
-    workdir.use_variables(&flags.variables)?;
+    workdir.early.use_variables(&flags.variables)?;
     let mut named = None;
     if let Some(path) = &flags.file {
         // Only once, since it may be a pipe.
         let bytes = std::fs::read(path).map_err(|error| unreadable(path, error))?;
-        match workdir.decode_plan(&bytes) {
+        match workdir.plans.decode(&bytes) {
             Ok(plan) => return show_plan(&flags, &plan, ui, workdir).await,
             Err(PlanFileError::NotAPlan) => named = Some((path, bytes)),
             Err(error) => return Err(unreadable(path, error).into()),
@@ -54,16 +56,19 @@ pub async fn run(flags: Flags, ui: &Ui, workdir: &Workdir) -> Exit {
     }
     let state = match named {
         // A journal may lie beside a file.
-        Some((path, _)) if path.is_file() => read_reporting(ui, &workdir.state_at(path)?)?.state,
+        Some((path, _)) if path.is_file() => {
+            read_reporting(ui, &workdir.states.file_at(path)?)?.state
+        }
         Some((path, bytes)) => {
             workdir
-                .state_at(path)?
+                .states
+                .file_at(path)?
                 .encryption
                 .decode(&bytes)
                 .map_err(|error| unreadable(path, error))?
                 .0
         }
-        None => workdir.read_state(ui, &StateFlags::default())?.state,
+        None => workdir.states.read(ui, &StateFlags::default())?.state,
     };
     let schemas = schemas(workdir, &Config::default(), &state).await?;
     match (flags.json, flags.show_sensitive) {
@@ -102,7 +107,9 @@ pub async fn schemas(
     config: &Config,
     state: &State,
 ) -> Result<ProviderSchemas, Diagnostics> {
-    let providers = workdir.providers(config, state)?;
+    let providers = workdir
+        .providers
+        .locate(config, state, RemoteStates::default())?;
     let schemas = providers.schemas(config, state).await;
     providers.catalog.shutdown().await;
     Ok(schemas?)

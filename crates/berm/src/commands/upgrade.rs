@@ -1,8 +1,8 @@
 use super::Exit;
 use super::fmt::{failed, unified_diff};
 use crate::ui::Ui;
-use crate::workdir::allows_berm;
 use berm_diagnostic::{Diagnostic, Diagnostics, Source, read_source};
+use berm_install::allows_berm;
 use berm_state::TERRAFORM_VERSION;
 use std::collections::{HashSet, VecDeque};
 use std::io;

@@ -1,10 +1,11 @@
+use super::quiet::quiet_options;
 use super::{Exit, test};
 use crate::flags::VariableFlags;
 use crate::ui::Ui;
 use crate::variables;
 use crate::workdir::Workdir;
 use berm_diagnostic::Diagnostics;
-use berm_engine::{Engine, EngineOptions, Interrupt};
+use berm_engine::Engine;
 use berm_state::State;
 use berm_test::Suite;
 use std::collections::HashSet;
@@ -33,9 +34,9 @@ pub struct Flags {
 }
 
 pub async fn run(flags: Flags, ui: &Ui, workdir: &Workdir) -> Exit {
-    workdir.use_root(flags.folder.as_deref());
+    workdir.config.use_root(flags.folder.as_deref());
     if flags.query {
-        workdir.use_queries();
+        workdir.config.use_queries();
     }
     let diagnostics = validate(&flags, workdir)
         .await
@@ -62,7 +63,7 @@ pub async fn run(flags: Flags, ui: &Ui, workdir: &Workdir) -> Exit {
 
 async fn validate(flags: &Flags, workdir: &Workdir) -> Result<Diagnostics, Diagnostics> {
     let inputs = variables::gather(&flags.variables)?;
-    let (config, mut diagnostics) = workdir.load_starting_providers(&inputs)?;
+    let (config, mut diagnostics) = workdir.config.load_starting_providers(&inputs)?;
     let load_suite = || {
         test::load_suite(
             workdir,
@@ -75,7 +76,7 @@ async fn validate(flags: &Flags, workdir: &Workdir) -> Result<Diagnostics, Diagn
     };
     let suite = (!flags.no_tests).then(load_suite).transpose()?;
     let catalog = test::catalog(workdir, &config, suite.as_ref())?;
-    let workspace = workdir.workspace()?;
+    let workspace = workdir.states.workspace()?;
     for config in [&config]
         .into_iter()
         .chain(suite.iter().flat_map(Suite::setups))
@@ -102,19 +103,4 @@ async fn validate(flags: &Flags, workdir: &Workdir) -> Result<Diagnostics, Diagn
         .into_iter()
         .filter(|diagnostic| seen.insert(diagnostic.clone()))
         .collect())
-}
-
-/// For an engine that shows no progress, and starts each provider on first use.
-pub fn quiet_options(workdir: &Workdir, workspace: &str) -> EngineOptions<'static> {
-    EngineOptions {
-        workspace: workspace.to_owned(),
-        original_folder: workdir.original.clone(),
-        parallelism: None,
-        start_providers: false,
-        advisor: Some(&berm_aws::Aws { adopt: false }),
-        stand_ins: None,
-        in_doubt: Vec::new(),
-        interrupt: Interrupt::default(),
-        events: &drop,
-    }
 }

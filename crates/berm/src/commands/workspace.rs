@@ -1,8 +1,9 @@
 use super::Exit;
 use super::state::{open, read_file, save};
 use crate::flags::{LockFlags, VariableFlags};
+use crate::state_messages::state_error;
 use crate::ui::Ui;
-use crate::workdir::{Workdir, state_error};
+use crate::workdir::Workdir;
 use berm_backend::Backend;
 use berm_diagnostic::{Diagnostic, Diagnostics};
 use berm_state::{DEFAULT_WORKSPACE, State, Workspaces};
@@ -62,10 +63,10 @@ pub async fn run(command: Command, ui: &Ui, workdir: &Workdir) -> Exit {
         Command::List { variables, .. }
         | Command::New { variables, .. }
         | Command::Select { variables, .. }
-        | Command::Delete { variables, .. } => workdir.use_variables(variables)?,
+        | Command::Delete { variables, .. } => workdir.early.use_variables(variables)?,
     }
     match command {
-        Command::Show => ui.data(&format!("{}\n", workdir.workspace()?)),
+        Command::Show => ui.data(&format!("{}\n", workdir.states.workspace()?)),
         Command::List { json, .. } => list(json, ui, workdir)?,
         Command::New {
             name, state, lock, ..
@@ -74,7 +75,11 @@ pub async fn run(command: Command, ui: &Ui, workdir: &Workdir) -> Exit {
             name, or_create, ..
         } => {
             match require(
-                &workdir.backend()?.workspaces().map_err(state_error)?,
+                &workdir
+                    .states
+                    .backend()?
+                    .workspaces()
+                    .map_err(state_error)?,
                 &name,
             ) {
                 Err(_) if or_create => {
@@ -107,8 +112,12 @@ pub async fn run(command: Command, ui: &Ui, workdir: &Workdir) -> Exit {
 }
 
 fn list(json: bool, ui: &Ui, workdir: &Workdir) -> Result<(), Diagnostics> {
-    let selected = workdir.workspace()?;
-    let names = workdir.backend()?.workspaces().map_err(state_error)?;
+    let selected = workdir.states.workspace()?;
+    let names = workdir
+        .states
+        .backend()?
+        .workspaces()
+        .map_err(state_error)?;
     if json {
         let workspaces: Vec<_> = names
             .iter()
@@ -138,7 +147,7 @@ async fn create(
     workdir: &Workdir,
 ) -> Result<(), Diagnostics> {
     check_not_overridden(name)?;
-    let backend = workdir.backend()?;
+    let backend = workdir.states.backend()?;
     let copy = copy
         .map(|path| read_file(path, &backend.encryption))
         .transpose()?;
@@ -208,7 +217,7 @@ async fn delete(
     ui: &Ui,
     workdir: &Workdir,
 ) -> Result<(), Diagnostics> {
-    let backend = workdir.backend()?;
+    let backend = workdir.states.backend()?;
     require(&backend.workspaces().map_err(state_error)?, name)?;
     let refuse = |cause: &str| {
         Diagnostic::error(
@@ -219,7 +228,7 @@ async fn delete(
     if name == DEFAULT_WORKSPACE {
         return Err(refuse("always exists").into());
     }
-    if name == workdir.workspace()? {
+    if name == workdir.states.workspace()? {
         return Err(refuse("is selected").hint("Select another first.").into());
     }
     let session = open(

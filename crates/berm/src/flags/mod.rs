@@ -2,12 +2,15 @@
 
 mod focus;
 mod profile;
+mod view;
 
 pub use focus::FocusFlags;
 pub use profile::ProfileFlag;
+pub use view::ViewFlags;
 
-use crate::view::ViewFlags;
-use berm_address::ResourceInstance;
+use berm_address::{Mode, ResourceInstance};
+use berm_diagnostic::Diagnostic;
+use berm_plan::PlanMode;
 use berm_state::LockRequest;
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
 use std::path::PathBuf;
@@ -102,6 +105,34 @@ pub struct PlanningFlags {
     /// Invoke this action, or one instance of it, and change nothing else
     #[arg(long, value_name = "ADDRESS")]
     pub invoke: Option<berm_address::ActionTarget>,
+}
+
+impl PlanningFlags {
+    pub fn mode(&self) -> Result<PlanMode, Diagnostic> {
+        let problem = match (self.destroy, self.refresh_only) {
+            (true, true) => "-destroy and -refresh-only exclude each other.",
+            _ if self.minimal_refresh && (self.refresh_only || !self.refresh) => {
+                "-minimal-refresh cannot be used with -refresh-only or -refresh=false."
+            }
+            (_, true) if !self.refresh => "-refresh-only with -refresh=false would do nothing.",
+            (true, _) | (_, true) if !self.replace.is_empty() => {
+                "-replace cannot be used with -destroy or -refresh-only."
+            }
+            _ if self
+                .replace
+                .iter()
+                .any(|address| address.mode() != Mode::Managed) =>
+            {
+                "-replace takes only managed resources."
+            }
+            (true, _) => return Ok(PlanMode::Destroy),
+            (_, true) => return Ok(PlanMode::RefreshOnly),
+            // What the action reads is refreshed, and no object changes.
+            _ if self.invoke.is_some() => return Ok(PlanMode::RefreshOnly),
+            _ => return Ok(PlanMode::Normal),
+        };
+        Err(Diagnostic::error("Incompatible options", problem))
+    }
 }
 
 #[derive(Clone, Debug)]

@@ -1,7 +1,8 @@
 use super::Exit;
 use crate::flags::{StateFlags, VariableFlags};
+use crate::state_messages::{report_recovery, state_error};
 use crate::ui::Ui;
-use crate::workdir::{Workdir, report_recovery, state_error};
+use crate::workdir::Workdir;
 use berm_diagnostic::Diagnostic;
 use berm_state::Snapshot;
 use std::path::PathBuf;
@@ -21,9 +22,9 @@ pub struct Flags {
 
 /// Works with a damaged state too, which is when the history is needed most.
 pub fn run(flags: Flags, ui: &Ui, workdir: &Workdir) -> Exit {
-    workdir.use_variables(&flags.variables)?;
-    let file = workdir.state_file(
-        &workdir.backend()?,
+    workdir.early.use_variables(&flags.variables)?;
+    let file = workdir.states.file(
+        &workdir.states.backend()?,
         &StateFlags {
             state: flags.state,
             backup: None,

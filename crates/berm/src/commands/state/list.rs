@@ -1,4 +1,5 @@
-use super::{Exit, absent, existing, read};
+use super::reading::{existing, read};
+use super::{Exit, absent};
 use crate::flags::VariableFlags;
 use crate::ui::Ui;
 use crate::workdir::Workdir;

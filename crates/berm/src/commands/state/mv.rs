@@ -1,4 +1,6 @@
-use super::{EditFlags, Exit, existing, open, save, with_dated_backup};
+use super::editing::with_dated_backup;
+use super::reading::existing;
+use super::{EditFlags, Exit, open, save};
 use crate::flags::StateFlags;
 use crate::ui::Ui;
 use crate::workdir::Workdir;
@@ -43,7 +45,9 @@ pub async fn run(flags: Flags, ui: &Ui, workdir: &Workdir) -> Exit {
             state: None,
             backup: backup_out,
         };
-        let file = workdir.with_state_flags(with_dated_backup(workdir.state_at(&path)?), &backup);
+        let file = workdir
+            .states
+            .with_flags(with_dated_backup(workdir.states.file_at(&path)?), &backup);
         let session = open(ui, &file, &edit.lock, "state-mv").await?;
         other = Some((session.state().clone(), session));
     }

@@ -1,7 +1,9 @@
-use super::{Exit, read};
+use super::Exit;
+use super::reading::read;
 use crate::flags::VariableFlags;
+use crate::state_messages::state_error;
 use crate::ui::Ui;
-use crate::workdir::{Workdir, state_error};
+use crate::workdir::Workdir;
 use berm_state::StateError;
 use std::process::ExitCode;
 

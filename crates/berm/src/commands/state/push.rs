@@ -21,8 +21,10 @@ pub struct Flags {
 }
 
 pub async fn run(flags: Flags, ui: &Ui, workdir: &Workdir) -> Exit {
-    workdir.use_variables(&flags.variables)?;
-    let file = workdir.state_file(&workdir.backend()?, &StateFlags::default())?;
+    workdir.early.use_variables(&flags.variables)?;
+    let file = workdir
+        .states
+        .file(&workdir.states.backend()?, &StateFlags::default())?;
     let new = read_file(&flags.path, &file.encryption)?;
     let session = open(ui, &file, &flags.lock, "state-push").await?;
     if !flags.force {

@@ -1,4 +1,5 @@
-use super::{Exit, RewriteFlags, existing};
+use super::reading::existing;
+use super::{Exit, RewriteFlags};
 use crate::ui::Ui;
 use crate::workdir::Workdir;
 use berm_address::ProviderSource;

@@ -1,6 +1,7 @@
 use super::{EditFlags, Exit, save};
+use crate::state_messages::state_error;
 use crate::ui::Ui;
-use crate::workdir::{Workdir, state_error};
+use crate::workdir::Workdir;
 use berm_diagnostic::Diagnostic;
 use berm_state::State;
 use std::process::ExitCode;

@@ -1,4 +1,5 @@
-use super::{EditFlags, Exit, absent, existing, save};
+use super::reading::existing;
+use super::{EditFlags, Exit, absent, save};
 use crate::ui::Ui;
 use crate::workdir::Workdir;
 use berm_address::Target;

@@ -4,8 +4,8 @@ mod text;
 
 use super::Exit;
 use crate::flags::VariableFlags;
+use crate::flags::ViewFlags;
 use crate::ui::Ui;
-use crate::view::ViewFlags;
 use crate::workdir::Workdir;
 use crate::{signals, variables};
 use berm_config::{Config, Inputs};
@@ -54,7 +54,7 @@ pub async fn run(flags: Flags, ui: &Ui, workdir: &Workdir) -> Exit {
         .into());
     }
     let inputs = variables::gather(&flags.variables)?;
-    let (config, mut warnings) = workdir.load(&inputs)?;
+    let (config, mut warnings) = workdir.config.load(&inputs)?;
     let suite = load_suite(
         workdir,
         &config,
@@ -63,7 +63,7 @@ pub async fn run(flags: Flags, ui: &Ui, workdir: &Workdir) -> Exit {
         &flags.filter,
         &mut warnings,
     )?;
-    let encryption = workdir.state_encryption(&config);
+    let encryption = workdir.keys.for_state(&config);
     // Without the key, an encrypted state is still named, as one that cannot be read.
     warnings.extend(berm_test::abandoned_states(
         &workdir.data_dir,
@@ -71,9 +71,9 @@ pub async fn run(flags: Flags, ui: &Ui, workdir: &Workdir) -> Exit {
     ));
     ui.check(warnings)?;
     let catalog = catalog(workdir, &config, Some(&suite))?;
-    let workspace = workdir.workspace()?;
+    let workspace = workdir.states.workspace()?;
     // Given no provider, the first signal cuts off no call, so it cannot spoil a clean-up.
-    let interrupt = signals::listen(&workdir.catalog(BTreeMap::new())?.into());
+    let interrupt = signals::listen(&workdir.providers.catalog(BTreeMap::new())?.into());
     let show = |file: &TestFile, event: Event| match flags.json {
         true => ui.json(|stream| json::event(stream, file, &event, flags.verbose)),
         false => text::event(ui, file, &event, flags.verbose),
@@ -86,7 +86,7 @@ pub async fn run(flags: Flags, ui: &Ui, workdir: &Workdir) -> Exit {
         encryption,
         engine_options: &|| EngineOptions {
             parallelism,
-            ..super::validate::quiet_options(workdir, &workspace)
+            ..super::quiet::quiet_options(workdir, &workspace)
         },
         interrupt: interrupt.clone(),
         events: &show,
@@ -163,7 +163,7 @@ pub fn catalog(
         suite.map(Suite::requirements).unwrap_or_default(),
     );
     let installed = berm_install::locate(&required, &workdir.data_dir)?;
-    let mut catalog = workdir.catalog(
+    let mut catalog = workdir.providers.catalog(
         installed
             .into_iter()
             .map(|(source, provider)| (source, provider.binary))
@@ -172,7 +172,7 @@ pub fn catalog(
     if [config]
         .into_iter()
         .chain(suite.into_iter().flat_map(Suite::setups))
-        .any(crate::workdir::declares_store)
+        .any(berm_engine::declares_store)
     {
         catalog.offer_store();
     }

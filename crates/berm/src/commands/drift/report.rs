@@ -1,65 +1,10 @@
-use super::Exit;
-use crate::flags::RunFlags;
-use crate::run::{Run, now};
-use crate::ui::Ui;
-use crate::workdir::Workdir;
+//! The findings of `berm drift`, as text and as JSON.
+
 use berm_aws::{Changed, Drift, Entry};
 use berm_diagnostic::Diagnostic;
-use berm_engine::{Console, Draft, ObjectReader, PlanOptions};
 use serde_json::json;
-use std::process::ExitCode;
 
-#[derive(clap::Args)]
-pub struct Flags {
-    #[command(flatten)]
-    run: RunFlags,
-}
-
-/// Writes nothing, and exits with 2 on any finding.
-pub async fn run(flags: Flags, ui: &Ui, workdir: &Workdir) -> Exit {
-    ui.configure(false, &flags.run.view);
-    ui.set_quiet(flags.run.json);
-    let (config, variables) = Run::load(ui, workdir, &flags.run).await?;
-    let (run, session) = Run::open(ui, workdir, config, &flags.run, "drift").await?;
-    let options = PlanOptions {
-        variables,
-        timestamp: now(),
-        ..PlanOptions::default()
-    };
-    run.complete(async {
-        let engine = run.engine(session.state(), true).await?;
-        let (plan, configs, diagnostics) = engine.draft_plan(session.state(), &options).await;
-        ui.check(diagnostics)?;
-        let object_reader =
-            ObjectReader::new(&engine, plan.prior_state.clone(), &options.variables);
-        // The plan has reported the configuration's errors. What fails only here lacks an object that is not made yet.
-        let (console, _) = Console::new(&engine, &plan.prior_state, &options.variables).await;
-        let draft = Draft {
-            plan: &plan,
-            stored: session.state(),
-            configs: &configs,
-            is_refreshed: true,
-            revisions: &options.revisions,
-            forbids_steps: false,
-        };
-        let drift = Drift::find(&draft, &object_reader, &console).await;
-        ui.check(object_reader.close().await)?;
-        let drift = drift?;
-        if flags.run.json {
-            ui.data(&format!("{:#}\n", document(&drift)?));
-        } else {
-            ui.text(&report(&drift));
-        }
-        Ok(if drift.is_empty() {
-            ExitCode::SUCCESS
-        } else {
-            ExitCode::from(2)
-        })
-    })
-    .await
-}
-
-fn document(drift: &Drift) -> Result<serde_json::Value, Diagnostic> {
+pub(super) fn document(drift: &Drift) -> Result<serde_json::Value, Diagnostic> {
     let traffic: serde_json::Value =
         serde_json::from_str(&berm_render::traffic_json(&drift.traffic))
             .map_err(|error| Diagnostic::error("Cannot write the traffic", format!("{error}.")))?;
@@ -72,7 +17,7 @@ fn document(drift: &Drift) -> Result<serde_json::Value, Diagnostic> {
     }))
 }
 
-fn report(drift: &Drift) -> String {
+pub(super) fn report(drift: &Drift) -> String {
     if drift.is_empty() {
         return "\n\x1b[1m\x1b[32mNo drift.\x1b[0m Every rule is declared, and every object is as the state has it.\n"
             .to_owned();
