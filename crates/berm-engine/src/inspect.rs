@@ -1,5 +1,6 @@
 //! Lets a caller study the draft of a plan as an advisor would, to find drift.
 
+use crate::plan::draft;
 use crate::{Console, Draft, Engine, ObjectReader, PlanOptions};
 use berm_diagnostic::Diagnostics;
 use berm_state::State;
@@ -17,7 +18,7 @@ impl Engine<'_> {
             keep_providers: true,
             ..options
         };
-        let (plan, configs, diagnostics) = self.draft(stored, &options).await;
+        let (plan, configs, diagnostics) = draft(self, stored, &options).await;
         self.reads.take();
         let mut diagnostics = diagnostics.warnings()?;
         let object_reader = ObjectReader::new(self, plan.prior_state.clone(), &options.variables);

@@ -7,7 +7,6 @@ mod connector;
 mod foresight;
 mod object_reader;
 mod renames;
-mod review;
 
 pub use foresight::{Foresight, IdPrefix};
 pub use object_reader::{Handle, ObjectReader};

@@ -20,7 +20,7 @@ struct Candidates<'p> {
 }
 
 impl Engine<'_> {
-    pub(super) fn suggest_moved_blocks(&self, plan: &Plan) -> Option<Diagnostic> {
+    pub(crate) fn suggest_moved_blocks(&self, plan: &Plan) -> Option<Diagnostic> {
         if plan.mode != PlanMode::Normal {
             return None;
         }

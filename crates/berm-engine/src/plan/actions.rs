@@ -1,42 +1,18 @@
 //! Plans the actions that the changes trigger, or that `-invoke` names. It runs last, when every value is planned.
 
-use super::{PlanOptions, Planner};
+use super::changes::Changes;
+use super::context::PlanContext;
+use super::deferral::Deferrals;
 use crate::Outcome;
 use crate::action::DeclaredAction;
 use crate::eval::{Each, Expansion, Frame, InstanceScope, Walk};
 use berm_address::{ActionTarget, ConfigResource, InstanceKey};
-use berm_config::{
-    ActionEvent, ActionReference, ActionTrigger, Node, NodeId, NodeKind, instance_key,
-};
+use berm_config::{ActionEvent, ActionReference, ActionTrigger, Node, NodeKind, instance_key};
 use berm_diagnostic::Diagnostic;
 use berm_plan::{Action, Change, Invocation, Trigger};
 use berm_syntax::Expr;
 use berm_value::{Type, Value, convert};
-
-/// The nodes that a query or `-invoke` is about. `None` for any other plan.
-pub(super) fn only_wanted(walk: &Walk, options: &PlanOptions) -> Outcome<Option<Vec<NodeId>>> {
-    let graph = &walk.engine.graph;
-    if options.is_query {
-        let lists = graph
-            .nodes()
-            .iter()
-            .filter(|node| matches!(node.kind, NodeKind::List(..)));
-        return Ok(Some(lists.map(|node| node.id).collect()));
-    }
-    let Some(ActionTarget(target)) = &options.invoke else {
-        return Ok(None);
-    };
-    match target
-        .resource()
-        .and_then(|action| graph.action(&action.config()))
-    {
-        Some(id) => Ok(Some(vec![id])),
-        None => Err(walk.fail(Diagnostic::error(
-            "Action does not exist",
-            "No action block has the address that -invoke gives.",
-        ))),
-    }
-}
+use std::cell::RefCell;
 
 /// In the order in which they happen.
 fn events_of(action: Action) -> &'static [ActionEvent] {
@@ -53,10 +29,36 @@ fn events_of(action: Action) -> &'static [ActionEvent] {
     }
 }
 
-impl Planner<'_> {
-    pub(super) async fn plan_actions(&self) -> Outcome {
+pub(super) struct ActionPlanner<'a> {
+    walk: &'a Walk<'a>,
+    context: &'a PlanContext<'a>,
+    changes: &'a Changes,
+    deferrals: &'a Deferrals<'a>,
+    invocations: RefCell<Vec<Invocation>>,
+}
+
+impl<'a> ActionPlanner<'a> {
+    pub fn new(
+        context: &'a PlanContext<'a>,
+        changes: &'a Changes,
+        deferrals: &'a Deferrals<'a>,
+    ) -> Self {
+        Self {
+            walk: context.walk,
+            context,
+            changes,
+            deferrals,
+            invocations: RefCell::default(),
+        }
+    }
+
+    pub fn take_invocations(&self) -> Vec<Invocation> {
+        self.invocations.take()
+    }
+
+    pub async fn plan_actions(&self) -> Outcome {
         let graph = &self.walk.engine.graph;
-        if let Some(target) = &self.options.invoke {
+        if let Some(target) = &self.context.options.invoke {
             return self.plan_invoked(target).await;
         }
         if !graph
@@ -70,7 +72,7 @@ impl Planner<'_> {
         // A deposed object is no longer an instance of its block.
         for change in self
             .changes
-            .borrow()
+            .by_slot()
             .values()
             .filter(|change| change.has_effect() && change.deposed.is_none())
         {
@@ -242,7 +244,9 @@ impl Planner<'_> {
 
     /// To apply a change without its action would skip that for good, so an action that has to wait fails the plan.
     fn expansion_of(&self, action: &DeclaredAction, frame: &Frame) -> Outcome<Expansion> {
-        if self.selection.includes(action.node.id) && !self.is_deferred(action.node) {
+        if self.context.selection.includes(action.node.id)
+            && !self.deferrals.is_deferred(action.node)
+        {
             match action.expansion(frame)? {
                 Expansion::Unknown => {}
                 expansion => return Ok(expansion),

@@ -1,6 +1,6 @@
 //! Finds the existing instances of deferred blocks that lose something they depend on before their own round.
 
-use super::Planner;
+use super::context::PlanContext;
 use super::protection::is_protected;
 use berm_address::{BlockSet, ConfigResource, Mode, ModuleInstance, ResourceInstance};
 use berm_diagnostic::Diagnostic;
@@ -11,93 +11,90 @@ use std::collections::BTreeMap;
 /// For each block, one of its objects that the plan destroys in each instance of its module.
 type Destroyed<'a> = BTreeMap<ConfigResource, BTreeMap<&'a ModuleInstance, &'a ResourceInstance>>;
 
-impl Planner<'_> {
-    /// Lists them in the plan, which fails if any is protected: in its own round, the guard would come too late.
-    pub(super) fn list_at_risk(&self, plan: &mut Plan) {
-        let destroyed = destroyed_in_this_round(plan);
-        if destroyed.is_empty() {
-            return;
-        }
-        let found: Vec<_> = plan
-            .deferred
-            .iter()
-            .map(|deferred| self.at_risk_in(&deferred.block, plan, &destroyed))
-            .collect();
-        for (deferred, at_risk) in plan.deferred.iter_mut().zip(found) {
-            for instance in &at_risk {
-                self.check_unprotected(instance);
-            }
-            deferred.at_risk = at_risk;
-        }
+/// Lists them in the plan, which fails if any is protected: in its own round, the guard would come too late.
+pub(super) fn list_at_risk(context: &PlanContext, plan: &mut Plan) {
+    let destroyed = destroyed_in_this_round(plan);
+    if destroyed.is_empty() {
+        return;
     }
+    let found: Vec<_> = plan
+        .deferred
+        .iter()
+        .map(|deferred| at_risk_in(context, &deferred.block, plan, &destroyed))
+        .collect();
+    for (deferred, at_risk) in plan.deferred.iter_mut().zip(found) {
+        for instance in &at_risk {
+            check_unprotected(context, instance);
+        }
+        deferred.at_risk = at_risk;
+    }
+}
 
-    fn at_risk_in(
-        &self,
-        block: &ConfigResource,
-        plan: &Plan,
-        destroyed: &Destroyed,
-    ) -> Vec<AtRisk> {
-        let Some(stored) = self.stored.get(block) else {
-            return Vec::new();
-        };
-        if block.name.mode != Mode::Managed {
-            return Vec::new();
-        }
-        // An imported object may have no dependencies stored, so those of the configuration count too.
-        let graph = &self.walk.engine.graph;
-        let upstream = stored
-            .node
-            .iter()
-            .flat_map(|id| graph.upstream_resources(*id));
-        let declared: BlockSet = upstream
-            .filter_map(|id| graph.node(*id).resource())
-            .collect();
-        let mut at_risk = Vec::new();
-        for slot in stored.slots.iter().filter(|slot| slot.deposed.is_none()) {
-            let Some(object) = plan.prior_state.current(&slot.address) else {
-                continue;
-            };
-            if let Some(lost) = lost_dependency(&slot.address, object, &declared, destroyed) {
-                at_risk.push(AtRisk {
-                    address: slot.address.clone(),
-                    depends_on: lost.clone(),
-                });
-            }
-        }
-        at_risk
+fn at_risk_in(
+    context: &PlanContext,
+    block: &ConfigResource,
+    plan: &Plan,
+    destroyed: &Destroyed,
+) -> Vec<AtRisk> {
+    let Some(stored) = context.stored.get(block) else {
+        return Vec::new();
+    };
+    if block.name.mode != Mode::Managed {
+        return Vec::new();
     }
+    // An imported object may have no dependencies stored, so those of the configuration count too.
+    let graph = &context.walk.engine.graph;
+    let upstream = stored
+        .node
+        .iter()
+        .flat_map(|id| graph.upstream_resources(*id));
+    let declared: BlockSet = upstream
+        .filter_map(|id| graph.node(*id).resource())
+        .collect();
+    let mut at_risk = Vec::new();
+    for slot in stored.slots.iter().filter(|slot| slot.deposed.is_none()) {
+        let Some(object) = plan.prior_state.current(&slot.address) else {
+            continue;
+        };
+        if let Some(lost) = lost_dependency(&slot.address, object, &declared, destroyed) {
+            at_risk.push(AtRisk {
+                address: slot.address.clone(),
+                depends_on: lost.clone(),
+            });
+        }
+    }
+    at_risk
+}
 
-    fn check_unprotected(
-        &self,
-        AtRisk {
-            address,
-            depends_on,
-        }: &AtRisk,
-    ) {
-        let graph = &self.walk.engine.graph;
-        let Some(node) = graph.resource(&address.config()).map(|id| graph.node(id)) else {
-            return;
-        };
-        let protection = match is_protected(self.walk, node, address) {
-            Some(false) => return,
-            Some(true) => "has lifecycle.prevent_destroy set",
-            None => "has a lifecycle.prevent_destroy that is not known to be false",
-        };
-        let detail = format!(
-            "{address} {protection}, and depends on {depends_on}, which this plan would destroy. Its own change is \
-             deferred, so berm cannot tell whether it would survive that."
-        );
-        let hint = format!(
-            "Leave the destruction out with -exclude='{depends_on}', or remove that setting."
-        );
-        let error = Diagnostic::error("Instance cannot be destroyed", detail)
-            .hint(hint)
-            .address(address);
-        self.walk.note(Diagnostic {
-            span: node.span().cloned(),
-            ..error
-        });
-    }
+fn check_unprotected(
+    context: &PlanContext,
+    AtRisk {
+        address,
+        depends_on,
+    }: &AtRisk,
+) {
+    let graph = &context.walk.engine.graph;
+    let Some(node) = graph.resource(&address.config()).map(|id| graph.node(id)) else {
+        return;
+    };
+    let protection = match is_protected(context.walk, node, address) {
+        Some(false) => return,
+        Some(true) => "has lifecycle.prevent_destroy set",
+        None => "has a lifecycle.prevent_destroy that is not known to be false",
+    };
+    let detail = format!(
+        "{address} {protection}, and depends on {depends_on}, which this plan would destroy. Its own change is \
+         deferred, so berm cannot tell whether it would survive that."
+    );
+    let hint =
+        format!("Leave the destruction out with -exclude='{depends_on}', or remove that setting.");
+    let error = Diagnostic::error("Instance cannot be destroyed", detail)
+        .hint(hint)
+        .address(address);
+    context.walk.note(Diagnostic {
+        span: node.span().cloned(),
+        ..error
+    });
 }
 
 fn destroyed_in_this_round(plan: &Plan) -> Destroyed<'_> {

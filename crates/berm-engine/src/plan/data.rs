@@ -1,8 +1,11 @@
-//! Reads data sources, or leaves that to the apply when their answer could still change.
+//! Reads data sources and opens ephemeral resources, or leaves that to the apply when their answer could still change.
 
-use super::Planner;
+use super::changes::Changes;
+use super::context::PlanContext;
+use super::deferral::Deferrals;
+use super::prior_state::PriorState;
 use crate::Outcome;
-use crate::eval::{Each, Frame, Subject};
+use crate::eval::{Each, Frame, Subject, Walk};
 use crate::object::proposed_unknown;
 use crate::schedule::all;
 use crate::site::{Site, read};
@@ -12,17 +15,41 @@ use berm_provider::RemoteObject;
 use berm_state::{Object, Slot};
 use berm_value::Value;
 
-impl Planner<'_> {
-    pub(super) async fn plan_data(&self, node: &Node) -> Outcome {
+pub(super) struct DataPlanner<'a> {
+    walk: &'a Walk<'a>,
+    context: &'a PlanContext<'a>,
+    prior: &'a PriorState,
+    changes: &'a Changes,
+    deferrals: &'a Deferrals<'a>,
+}
+
+impl<'a> DataPlanner<'a> {
+    pub fn new(
+        context: &'a PlanContext<'a>,
+        prior: &'a PriorState,
+        changes: &'a Changes,
+        deferrals: &'a Deferrals<'a>,
+    ) -> Self {
+        Self {
+            walk: context.walk,
+            context,
+            prior,
+            changes,
+            deferrals,
+        }
+    }
+
+    pub async fn plan_data(&self, node: &Node) -> Outcome {
         let site = &Site::of_node(self.walk, node)?;
         let instances = site.expand_all()?;
-        if self.defers_expansion(node)? {
+        if self.deferrals.defers_expansion(node)? {
             return Ok(());
         }
         let blockers = &self.walk.engine.graph.read_blockers(node);
-        self.orphans(node)
+        self.context
+            .orphans(node)
             .into_iter()
-            .for_each(|slot| self.drop_object(slot));
+            .for_each(|slot| self.prior.drop_object(slot));
         all(
             site.width(),
             instances
@@ -41,8 +68,9 @@ impl Planner<'_> {
     ) -> Outcome {
         let node = site.declared_node()?;
         let slot = site.slot(frame, each);
-        if !self.selection.covers(node.id, &slot.address) {
-            self.stored_value(site, &slot)
+        if !self.context.selection.covers(node.id, &slot.address) {
+            self.prior
+                .stored_value(site, &slot)
                 .into_iter()
                 .for_each(|value| frame.set_instance(&site.name, &each.key, value));
             return Ok(());
@@ -60,8 +88,8 @@ impl Planner<'_> {
         let mut reason = match () {
             () if !config.is_wholly_known() => Some(Reason::ReadBecauseConfigUnknown),
             () if self
-                .pending
-                .borrow()
+                .changes
+                .pending()
                 .holds_up(self.walk, node, blockers, frame, each) =>
             {
                 Some(Reason::ReadBecauseDependencyPending)
@@ -76,7 +104,7 @@ impl Planner<'_> {
         let value = answer.clone().unwrap_or_else(|| {
             site.mark_like(&proposed_unknown(&site.schema.block, &config), &config)
         });
-        self.keep(
+        self.prior.keep(
             site,
             &slot,
             RemoteObject::new(answer.unwrap_or_else(|| site.null())),
@@ -86,7 +114,7 @@ impl Planner<'_> {
             .block()
             .and_then(|block| block.check.as_ref())
             .map(|_| Reason::ReadBecauseCheckNested));
-        if reason.is_some() && self.options.mode == PlanMode::Normal {
+        if reason.is_some() && self.context.options.mode == PlanMode::Normal {
             let change = Change::new(
                 slot.clone(),
                 site.provider.clone(),
@@ -94,8 +122,9 @@ impl Planner<'_> {
                 site.null(),
                 value.clone(),
             );
-            self.record(None, Change { reason, ..change });
-            self.unsettled.borrow_mut().insert(node.id);
+            self.changes
+                .record(self.context, self.prior, None, Change { reason, ..change });
+            self.changes.mark_unsettled(node.id);
         }
         frame.set_instance(&site.name, &each.key, value.clone());
         self.walk.check_after(&subject, &scope, &value)
@@ -104,10 +133,14 @@ impl Planner<'_> {
     /// `destroy -refresh=false` goes by the state, so that it works once what a data source looks up is gone.
     /// `None` if the data source is to be read.
     fn unrefreshed_value(&self, site: &Site, node: &Node, slot: &Slot) -> Option<Value> {
-        if self.options.mode != PlanMode::Destroy || !self.options.skip_refresh {
+        if self.context.options.mode != PlanMode::Destroy || !self.context.options.skip_refresh {
             return None;
         }
-        if let Some(stored) = self.stored_value(site, slot).filter(Value::is_wholly_known) {
+        if let Some(stored) = self
+            .prior
+            .stored_value(site, slot)
+            .filter(Value::is_wholly_known)
+        {
             return Some(stored);
         }
         // With an unknown argument, a provider might fall back on another account or region, and destroy there.
@@ -120,5 +153,16 @@ impl Planner<'_> {
             return None;
         }
         Some(Value::unknown(site.schema.block.ty()))
+    }
+
+    pub async fn plan_ephemeral(&self, node: &Node) -> Outcome {
+        let blockers = self.walk.engine.graph.read_blockers(node);
+        let wait = |frame: &_, each: &_| {
+            self.changes
+                .pending()
+                .holds_up(self.walk, node, &blockers, frame, each)
+        };
+        self.walk.open_ephemerals(node, wait).await?;
+        self.deferrals.defers_expansion(node).map(drop)
     }
 }

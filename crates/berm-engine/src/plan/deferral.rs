@@ -1,39 +1,59 @@
 //! Leaves for a later round what cannot be planned until this one is applied.
 
-use super::{Planner, StoredBlock};
+use super::at_risk::list_at_risk;
+use super::changes::Changes;
+use super::context::PlanContext;
+use super::stored_block::StoredBlock;
 use crate::Outcome;
+use crate::eval::Walk;
 use berm_address::{ConfigResource, Mode, ProviderConfig};
-use berm_config::{Node, NodeKind};
+use berm_config::{Node, NodeId, NodeKind};
 use berm_diagnostic::Diagnostic;
 use berm_plan::{Action, Deferral, Deferred, Plan, PlanMode};
 use berm_value::Value;
-use std::collections::{BTreeSet, HashSet};
+use std::cell::RefCell;
+use std::collections::{BTreeSet, HashMap, HashSet};
 
-impl Planner<'_> {
+pub(super) struct Deferrals<'a> {
+    walk: &'a Walk<'a>,
+    context: &'a PlanContext<'a>,
+    changes: &'a Changes,
+    deferred: RefCell<HashMap<NodeId, Deferral>>,
+}
+
+impl<'a> Deferrals<'a> {
+    pub fn new(context: &'a PlanContext<'a>, changes: &'a Changes) -> Self {
+        Self {
+            walk: context.walk,
+            context,
+            changes,
+            deferred: RefCell::default(),
+        }
+    }
+
     /// Whether applying this plan can tell more about the values that `node` needs.
     fn awaits_change(&self, node: &Node) -> bool {
-        let unsettled = self.unsettled.borrow();
-        self.options.mode == PlanMode::Normal
+        self.context.options.mode == PlanMode::Normal
             && self
                 .walk
                 .engine
                 .graph
                 .upstream_resources(node.id)
                 .iter()
-                .any(|id| unsettled.contains(id))
+                .any(|id| self.changes.is_unsettled(*id))
     }
 
-    pub(super) fn defer(&self, node: &Node, reason: Deferral) {
+    fn defer(&self, node: &Node, reason: Deferral) {
         self.deferred.borrow_mut().insert(node.id, reason);
     }
 
-    pub(super) fn is_deferred(&self, node: &Node) -> bool {
+    pub fn is_deferred(&self, node: &Node) -> bool {
         self.deferred.borrow().contains_key(&node.id)
     }
 
     /// Defers a node that needs a deferred one, or that would ask a provider about existing objects before it is known
     /// where that provider points.
-    pub(super) fn defers(&self, node: &Node) -> bool {
+    pub fn defers(&self, node: &Node) -> bool {
         let graph = &self.walk.engine.graph;
         let inherited = |(need, reason): (&Node, Deferral)| match need.kind {
             NodeKind::Expand(_) | NodeKind::Provider(_) if reason != Deferral::DeferredPrereq => {
@@ -53,7 +73,7 @@ impl Planner<'_> {
         };
         let looks_outside = |address: ConfigResource| {
             address.name.mode != Mode::Managed
-                || self.stored.contains_key(&address)
+                || self.context.stored.contains_key(&address)
                 || !self.walk.engine.config.imports_into(&address).is_empty()
         };
         let is_blind = matches!(&node.kind, NodeKind::Resource(_, provider) if self.is_unsure(provider))
@@ -63,7 +83,7 @@ impl Planner<'_> {
     }
 
     /// The same for the objects of a stored block, which are read before their node is reached.
-    pub(super) fn defers_stored(&self, block: &StoredBlock) -> bool {
+    pub fn defers_stored(&self, block: &StoredBlock) -> bool {
         self.stored_deferral(block).is_some()
     }
 
@@ -94,7 +114,7 @@ impl Planner<'_> {
     }
 
     /// A provider gets unknown values as Terraform would give them. If it cannot work with them, it is deferred.
-    pub(super) async fn configure(&self, node: &Node, address: &ProviderConfig) -> Outcome {
+    pub async fn configure(&self, node: &Node, address: &ProviderConfig) -> Outcome {
         if self.awaits_change(node) && !self.walk.is_stood_in_for(address) {
             self.walk.expand_provider(address, true)?;
             for instance in self.walk.instances_of_provider(address) {
@@ -110,11 +130,7 @@ impl Planner<'_> {
     }
 
     /// Turns a refusal by a provider whose configuration is not known yet into a deferral.
-    pub(super) async fn or_defer(
-        &self,
-        node: &Node,
-        work: impl Future<Output = Outcome>,
-    ) -> Outcome {
+    pub async fn or_defer(&self, node: &Node, work: impl Future<Output = Outcome>) -> Outcome {
         let outcome = work.await;
         if !self.walk.diagnostics.withdraw(node.id).is_empty() {
             self.defer(node, Deferral::ProviderConfigUnknown);
@@ -124,7 +140,7 @@ impl Planner<'_> {
     }
 
     /// Call once `node` is expanded. If its instances are unknown, defers it, or fails if waiting would not help.
-    pub(super) fn defers_expansion(&self, node: &Node) -> Outcome<bool> {
+    pub fn defers_expansion(&self, node: &Node) -> Outcome<bool> {
         let unknown = self
             .walk
             .unknown_expansions
@@ -133,12 +149,12 @@ impl Planner<'_> {
             .unwrap_or_default();
         let Some((_, error)) = unknown
             .into_iter()
-            .find(|(module, _)| self.selection.reaches(node.id, module))
+            .find(|(module, _)| self.context.selection.reaches(node.id, module))
         else {
             return Ok(false);
         };
         // Such a destroy goes by the state, and leaves unknown a data source that the state lacks.
-        if self.options.mode == PlanMode::Destroy && self.options.skip_refresh {
+        if self.context.options.mode == PlanMode::Destroy && self.context.options.skip_refresh {
             return Ok(true);
         }
         if !self.awaits_change(node) {
@@ -149,7 +165,7 @@ impl Planner<'_> {
     }
 
     /// An output that has to wait shows as unknown.
-    pub(super) fn deferred_outputs(&self) -> impl Iterator<Item = (&str, Value)> {
+    pub fn deferred_outputs(&self) -> impl Iterator<Item = (&str, Value)> {
         let waiting = self
             .walk
             .engine
@@ -164,15 +180,20 @@ impl Planner<'_> {
     }
 
     /// Lists the deferred blocks, and takes out of the plan the destructions that must come after theirs.
-    pub(super) fn list_deferred(&self, plan: &mut Plan) {
+    pub fn list_deferred(&self, plan: &mut Plan) {
         let graph = &self.walk.engine.graph;
         let deferred = self.deferred.borrow();
         let declared = deferred
             .iter()
             .filter_map(|(id, reason)| Some((graph.node(*id).resource()?, *reason)));
-        let is_wanted =
-            |block: &StoredBlock| block.slots.iter().any(|slot| self.selects(block, slot));
+        let is_wanted = |block: &StoredBlock| {
+            block
+                .slots
+                .iter()
+                .any(|slot| self.context.selects(block, slot))
+        };
         let removed = self
+            .context
             .stored
             .values()
             .filter(|block| block.node.is_none() && is_wanted(block));
@@ -192,6 +213,7 @@ impl Planner<'_> {
         plan.deferred.sort_by(|a, b| a.block.cmp(&b.block));
         for deferred in &mut plan.deferred {
             let named = self
+                .context
                 .options
                 .replace
                 .iter()
@@ -219,7 +241,7 @@ impl Planner<'_> {
         plan.changes.retain(|change| {
             change.action != Action::Delete || !still_used.contains(&change.address.config())
         });
-        self.list_at_risk(plan);
+        list_at_risk(self.context, plan);
         self.check_triggers_are_kept();
     }
 
@@ -240,8 +262,8 @@ impl Planner<'_> {
     /// A later round would no longer see the change that should set off a replacement.
     fn check_triggers_are_kept(&self) {
         let altered: HashSet<_> = self
-            .altered
-            .borrow()
+            .changes
+            .altered()
             .iter()
             .map(|resource| resource.config())
             .collect();
@@ -255,7 +277,7 @@ impl Planner<'_> {
         {
             if !node
                 .resource()
-                .is_some_and(|resource| self.stored.contains_key(&resource))
+                .is_some_and(|resource| self.context.stored.contains_key(&resource))
             {
                 continue;
             }

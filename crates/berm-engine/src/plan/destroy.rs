@@ -1,9 +1,8 @@
-//! A destroy plan: which objects go, and their deletions.
+//! Which objects a destroy takes.
 
-use super::{PlanOptions, Planner};
-use crate::schedule::all;
+use super::options::PlanOptions;
+use crate::Engine;
 use crate::selection::Selection;
-use crate::{Engine, Outcome};
 use berm_address::{ConfigResource, Mode, ModuleInstance};
 use berm_plan::PlanMode;
 use berm_state::{Slot, State};
@@ -84,30 +83,4 @@ fn with_dependents(state: &State, mut doomed: BTreeSet<Slot>) -> BTreeSet<Slot> 
         );
     }
     doomed
-}
-
-impl Planner<'_> {
-    pub(super) async fn plan_destroy(&self) -> Outcome {
-        let managed = self
-            .stored
-            .values()
-            .filter(|block| block.address.name.mode == Mode::Managed);
-        let planning = managed.map(async |block| {
-            let slots: Vec<&Slot> = block
-                .slots
-                .iter()
-                .filter(|slot| self.doomed.contains(slot))
-                .collect();
-            let Some(first) = slots.first() else {
-                return Ok(());
-            };
-            let site = &self.stored_site(block, first)?;
-            all(
-                site.width(),
-                slots.iter().map(|slot| self.plan_delete(site, slot, None)),
-            )
-            .await
-        });
-        all(self.stored.len(), planning).await
-    }
 }

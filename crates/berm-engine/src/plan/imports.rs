@@ -1,9 +1,10 @@
 //! Takes existing objects into the prior state, so that they are planned like any other.
 
-use super::Planner;
-use super::refresh::read_remote;
+use super::context::PlanContext;
+use super::prior_state::PriorState;
+use super::read::read_remote;
 use crate::Outcome;
-use crate::eval::{Each, Expansion, Frame, InstanceScope};
+use crate::eval::{Each, Expansion, Frame, InstanceScope, Walk};
 use crate::site::Site;
 use berm_address::{InstanceKey, Part, ResourceInstance, Target};
 use berm_config::{Import, ImportSelector, PatternStep, instance_key};
@@ -14,7 +15,8 @@ use berm_provider::ImportTarget;
 use berm_state::{Object, Slot};
 use berm_syntax::Expr;
 use berm_value::{Marks, Type, Value, View, convert};
-use std::collections::HashMap;
+use std::cell::RefCell;
+use std::collections::{HashMap, HashSet};
 
 pub(super) type Wanted = HashMap<ResourceInstance, WantedImport>;
 
@@ -53,15 +55,32 @@ impl WantedImport {
     }
 }
 
-impl Planner<'_> {
+pub(super) struct Importer<'a> {
+    walk: &'a Walk<'a>,
+    context: &'a PlanContext<'a>,
+    prior: &'a PriorState,
+    imported: RefCell<HashSet<Slot>>,
+}
+
+impl<'a> Importer<'a> {
+    pub fn new(context: &'a PlanContext<'a>, prior: &'a PriorState) -> Self {
+        Self {
+            walk: context.walk,
+            context,
+            prior,
+            imported: RefCell::default(),
+        }
+    }
+
     /// The imports into one block, which must already be expanded.
-    pub(super) fn wanted_imports(&self, site: &Site) -> Outcome<Wanted> {
+    pub fn wanted_imports(&self, site: &Site) -> Outcome<Wanted> {
         let block = self.walk.require(
             site.declared_node()?.resource(),
             "an import has no resource block",
         )?;
         let mut wanted = Wanted::new();
         for (address, id) in self
+            .context
             .options
             .imports
             .iter()
@@ -76,12 +95,12 @@ impl Planner<'_> {
                 },
             );
         }
-        if self.options.mode != PlanMode::Normal {
+        if self.context.options.mode != PlanMode::Normal {
             return Ok(wanted);
         }
         for (module, import) in self.walk.engine.config.imports_into(&block) {
             for frame in self.walk.frames(&module) {
-                for each in self.import_instances(import, &frame)? {
+                for each in import_instances(self.walk, import, &frame)? {
                     let scope = self.walk.scope(&frame, &each);
                     let mut address = self.walk.ok(destination(import, &scope))?;
                     address.resource.module = frame.address.join(&address.resource.module);
@@ -107,30 +126,6 @@ impl Planner<'_> {
         Ok(wanted)
     }
 
-    /// Unlike a resource, an import may also repeat over a list.
-    pub(super) fn import_instances(&self, import: &Import, frame: &Frame) -> Outcome<Vec<Each>> {
-        let Some(expr) = &import.for_each else {
-            return Ok(Expansion::Single.instances());
-        };
-        let collection = self
-            .walk
-            .ok(evaluate(expr, &self.walk.scope(frame, Each::NONE)))?;
-        let each = |(key, value): (InstanceKey, &Value)| Each {
-            key,
-            value: Some(value.with_marks(collection.marks())),
-        };
-        match collection.view() {
-            View::Set(items) if items.iter().all(|item| item.as_str().is_some()) => {}
-            View::List(items) | View::Tuple(items) | View::Set(items)
-                if collection.is_wholly_known() =>
-            {
-                return Ok((0..).map(InstanceKey::Int).zip(items).map(each).collect());
-            }
-            _ => {}
-        }
-        Ok(self.walk.expand_now(expr, frame)?.instances())
-    }
-
     fn check_declared(&self, address: &ResourceInstance) -> Result<(), Diagnostic> {
         if self.walk.root.declares_instance(address) {
             return Ok(());
@@ -142,7 +137,7 @@ impl Planner<'_> {
     }
 
     /// Does nothing if the instance is already stored. What is sensitive in `config` is so in the imported object.
-    pub(super) async fn import<'w>(
+    pub async fn import<'w>(
         &self,
         site: &Site<'_>,
         slot: &Slot,
@@ -152,7 +147,7 @@ impl Planner<'_> {
         let Some(wanted) = wanted.get(&slot.address) else {
             return Ok(None);
         };
-        if self.refreshed.borrow().contains_key(slot) {
+        if self.prior.is_refreshed(slot) {
             return Ok(self.imported.borrow().contains(slot).then_some(wanted));
         }
         let (target, shown) = match &wanted.importing {
@@ -188,7 +183,7 @@ impl Planner<'_> {
             let detail = "The provider has no such object. Check the id, and the account and region that the provider uses.";
             return Err(site.fail(slot, "Cannot import non-existent remote object", detail));
         }
-        self.keep(site, slot, object, Object::default())?;
+        self.prior.keep(site, slot, object, Object::default())?;
         self.imported.borrow_mut().insert(slot.clone());
         Ok(Some(wanted))
     }
@@ -292,4 +287,26 @@ pub(super) fn selector(
             })
         }
     }
+}
+
+/// Unlike a resource, an import may also repeat over a list.
+pub(super) fn import_instances(walk: &Walk, import: &Import, frame: &Frame) -> Outcome<Vec<Each>> {
+    let Some(expr) = &import.for_each else {
+        return Ok(Expansion::Single.instances());
+    };
+    let collection = walk.ok(evaluate(expr, &walk.scope(frame, Each::NONE)))?;
+    let each = |(key, value): (InstanceKey, &Value)| Each {
+        key,
+        value: Some(value.with_marks(collection.marks())),
+    };
+    match collection.view() {
+        View::Set(items) if items.iter().all(|item| item.as_str().is_some()) => {}
+        View::List(items) | View::Tuple(items) | View::Set(items)
+            if collection.is_wholly_known() =>
+        {
+            return Ok((0..).map(InstanceKey::Int).zip(items).map(each).collect());
+        }
+        _ => {}
+    }
+    Ok(walk.expand_now(expr, frame)?.instances())
 }

@@ -1,21 +1,32 @@
 //! Plans the instances of a `resource` block.
 
-use super::Planner;
-use super::imports::{Wanted, WantedImport};
+use super::changes::Changes;
+use super::context::PlanContext;
+use super::deferral::Deferrals;
+use super::delete::DeletePlanner;
+use super::imports::{Importer, Wanted, WantedImport};
+use super::prior_state::PriorState;
 use super::protection::check_destruction;
+use super::refresh::Refresher;
+use super::triggers::Triggers;
 use crate::Outcome;
-use crate::eval::{Each, Frame, Subject};
+use crate::eval::{Each, Frame, Subject, Walk};
 use crate::object::without;
 use crate::schedule::all;
 use crate::site::{Decoded, Site, diff};
-use berm_address::BlockSet;
+use berm_address::{BlockSet, ResourceInstance};
 use berm_config::{Node, Split};
 use berm_diagnostic::Diagnostic;
 use berm_plan::{Action, Change, PlanMode, Reason};
 use berm_state::Slot;
 use berm_value::Value;
 use std::borrow::Cow;
+use std::cell::RefCell;
+use std::collections::HashMap;
 use std::sync::Arc;
+
+/// The arguments of each planned instance that the advisor watches.
+pub(crate) type Configs = HashMap<ResourceInstance, berm_value::Value>;
 
 /// What all instances of a block share.
 struct Block<'a> {
@@ -25,24 +36,69 @@ struct Block<'a> {
     imports: Wanted,
 }
 
-impl Planner<'_> {
-    pub(super) async fn plan_managed(&self, node: &Node) -> Outcome {
+pub(super) struct ManagedPlanner<'a> {
+    walk: &'a Walk<'a>,
+    context: &'a PlanContext<'a>,
+    prior: &'a PriorState,
+    changes: &'a Changes,
+    refresher: &'a Refresher<'a>,
+    deferrals: &'a Deferrals<'a>,
+    deletions: &'a DeletePlanner<'a>,
+    importer: Importer<'a>,
+    configs: RefCell<Configs>,
+}
+
+impl<'a> ManagedPlanner<'a> {
+    pub fn new(
+        context: &'a PlanContext<'a>,
+        prior: &'a PriorState,
+        changes: &'a Changes,
+        refresher: &'a Refresher<'a>,
+        deferrals: &'a Deferrals<'a>,
+        deletions: &'a DeletePlanner<'a>,
+    ) -> Self {
+        Self {
+            walk: context.walk,
+            context,
+            prior,
+            changes,
+            refresher,
+            deferrals,
+            deletions,
+            importer: Importer::new(context, prior),
+            configs: RefCell::default(),
+        }
+    }
+
+    pub fn take_configs(&self) -> Configs {
+        self.configs.take()
+    }
+
+    fn triggers(&self) -> Triggers<'a> {
+        Triggers {
+            walk: self.walk,
+            prior: self.prior,
+            changes: self.changes,
+        }
+    }
+
+    pub async fn plan_managed(&self, node: &Node) -> Outcome {
         let site = Site::of_node(self.walk, node)?;
         let instances = site.expand_all()?;
-        if self.defers_expansion(node)? {
+        if self.deferrals.defers_expansion(node)? {
             return Ok(());
         }
         let Some(split) = &node.split else {
             return self.plan_block(site, node, &instances).await;
         };
-        let imports = &self.wanted_imports(&site)?;
+        let imports = &self.importer.wanted_imports(&site)?;
         let sketches = instances
             .iter()
             .map(|(frame, each)| self.sketch(&site, split, imports, frame, each));
         all(site.width(), sketches).await
     }
 
-    pub(super) async fn plan_completion(&self, node: &Node) -> Outcome {
+    pub async fn plan_completion(&self, node: &Node) -> Outcome {
         let site = Site::of_node(self.walk, node)?;
         let instances = site.instances();
         self.plan_block(site, node, &instances).await
@@ -59,8 +115,8 @@ impl Planner<'_> {
     ) -> Outcome {
         let node = site.declared_node()?;
         let slot = site.slot(frame, each);
-        let value = if self.options.mode == PlanMode::Normal
-            && self.selection.covers(node.id, &slot.address)
+        let value = if self.context.options.mode == PlanMode::Normal
+            && self.context.selection.covers(node.id, &slot.address)
         {
             let site = &self.bind_and_refresh(site, &slot, frame, each).await?;
             let _turn = site.turn(&slot).await?;
@@ -73,7 +129,7 @@ impl Planner<'_> {
                     .after,
             )
         } else {
-            self.stored_value(site, &slot)
+            self.prior.stored_value(site, &slot)
         };
         value
             .into_iter()
@@ -87,10 +143,11 @@ impl Planner<'_> {
         node: &Node,
         instances: &[(Arc<Frame>, Each)],
     ) -> Outcome {
-        let imports = self.wanted_imports(&site)?;
+        let imports = self.importer.wanted_imports(&site)?;
         let mut dependencies = site.dependencies();
         dependencies.extend(
-            self.removed_upstream(node)
+            self.context
+                .removed_upstream(node)
                 .into_iter()
                 .map(|block| block.address.clone()),
         );
@@ -104,31 +161,33 @@ impl Planner<'_> {
             .site
             .with_configs(
                 instances,
-                self.options.mode == PlanMode::Normal && !self.selection.spares(node.id),
+                self.context.options.mode == PlanMode::Normal
+                    && !self.context.selection.spares(node.id),
             )
             .map(|((frame, each), config)| self.plan_instance(block, frame, each, config));
         let planned = all(block.site.width(), planning).await;
-        let settle = async |slot| match self.options.mode {
-            PlanMode::Normal => self.plan_orphan(&block.site, slot).await,
+        let settle = async |slot| match self.context.options.mode {
+            PlanMode::Normal => self.deletions.plan_orphan(&block.site, slot).await,
             PlanMode::RefreshOnly => self
-                .refresh_stored(&block.site, slot, self.options.skip_refresh)
+                .refresher
+                .refresh_stored(&block.site, slot, self.context.options.skip_refresh)
                 .await
                 .map(drop),
             PlanMode::Destroy => Ok(()),
         };
         all(
             block.site.width(),
-            self.orphans(node).into_iter().map(settle),
+            self.context.orphans(node).into_iter().map(settle),
         )
         .await?;
-        let may_leave_surplus = match self.options.mode {
-            PlanMode::Normal => self.options.is_narrowed(),
+        let may_leave_surplus = match self.context.options.mode {
+            PlanMode::Normal => self.context.options.is_narrowed(),
             PlanMode::RefreshOnly => true,
             PlanMode::Destroy => false,
         };
         if may_leave_surplus {
-            block.site.keep_surplus(&self.state.borrow(), |slot| {
-                self.changes.borrow().contains_key(slot)
+            block.site.keep_surplus(&self.prior.state(), |slot| {
+                self.changes.by_slot().contains_key(slot)
             });
         }
         planned
@@ -144,7 +203,11 @@ impl Planner<'_> {
     ) -> Outcome<Cow<'s, Site<'w>>> {
         let site = site.bind(frame, each).await?;
         if site.node.is_some_and(|node| node.provider_key.is_some()) {
-            Box::pin(self.refresh(&site, slot, self.options.skip_refresh)).await?;
+            Box::pin(
+                self.refresher
+                    .refresh(&site, slot, self.context.options.skip_refresh),
+            )
+            .await?;
         }
         Ok(site)
     }
@@ -160,8 +223,9 @@ impl Planner<'_> {
         let slot = site.slot(frame, each);
         let subject = Subject::instance(node, frame, &slot.address);
         let scope = self.walk.scope(frame, each);
-        if !self.selection.covers(node.id, &slot.address) {
-            self.stored_value(site, &slot)
+        if !self.context.selection.covers(node.id, &slot.address) {
+            self.prior
+                .stored_value(site, &slot)
                 .into_iter()
                 .for_each(|value| frame.set_instance(&site.name, &each.key, value));
             return Ok(());
@@ -187,34 +251,49 @@ impl Planner<'_> {
                 .plan_change(site, &block.imports, &slot, frame, each, config)
                 .await?;
             if change.action == Action::NoOp
-                || (change.importing.is_none() && !self.options.skip_refresh)
+                || (change.importing.is_none() && !self.context.options.skip_refresh)
             {
-                self.restate(
+                self.prior.restate(
                     site,
                     &slot,
                     &block.dependencies,
                     change.action != Action::NoOp,
+                    self.context.creates_first(node),
                 );
             }
             if change.action == Action::NoOp {
-                self.restate_hidden(site, &slot, &change.after);
+                self.prior.restate_hidden(site, &slot, &change.after);
             }
             if matches!(change.action, Action::NoOp | Action::Update) {
-                self.warn_of_recreated_triggers(site.declared_block()?, &slot, frame, each)?;
+                self.triggers().warn_of_recreated_triggers(
+                    site.declared_block()?,
+                    &slot,
+                    frame,
+                    each,
+                )?;
             }
             let after = change.after.clone();
             let protected = check_destruction(site, &change);
-            self.record(Some(node), change);
+            self.changes
+                .record(self.context, self.prior, Some(node), change);
             protected.map(|()| Some(after))?
         } else {
-            self.import(site, &slot, &block.imports, None).await?;
-            self.restate(site, &slot, &block.dependencies, true);
-            self.stored_value(site, &slot)
+            self.importer
+                .import(site, &slot, &block.imports, None)
+                .await?;
+            self.prior.restate(
+                site,
+                &slot,
+                &block.dependencies,
+                true,
+                self.context.creates_first(node),
+            );
+            self.prior.stored_value(site, &slot)
         };
         let Some(value) = value else {
             // An object that was never made must not stop a destroy: it is unknown, and what waits for it is not read.
-            if self.options.mode == PlanMode::Destroy {
-                self.pending.borrow_mut().add(node.id, &slot.address);
+            if self.context.options.mode == PlanMode::Destroy {
+                self.changes.add_pending(node.id, &slot.address);
                 frame.set_instance(
                     &site.name,
                     &each.key,
@@ -241,8 +320,9 @@ impl Planner<'_> {
             let change = self
                 .plan_against_prior(site, imports, slot, frame, each, config.clone())
                 .await?;
-            let may_be_stale = self.options.minimal_refresh && change.action != Action::NoOp;
-            if !may_be_stale || !Box::pin(self.read_postponed(site, slot)).await? {
+            let may_be_stale =
+                self.context.options.minimal_refresh && change.action != Action::NoOp;
+            if !may_be_stale || !Box::pin(self.refresher.read_postponed(site, slot)).await? {
                 return Ok(change);
             }
         }
@@ -257,27 +337,35 @@ impl Planner<'_> {
         each: &Each,
         config: Value,
     ) -> Outcome<Change> {
-        let importing = self.import(site, slot, imports, Some(&config)).await?;
+        let importing = self
+            .importer
+            .import(site, slot, imports, Some(&config))
+            .await?;
         let prior = self
-            .refreshed
-            .borrow()
-            .get(slot)
-            .filter(|prior| !prior.value.is_null())
-            .cloned();
+            .prior
+            .refreshed(slot)
+            .filter(|prior| !prior.value.is_null());
         let is_tainted = self
-            .state
-            .borrow()
+            .prior
+            .state()
             .current(&slot.address)
             .is_some_and(|stored| stored.tainted);
         let triggered = self
+            .triggers()
             .is_triggered(site.declared_block()?, frame, each)?
             .then_some(Reason::ReplaceByTriggers);
         let forced = triggered.or(self
+            .context
             .options
             .replace
             .contains(&slot.address)
             .then_some(Reason::ReplaceByRequest));
-        let is_advised = self.options.revisions.replacements.contains(&slot.address);
+        let is_advised = self
+            .context
+            .options
+            .revisions
+            .replacements
+            .contains(&slot.address);
         let forced = forced.or(is_advised.then_some(Reason::ReplaceToKeepTraffic));
         let usable = if is_tainted { None } else { prior.as_ref() };
         let (advised, warning) =
@@ -308,7 +396,11 @@ impl Planner<'_> {
                 detail,
             ));
         }
-        if change.action.is_replace() && site.node.is_some_and(|node| self.creates_first(node)) {
+        if change.action.is_replace()
+            && site
+                .node
+                .is_some_and(|node| self.context.creates_first(node))
+        {
             change.action = Action::CreateThenDelete;
         }
         let import_is_secret = importing.is_some_and(WantedImport::is_secret);
@@ -319,21 +411,17 @@ impl Planner<'_> {
         })
     }
 
-    pub(super) fn creates_first(&self, node: &Node) -> bool {
-        self.create_first.get(node.id.index()) == Some(&true)
-    }
-
     /// `-replace` with an address that no instance has does nothing, which is worth a warning.
-    pub(super) fn check_replace_options(&self) {
-        for address in &self.options.replace {
+    pub fn check_replace_options(&self) {
+        for address in &self.context.options.replace {
             let graph = &self.walk.engine.graph;
             let waits = graph
                 .resource(&address.config())
-                .is_some_and(|id| self.is_deferred(graph.node(id)));
+                .is_some_and(|id| self.deferrals.is_deferred(graph.node(id)));
             if !waits
                 && !self
                     .changes
-                    .borrow()
+                    .by_slot()
                     .contains_key(&Slot::current(address.clone()))
             {
                 let detail = format!(

@@ -1,66 +1,69 @@
 //! Compares the root module's outputs with the stored ones.
 
-use super::Planner;
+use super::context::PlanContext;
+use super::deferral::Deferrals;
 use berm_plan::{Action, OutputChange, PlanMode};
 use berm_state::{Output, State};
 use berm_value::{Str, Type, Value};
 use std::collections::BTreeMap;
 
-impl Planner<'_> {
-    /// As in Terraform, an output that is known already enters the prior state at once.
-    pub(super) fn plan_outputs(&self, stored: &State) -> BTreeMap<Str, OutputChange> {
-        let mut state = self.state.borrow_mut();
-        let mut changes = BTreeMap::new();
-        let mut deferred: BTreeMap<_, _> = self.deferred_outputs().collect();
-        for (name, declared) in &self.walk.root.module.outputs {
-            let after = self
-                .walk
-                .root
-                .output(name)
-                .or_else(|| deferred.remove(&**name));
-            let Some(after) = after else { continue };
-            let hidden = !declared.sensitive && after.deep_marks().is_hidden();
-            let after = after.unmarked_deep();
-            changes.insert(
-                name.clone(),
-                compare(
-                    stored.outputs.get(&**name),
-                    &after,
-                    declared.sensitive,
-                    hidden,
-                ),
-            );
-            if after.is_null() {
-                state.outputs.remove(&**name);
-            } else if after.is_wholly_known() {
-                state.outputs.insert(
-                    name.to_string(),
-                    Output {
-                        value: after,
-                        sensitive: declared.sensitive,
-                        hidden,
-                    },
-                );
-            }
-        }
-        let is_whole = !self.options.is_narrowed();
-        let undeclared = |name: &str| !self.walk.root.module.outputs.contains_key(name);
-        if self.options.mode == PlanMode::Destroy {
-            return if is_whole {
-                state.outputs.iter().map(deletion).collect()
-            } else {
-                Default::default()
-            };
-        }
-        changes.extend(
-            stored
-                .outputs
-                .iter()
-                .filter(|(name, _)| is_whole && undeclared(name))
-                .map(deletion),
+/// As in Terraform, an output that is known already enters the prior state, `state`, at once.
+pub(super) fn plan_outputs(
+    context: &PlanContext,
+    deferrals: &Deferrals,
+    stored: &State,
+    state: &mut State,
+) -> BTreeMap<Str, OutputChange> {
+    let mut changes = BTreeMap::new();
+    let mut deferred: BTreeMap<_, _> = deferrals.deferred_outputs().collect();
+    for (name, declared) in &context.walk.root.module.outputs {
+        let after = context
+            .walk
+            .root
+            .output(name)
+            .or_else(|| deferred.remove(&**name));
+        let Some(after) = after else { continue };
+        let hidden = !declared.sensitive && after.deep_marks().is_hidden();
+        let after = after.unmarked_deep();
+        changes.insert(
+            name.clone(),
+            compare(
+                stored.outputs.get(&**name),
+                &after,
+                declared.sensitive,
+                hidden,
+            ),
         );
-        changes
+        if after.is_null() {
+            state.outputs.remove(&**name);
+        } else if after.is_wholly_known() {
+            state.outputs.insert(
+                name.to_string(),
+                Output {
+                    value: after,
+                    sensitive: declared.sensitive,
+                    hidden,
+                },
+            );
+        }
     }
+    let is_whole = !context.options.is_narrowed();
+    let undeclared = |name: &str| !context.walk.root.module.outputs.contains_key(name);
+    if context.options.mode == PlanMode::Destroy {
+        return if is_whole {
+            state.outputs.iter().map(deletion).collect()
+        } else {
+            Default::default()
+        };
+    }
+    changes.extend(
+        stored
+            .outputs
+            .iter()
+            .filter(|(name, _)| is_whole && undeclared(name))
+            .map(deletion),
+    );
+    changes
 }
 
 fn compare(stored: Option<&Output>, after: &Value, sensitive: bool, hidden: bool) -> OutputChange {

@@ -1,90 +1,92 @@
 //! Brings stored objects up to the provider's schema, and reads what has become of them.
 
-use super::{Planner, StoredBlock};
+use super::context::PlanContext;
+use super::prior_state::PriorState;
+use super::read::{is_paced, mark_like, read_in_turn, read_remote, settle};
+use super::stored_block::StoredBlock;
 use crate::Outcome;
 use crate::engine::Read;
-use crate::object::{decode_stored, fill_empty_blocks, to_stored};
-use crate::reads::{Class, Pacer, Sampled};
+use crate::eval::Walk;
+use crate::reads::{Batches, Class, Pacer, Sampled, Samples};
 use crate::removal::removal;
 use crate::schedule::all;
 use crate::site::Site;
-use berm_address::{BlockSet, Mode};
+use berm_address::Mode;
 use berm_diagnostic::Diagnostic;
 use berm_plan::{Action, Change, Operation, PlanMode};
 use berm_provider::{MoveRequest, RawState, RemoteObject};
 use berm_state::{Attributes, Object, Slot};
-use berm_value::{Marks, Value};
 use std::borrow::Cow;
 use std::cell::RefCell;
+use std::collections::HashMap;
 use std::sync::Arc;
 
-impl Planner<'_> {
-    /// For a block that the configuration no longer has, also plans the end of its objects.
-    pub(super) async fn refresh_block(&self, block: &StoredBlock) -> Outcome {
-        let is_settled = self.options.remaining.is_some()
-            && block.node.is_some_and(|id| self.selection.spares(id));
-        // Which instance of its provider an object has is known only when its block is expanded.
-        let is_late = block
-            .node
-            .is_some_and(|id| self.walk.engine.graph.node(id).provider_key.is_some());
-        if is_settled || is_late || self.defers_stored(block) {
-            return Ok(());
+pub(super) struct Refresher<'a> {
+    walk: &'a Walk<'a>,
+    context: &'a PlanContext<'a>,
+    prior: &'a PriorState,
+    batches: Batches,
+    samples: Samples,
+    /// The objects that `-minimal-refresh` has not read.
+    postponed: RefCell<HashMap<Slot, Read>>,
+    drift: RefCell<Vec<Change>>,
+}
+
+impl<'a> Refresher<'a> {
+    pub fn new(context: &'a PlanContext<'a>, prior: &'a PriorState) -> Self {
+        Self {
+            walk: context.walk,
+            context,
+            prior,
+            batches: Batches::default(),
+            samples: Samples::default(),
+            postponed: RefCell::default(),
+            drift: RefCell::default(),
         }
-        let slots: Vec<&Slot> = block
-            .slots
-            .iter()
-            .filter(|slot| self.selects(block, slot))
-            .collect();
-        let Some(first) = slots.first() else {
-            return Ok(());
-        };
-        if block.address.name.mode != Mode::Managed {
-            if block.node.is_none() {
-                for slot in slots.iter() {
-                    self.drop_object(slot);
-                }
-            }
-            return Ok(());
-        }
-        let site = &self.stored_site(block, first)?;
-        let forgotten = removal(self.walk.engine.config, &block.address)
-            .is_some_and(|(_, removed)| self.forgets(removed));
-        let skip_read = self.options.skip_refresh || forgotten;
+    }
+
+    /// Refreshes `slots`, which are objects of `block`.
+    pub async fn refresh_block(
+        &self,
+        site: &Site<'_>,
+        block: &StoredBlock,
+        slots: &[&Slot],
+    ) -> Outcome {
+        let options = self.context.options;
+        let is_forgotten = removal(self.walk.engine.config, &block.address)
+            .is_some_and(|(_, removed)| options.forgets(removed));
+        let skip_read = options.skip_refresh || is_forgotten;
         if !skip_read && !self.postpones_reads(site) {
-            self.confirm_in_bulk(site, &slots).await?;
+            self.confirm_in_bulk(site, slots).await?;
         }
         let width = if is_paced(site) {
             self.walk.engine.connections.paced_width()
         } else {
             site.width()
         };
-        all(
-            width,
-            slots
-                .iter()
-                .map(async |slot| self.refresh_stored(site, slot, skip_read).await.map(drop)),
-        )
-        .await?;
-        if block.node.is_none() && self.options.mode == PlanMode::Normal {
-            all(
-                site.width(),
-                slots.iter().map(|slot| self.plan_orphan(site, slot)),
-            )
-            .await?;
-        }
-        Ok(())
+        let refresh =
+            async |slot: &&Slot| self.refresh_stored(site, slot, skip_read).await.map(drop);
+        all(width, slots.iter().map(&refresh)).await
+    }
+
+    /// What the refresh has found, in order of address.
+    pub fn take_drift(&self) -> Vec<Change> {
+        let mut drift = self.drift.take();
+        drift.sort_by_cached_key(Change::slot);
+        drift
     }
 
     /// How many objects the plan will read, as far as that is known before it begins.
-    pub(super) fn objects_to_read(&self) -> usize {
-        if self.options.skip_refresh
-            || self.options.minimal_refresh
-            || self.options.remaining.is_some()
+    pub fn objects_to_read(&self) -> usize {
+        if self.context.options.skip_refresh
+            || self.context.options.minimal_refresh
+            || self.context.options.remaining.is_some()
         {
             return 0;
         }
         let mut count = 0;
         for block in self
+            .context
             .stored
             .values()
             .filter(|block| block.address.name.mode == Mode::Managed)
@@ -92,7 +94,7 @@ impl Planner<'_> {
             count += block
                 .slots
                 .iter()
-                .filter(|slot| self.selects(block, slot) && self.unread(slot).is_some())
+                .filter(|slot| self.context.selects(block, slot) && self.unread(slot).is_some())
                 .count();
         }
         count
@@ -101,8 +103,8 @@ impl Planner<'_> {
     /// The stored object, unless an earlier draft has read it.
     fn unread(&self, slot: &Slot) -> Option<Arc<Object>> {
         let stored = self
-            .state
-            .borrow()
+            .prior
+            .state()
             .object(&slot.address, slot.deposed.as_ref())?
             .clone();
         let is_read = self
@@ -147,11 +149,11 @@ impl Planner<'_> {
         self.batches.confirm(site, family, upgrade_all).await
     }
 
-    pub(super) fn stored_site(&self, block: &StoredBlock, slot: &Slot) -> Outcome<Site<'_>> {
+    pub fn stored_site(&self, block: &StoredBlock, slot: &Slot) -> Outcome<Site<'_>> {
         let Some(provider) = &block.provider else {
             let stored = self
-                .state
-                .borrow()
+                .prior
+                .state()
                 .provider(&slot.address.resource)
                 .map(ToString::to_string)
                 .unwrap_or_default();
@@ -167,15 +169,15 @@ impl Planner<'_> {
     }
 
     /// Refreshes an object through the provider instance that the state names, and gives the site with that.
-    pub(super) async fn refresh_stored<'s, 'w>(
+    pub async fn refresh_stored<'s, 'w>(
         &self,
         site: &'s Site<'w>,
         slot: &Slot,
         skip_read: bool,
     ) -> Outcome<Cow<'s, Site<'w>>> {
         let key = self
-            .state
-            .borrow()
+            .prior
+            .state()
             .object(&slot.address, slot.deposed.as_ref())
             .map(|object| object.provider_key.clone());
         let Some(key) = key else {
@@ -187,14 +189,14 @@ impl Planner<'_> {
     }
 
     /// Does nothing if the object is not stored, or has been refreshed.
-    pub(super) async fn refresh(&self, site: &Site<'_>, slot: &Slot, skip_read: bool) -> Outcome {
+    pub async fn refresh(&self, site: &Site<'_>, slot: &Slot, skip_read: bool) -> Outcome {
         let stored = self
-            .state
-            .borrow()
+            .prior
+            .state()
             .object(&slot.address, slot.deposed.as_ref())
             .cloned();
         let Some(stored) = stored else { return Ok(()) };
-        if self.refreshed.borrow().contains_key(slot) {
+        if self.prior.is_refreshed(slot) {
             return Ok(());
         }
         self.walk.proceed()?;
@@ -282,7 +284,7 @@ impl Planner<'_> {
         }
     }
 
-    pub(super) fn accept_read(&self, site: &Site, slot: &Slot, read: Read) -> Outcome {
+    fn accept_read(&self, site: &Site, slot: &Slot, read: Read) -> Outcome {
         let engine = self.walk.engine;
         // Only an advisor has a plan drafted again, and only for what it watches.
         if engine
@@ -301,7 +303,8 @@ impl Planner<'_> {
                 .insert(slot.clone(), read.clone());
         }
         self.note_drift(site, slot, &read.before, &read.now);
-        self.keep(site, slot, read.now, Object::clone(&read.stored))
+        self.prior
+            .keep(site, slot, read.now, Object::clone(&read.stored))
     }
 
     async fn upgrade(
@@ -320,7 +323,8 @@ impl Planner<'_> {
             .as_deref()
             .map(|json| (stored.identity_schema_version, json));
         let mut object = if let Some((origin, source)) =
-            self.moves
+            self.context
+                .moves
                 .conversion(self.walk, &slot.address, &site.provider.source)
         {
             let request = MoveRequest {
@@ -370,12 +374,14 @@ impl Planner<'_> {
     }
 
     fn note_drift(&self, site: &Site, slot: &Slot, before: &RemoteObject, now: &RemoteObject) {
-        let moved_from = self.moves.origin(&slot.address).cloned();
+        let moved_from = self.context.moves.origin(&slot.address).cloned();
         let action = match () {
-            () if slot.deposed.is_some() || self.options.mode == PlanMode::Destroy => return,
+            () if slot.deposed.is_some() || self.context.options.mode == PlanMode::Destroy => {
+                return;
+            }
             () if now.value.is_null() => Action::Delete,
             () if now.value != before.value => Action::Update,
-            () if moved_from.is_some() && self.options.mode == PlanMode::RefreshOnly => {
+            () if moved_from.is_some() && self.context.options.mode == PlanMode::RefreshOnly => {
                 Action::NoOp
             }
             () => return,
@@ -393,160 +399,40 @@ impl Planner<'_> {
         });
     }
 
-    /// Puts an object into the prior state, or takes it out if it is null.
-    pub(super) fn keep(
-        &self,
-        site: &Site,
-        slot: &Slot,
-        object: RemoteObject,
-        template: Object,
-    ) -> Outcome {
-        if object.value.is_null() {
-            self.drop_object(slot);
-        } else {
-            let stored = to_stored(&site.schema, &site.provider, &object, template);
-            let stored = stored
-                .map_err(|error| site.fail(slot, "Cannot store the object", format!("{error}.")))?;
-            let mut state = self.state.borrow_mut();
-            let deposed = slot.deposed.as_ref();
-            let same = state
-                .object(&slot.address, deposed)
-                .filter(|known| ***known == stored)
-                .cloned();
-            state.set_object(
-                &slot.address,
-                deposed,
-                &site.stored_provider(),
-                same.unwrap_or_else(|| stored.into()),
-            );
-        }
-        self.refreshed.borrow_mut().insert(slot.clone(), object);
-        Ok(())
+    /// Whether, with `-minimal-refresh`, the block's objects wait for their plans. In a destroy, or without a block, all of them change anyway.
+    fn postpones_reads(&self, site: &Site) -> bool {
+        self.context.options.minimal_refresh
+            && self.context.options.mode == PlanMode::Normal
+            && site.node.is_some()
     }
 
-    pub(super) fn drop_object(&self, slot: &Slot) {
-        self.state
-            .borrow_mut()
-            .remove_object(&slot.address, slot.deposed.as_ref());
+    /// Only a read fills in what a new schema adds, so an object that another schema wrote does not wait.
+    fn postpones_read(&self, site: &Site, slot: &Slot, stored: &Object) -> bool {
+        self.postpones_reads(site)
+            && stored.schema_version == site.schema.version
+            && self
+                .context
+                .moves
+                .conversion(self.walk, &slot.address, &site.provider.source)
+                .is_none()
     }
 
-    /// Gives an object that stays as it is the dependencies of today's configuration. One that may change also keeps
-    /// those it had, which order its destruction.
-    pub(super) fn restate(
-        &self,
-        site: &Site,
-        slot: &Slot,
-        dependencies: &BlockSet,
-        keep_old: bool,
-    ) {
-        let mut state = self.state.borrow_mut();
-        let (Some(stored), Some(node)) = (state.current(&slot.address), site.node) else {
-            return;
+    /// Reads the object if that was postponed, and says whether it was. The caller holds a turn.
+    pub async fn read_postponed(&self, site: &Site<'_>, slot: &Slot) -> Outcome<bool> {
+        let Some(mut read) = self.postponed.borrow_mut().remove(slot) else {
+            return Ok(false);
         };
-        let mut partial_dependencies = BlockSet::default();
-        let mut all = dependencies.clone();
-        if keep_old {
-            partial_dependencies = stored.partial_dependencies.difference(dependencies);
-            all = stored.dependencies.union(dependencies);
-        }
-        let create_before_destroy = self.creates_first(node);
-        if all != stored.dependencies
-            || partial_dependencies != stored.partial_dependencies
-            || create_before_destroy != stored.create_before_destroy
-        {
-            let object = Object {
-                dependencies: all,
-                partial_dependencies,
-                create_before_destroy,
-                ..Object::clone(stored)
-            };
-            state.set_object(&slot.address, None, &site.stored_provider(), object);
-        }
+        let engine = self.walk.engine;
+        // Under the user's limit, reads that hold tokens may be waiting for the caller's turn.
+        let _tokens = if engine.options.parallelism.is_none() {
+            Some(Pacer::take(engine, &site.provider, site.kind(), &read.before.value).await)
+        } else {
+            None
+        };
+        self.walk.proceed()?;
+        read.now = read_remote(site, slot, &read.before).await?;
+        read.is_postponed = false;
+        self.accept_read(site, slot, read)?;
+        Ok(true)
     }
-
-    /// Stores which parts of an unchanged object are hidden now. That is no change to plan, but later views need it.
-    pub(super) fn restate_hidden(&self, site: &Site, slot: &Slot, value: &Value) {
-        let mut state = self.state.borrow_mut();
-        let hidden_paths = value.marked_paths(Marks::HIDDEN);
-        if let Some(stored) = state
-            .current(&slot.address)
-            .filter(|stored| stored.hidden_paths != hidden_paths)
-        {
-            let object = Object {
-                hidden_paths,
-                ..Object::clone(stored)
-            };
-            state.set_object(&slot.address, None, &site.stored_provider(), object);
-        }
-    }
-
-    /// The value of an instance that this plan does not change.
-    pub(super) fn stored_value(&self, site: &Site, slot: &Slot) -> Option<Value> {
-        match self.refreshed.borrow().get(slot) {
-            Some(object) => Some(object.value.clone()).filter(|value| !value.is_null()),
-            None => Some(decode_stored(
-                &site.schema,
-                self.state.borrow().current(&slot.address)?,
-            )),
-        }
-    }
-}
-
-/// The object as it is now, with the marks of `known`. Its value is null if it is gone.
-pub(super) async fn read_remote(
-    site: &Site<'_>,
-    slot: &Slot,
-    known: &RemoteObject,
-) -> Outcome<RemoteObject> {
-    let progress = site.begin(slot, Operation::Refresh, Some(&known.value));
-    let now = site.answer(
-        slot,
-        &[&known.value],
-        site.provider(slot)?
-            .read(site.kind(), known, site.meta.as_ref())
-            .await,
-    )?;
-    let now = mark_like(site, slot, now, known)?;
-    progress.finish(Some(&now.value));
-    Ok(now)
-}
-
-/// `read_remote`, once the rate limits and the limit on parallel work have room.
-async fn read_in_turn(site: &Site<'_>, slot: &Slot, known: &RemoteObject) -> Outcome<RemoteObject> {
-    if !is_paced(site) {
-        let _turn = site.turn(slot).await?;
-        return read_remote(site, slot, known).await;
-    }
-    let _tokens = Pacer::take(site.walk.engine, &site.provider, site.kind(), &known.value).await;
-    let _turn = site.paced_turn(slot).await?;
-    read_remote(site, slot, known).await
-}
-
-fn is_paced(site: &Site) -> bool {
-    !Pacer::limits(site.walk.engine, &site.provider, site.kind()).is_empty()
-}
-
-fn mark_like(
-    site: &Site,
-    slot: &Slot,
-    now: RemoteObject,
-    known: &RemoteObject,
-) -> Outcome<RemoteObject> {
-    let value = site
-        .mark_like(&settle(site, slot, &now.value)?, &known.value)
-        .shared_with(&known.value);
-    Ok(RemoteObject { value, ..now })
-}
-
-/// A provider's account of an existing object, in the form that a configuration would give it.
-fn settle(site: &Site, slot: &Slot, value: &Value) -> Outcome<Value> {
-    if !value.is_wholly_known() {
-        return Err(site.fail(
-            slot,
-            "Provider produced invalid object",
-            "It gave an unknown value for an object that exists.",
-        ));
-    }
-    let schema = &site.schema.block;
-    Ok(schema.mark_sensitive(&schema.null_write_only(&fill_empty_blocks(schema, value))))
 }

@@ -1,7 +1,9 @@
 //! Plans only what some import blocks refer to, and then evaluates them.
 
-use super::imports::{destination, selector};
-use super::{PlanOptions, Planner};
+use super::context::PlanContext;
+use super::imports::{destination, import_instances, selector};
+use super::options::PlanOptions;
+use super::planner::plan_objects;
 use crate::eval::{Phase, Walk};
 use crate::schedule::each;
 use crate::selection::Selection;
@@ -78,7 +80,8 @@ async fn survey<'a>(
     blocks: &BTreeSet<ConfigResource>,
 ) -> Outcome<Survey> {
     let graph = &walk.engine.graph;
-    let mut planner = Planner::new(walk, stored.clone(), options)?;
+    let mut state = stored.clone();
+    let mut context = PlanContext::new(walk, &mut state, options)?;
     let is_constant = |node: &&berm_config::Node| {
         matches!(node.kind, NodeKind::Variable(_) | NodeKind::Local(_))
             && node.module.is_root()
@@ -115,62 +118,58 @@ async fn survey<'a>(
         let error = Diagnostic::error("Cannot generate both at once", detail).at(&import.span);
         Err(walk.fail(error.hint("Generate this one first, or write its id out where it is used.")))
     })?;
-    planner
+    context
         .stored
         .retain(|_, block| block.node.is_some_and(|id| selection.includes(id)));
-    planner.selection = selection;
-    planner.run().await;
+    context.selection = selection;
+    let state = plan_objects(&context, state).await;
     walk.diagnostics.outcome()?;
     let wanted = wanted
         .iter()
-        .map(|import| planner.requests(import))
+        .map(|import| requests(walk, import))
         .collect::<Outcome<Vec<_>>>()?
         .concat();
     let others = others
         .iter()
-        .filter_map(|import| planner.requests(import).ok())
+        .filter_map(|import| requests(walk, import).ok())
         .flatten();
     let others = others
-        .filter(|request| planner.state.borrow().current(&request.address).is_none())
+        .filter(|request| state.current(&request.address).is_none())
         .collect();
     // What is wrong with the other imports is for the plan to say.
     walk.take_diagnostics();
     Ok(Survey {
         wanted,
         others,
-        state: planner.state.take(),
+        state,
     })
 }
 
-impl Planner<'_> {
-    fn requests(&self, import: &Import) -> Outcome<Vec<ImportRequest>> {
-        let walk = self.walk;
-        let graph = &self.walk.engine.graph;
-        let target = walk.require(
-            graph.resource(&import.target),
-            "an import has no placeholder block",
-        )?;
-        let site = Site::of_node(walk, graph.node(target))?;
-        let request = |each| {
-            let scope = walk.scope(&walk.root, each);
-            let wanted = walk.ok(selector(&site, import, &scope))?;
-            if wanted.selector.deep_marks().is_sensitive() {
-                let detail =
-                    "The id is sensitive, and the generated block could repeat it in plain text.";
-                let error =
-                    Diagnostic::error("Cannot generate this block", detail).at(&import.span);
-                return Err(walk.fail(
-                    error.hint("Write the block by hand, or wrap the id in `nonsensitive`."),
-                ));
-            }
-            Ok(ImportRequest {
-                address: walk.ok(destination(import, &scope))?,
-                provider: site.provider.clone(),
-                importing: wanted.importing,
-                span: import.span.clone(),
-            })
-        };
-        let instances = self.import_instances(import, &walk.root)?;
-        instances.iter().map(request).collect()
-    }
+fn requests(walk: &Walk, import: &Import) -> Outcome<Vec<ImportRequest>> {
+    let graph = &walk.engine.graph;
+    let target = walk.require(
+        graph.resource(&import.target),
+        "an import has no placeholder block",
+    )?;
+    let site = Site::of_node(walk, graph.node(target))?;
+    let request = |each| {
+        let scope = walk.scope(&walk.root, each);
+        let wanted = walk.ok(selector(&site, import, &scope))?;
+        if wanted.selector.deep_marks().is_sensitive() {
+            let detail =
+                "The id is sensitive, and the generated block could repeat it in plain text.";
+            let error = Diagnostic::error("Cannot generate this block", detail).at(&import.span);
+            return Err(
+                walk.fail(error.hint("Write the block by hand, or wrap the id in `nonsensitive`."))
+            );
+        }
+        Ok(ImportRequest {
+            address: walk.ok(destination(import, &scope))?,
+            provider: site.provider.clone(),
+            importing: wanted.importing,
+            span: import.span.clone(),
+        })
+    };
+    let instances = import_instances(walk, import, &walk.root)?;
+    instances.iter().map(request).collect()
 }

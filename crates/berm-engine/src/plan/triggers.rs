@@ -1,33 +1,35 @@
 //! `replace_triggered_by`.
 
-use super::Planner;
+use super::changes::Changes;
+use super::prior_state::PriorState;
 use crate::Outcome;
 use crate::eval::{Each, Frame, Walk};
 use berm_address::{InstanceKey, Resource};
 use berm_config::{Pattern, PatternStep, ResourceBlock, instance_key};
 use berm_diagnostic::Diagnostic;
-use berm_plan::{Action, Change};
+use berm_plan::Action;
 use berm_state::Slot;
 use berm_value::{Path, Step};
 
-impl Planner<'_> {
+pub(super) struct Triggers<'a> {
+    pub walk: &'a Walk<'a>,
+    pub prior: &'a PriorState,
+    pub changes: &'a Changes,
+}
+
+impl Triggers<'_> {
     /// A resource or an instance triggers when it is updated or replaced; an attribute, when that changes it too.
-    pub(super) fn is_triggered(
-        &self,
-        block: &ResourceBlock,
-        frame: &Frame,
-        each: &Each,
-    ) -> Outcome<bool> {
+    pub fn is_triggered(&self, block: &ResourceBlock, frame: &Frame, each: &Each) -> Outcome<bool> {
         for trigger in &block.lifecycle.replace_triggered_by {
             let (resource, key, path) = resolve_trigger(self.walk, frame, each, trigger)?;
             if key.is_none() && path.is_empty() {
-                if self.altered.borrow().contains(&resource) {
+                if self.changes.altered().contains(&resource) {
                     return Ok(true);
                 }
                 continue;
             }
             let slot = Slot::current(resource.instance(key.unwrap_or_default()));
-            let changes = self.changes.borrow();
+            let changes = self.changes.by_slot();
             match changes.get(&slot) {
                 Some(change)
                     if (change.action == Action::Update
@@ -51,18 +53,8 @@ impl Planner<'_> {
         Ok(false)
     }
 
-    /// Whether the change creates an object that the state had, and that its provider no longer finds.
-    pub(super) fn is_recreation(&self, change: &Change) -> bool {
-        change.action == Action::Create
-            && self
-                .refreshed
-                .borrow()
-                .get(&change.slot())
-                .is_some_and(|object| object.value.is_null())
-    }
-
     /// As in Terraform, a creation triggers nothing. But an object that outlives what it is tied to is likely stale.
-    pub(super) fn warn_of_recreated_triggers(
+    pub fn warn_of_recreated_triggers(
         &self,
         block: &ResourceBlock,
         slot: &Slot,
@@ -71,7 +63,7 @@ impl Planner<'_> {
     ) -> Outcome {
         for trigger in &block.lifecycle.replace_triggered_by {
             let (resource, key, _) = resolve_trigger(self.walk, frame, each, trigger)?;
-            if !self.recreated.borrow().contains(&resource) {
+            if !self.changes.is_recreated(&resource) {
                 continue;
             }
             let source = match key {
@@ -80,9 +72,9 @@ impl Planner<'_> {
                     let source = Slot::current(resource.instance(key));
                     if !self
                         .changes
-                        .borrow()
+                        .by_slot()
                         .get(&source)
-                        .is_some_and(|change| self.is_recreation(change))
+                        .is_some_and(|change| self.prior.is_recreation(change))
                     {
                         continue;
                     }

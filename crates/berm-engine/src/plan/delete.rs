@@ -1,0 +1,170 @@
+//! Plans the end of objects that the configuration no longer declares, or that a destroy takes.
+
+use super::changes::Changes;
+use super::context::PlanContext;
+use super::prior_state::PriorState;
+use super::protection::check_destruction;
+use super::refresh::Refresher;
+use crate::Outcome;
+use crate::eval::Walk;
+use crate::removal::removal;
+use crate::schedule::all;
+use crate::site::Site;
+use berm_address::{InstanceKey, Mode};
+use berm_config::Repetition;
+use berm_diagnostic::Diagnostic;
+use berm_plan::{Action, Change, Reason};
+use berm_provider::PlanRequest;
+use berm_state::Slot;
+
+pub(super) struct DeletePlanner<'a> {
+    walk: &'a Walk<'a>,
+    context: &'a PlanContext<'a>,
+    prior: &'a PriorState,
+    changes: &'a Changes,
+    refresher: &'a Refresher<'a>,
+}
+
+impl<'a> DeletePlanner<'a> {
+    pub fn new(
+        context: &'a PlanContext<'a>,
+        prior: &'a PriorState,
+        changes: &'a Changes,
+        refresher: &'a Refresher<'a>,
+    ) -> Self {
+        Self {
+            walk: context.walk,
+            context,
+            prior,
+            changes,
+            refresher,
+        }
+    }
+
+    pub async fn plan_orphan(&self, site: &Site<'_>, slot: &Slot) -> Outcome {
+        self.plan_delete(
+            site,
+            slot,
+            slot.deposed
+                .is_none()
+                .then(|| self.why_orphaned(site, slot)),
+        )
+        .await
+    }
+
+    /// An object that a `removed` block releases is forgotten instead.
+    async fn plan_delete(&self, site: &Site<'_>, slot: &Slot, reason: Option<Reason>) -> Outcome {
+        let site = &self
+            .refresher
+            .refresh_stored(site, slot, self.context.options.skip_refresh)
+            .await?;
+        if self.context.options.minimal_refresh {
+            let _turn = site.turn(slot).await?;
+            Box::pin(self.refresher.read_postponed(site, slot)).await?;
+        }
+        let prior = self.walk.require(
+            self.prior.refreshed(slot),
+            "an object to destroy was not read",
+        )?;
+        if prior.value.is_null() {
+            return Ok(());
+        }
+        let change = Change::new(
+            slot.clone(),
+            site.provider.clone(),
+            Action::Delete,
+            prior.value.clone(),
+            site.null(),
+        );
+        let mut change = Change {
+            reason,
+            before_identity: prior.identity.clone(),
+            ..change
+        };
+        let removed =
+            removal(self.walk.engine.config, &slot.address.config()).map(|(_, removed)| removed);
+        change.removal_is_implied = removed.is_some_and(|removed| removed.destroy.is_none());
+        let is_kept = site
+            .block()
+            .is_some_and(|block| block.lifecycle.keeps_objects);
+        if is_kept || removed.is_some_and(|removed| self.context.options.forgets(removed)) {
+            change.action = Action::Forget;
+            let detail = format!("{slot} leaves the state, and the object itself stays.");
+            self.walk.note(Diagnostic::warning(
+                "Some objects will no longer be managed",
+                detail,
+            ));
+        } else {
+            let _turn = site.turn(slot).await?;
+            let null = site.null();
+            let request = PlanRequest {
+                type_name: site.kind(),
+                prior: &prior,
+                proposed: &null,
+                config: &null,
+                meta: site.meta.as_ref(),
+            };
+            change.private = site
+                .answer(
+                    slot,
+                    &[&prior.value],
+                    site.provider(slot)?.plan(request).await,
+                )?
+                .object
+                .private;
+        }
+        let protected = check_destruction(site, &change);
+        self.changes
+            .record(self.context, self.prior, site.node, change);
+        protected
+    }
+
+    fn why_orphaned(&self, site: &Site, slot: &Slot) -> Reason {
+        match (
+            site.block().map(|block| &block.repetition),
+            &slot.address.key,
+        ) {
+            (None, _) if self.context.moves.origin(&slot.address).is_some() => {
+                Reason::DeleteBecauseNoMoveTarget
+            }
+            (None, _) => Reason::DeleteBecauseNoResourceConfig,
+            _ if self
+                .walk
+                .root
+                .descend(&slot.address.resource.module)
+                .is_none() =>
+            {
+                Reason::DeleteBecauseNoModule
+            }
+            (Some(Repetition::Single), InstanceKey::None) => Reason::DeleteBecauseEnabledFalse,
+            (Some(Repetition::Count(_)), InstanceKey::Int(_)) => Reason::DeleteBecauseCountIndex,
+            (Some(Repetition::ForEach(_)), InstanceKey::Str(_)) => Reason::DeleteBecauseEachKey,
+            _ => Reason::DeleteBecauseWrongRepetition,
+        }
+    }
+
+    pub async fn plan_destroy(&self) -> Outcome {
+        let managed = self
+            .context
+            .stored
+            .values()
+            .filter(|block| block.address.name.mode == Mode::Managed);
+        let planning = managed.map(async |block| {
+            let slots: Vec<&Slot> = block
+                .slots
+                .iter()
+                .filter(|slot| self.context.doomed.contains(slot))
+                .collect();
+            let Some(first) = slots.first() else {
+                return Ok(());
+            };
+            let site = &self.refresher.stored_site(block, first)?;
+            all(
+                site.width(),
+                slots.iter().map(|slot| self.plan_delete(site, slot, None)),
+            )
+            .await
+        });
+        all(self.context.stored.len(), planning).await
+    }
+}

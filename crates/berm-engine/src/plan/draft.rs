@@ -1,0 +1,83 @@
+//! One pass of planning, before any advice.
+
+use super::context::PlanContext;
+use super::managed::Configs;
+use super::options::PlanOptions;
+use super::planner::fill_plan;
+use crate::Engine;
+use crate::eval::{Phase, Pins, Walk};
+use berm_diagnostic::Diagnostics;
+use berm_plan::{Plan, PlanMode};
+use berm_state::State;
+
+/// The plan, and the arguments of what the advisor watches.
+pub(crate) async fn draft(
+    engine: &Engine<'_>,
+    stored: &State,
+    options: &PlanOptions,
+) -> (Plan, Configs, Diagnostics) {
+    let mut plan = empty_plan(engine, options);
+    let mut configs = Configs::new();
+    let mut walk = Walk::new(
+        engine,
+        Phase::Plan(options.mode),
+        &options.variables,
+        Some(&options.timestamp),
+    );
+    // A destroy writes no value that a function gives.
+    if options.mode != PlanMode::Destroy {
+        walk.around.pins = Some(Pins::recording(&engine.graph));
+    }
+    let validation = if options.remaining.is_none() {
+        engine.validate_for_plan().await
+    } else {
+        Diagnostics::new()
+    };
+    let mut state = stored.clone();
+    match walk
+        .report(validation)
+        .and_then(|()| PlanContext::new(&walk, &mut state, options))
+    {
+        Ok(context) => {
+            let _phase = berm_profile::time(berm_profile::Kind::Phase, "plan");
+            configs = fill_plan(&context, stored, state, &mut plan).await;
+        }
+        Err(_) => plan.prior_state = stored.clone(),
+    }
+    if let Some(pins) = &walk.around.pins {
+        plan.function_results = pins.results();
+    }
+    plan.errored = walk.has_errors();
+    (plan, configs, walk.take_diagnostics())
+}
+
+fn empty_plan(engine: &Engine, options: &PlanOptions) -> Plan {
+    let (ephemeral, lasting): (Vec<_>, Vec<_>) = engine
+        .config
+        .root()
+        .variables
+        .values()
+        .partition(|variable| variable.ephemeral);
+    let given = |name| options.variables.get(name);
+    let values = lasting.iter().filter_map(|variable| {
+        Some((
+            variable.name.clone(),
+            given(&variable.name).or(variable.default.as_ref())?.clone(),
+        ))
+    });
+    let supplied = ephemeral
+        .iter()
+        .filter(|variable| given(&variable.name).is_some_and(|value| !value.is_null()));
+    Plan {
+        mode: options.mode,
+        timestamp: options.timestamp.clone(),
+        workspace: engine.options.workspace.clone(),
+        targets: options.targets.clone(),
+        excludes: options.excludes.clone(),
+        round: options.remaining.clone(),
+        variables: values.collect(),
+        ephemeral_variables: supplied.map(|variable| variable.name.clone()).collect(),
+        errored: true,
+        ..Plan::default()
+    }
+}
