@@ -2,7 +2,7 @@
 
 use crate::Outcome;
 use crate::eval::{Each, Expansion, Frame, Walk};
-use crate::site::translate;
+use crate::resource_context::translate;
 use berm_address::{ActionInstance, ConfigResource, InstanceKey, ProviderConfig};
 use berm_config::{ActionBlock, Node, NodeKind};
 use berm_diagnostic::Diagnostic;

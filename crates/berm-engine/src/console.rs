@@ -1,15 +1,16 @@
 //! Evaluates expressions against a state or a plan.
 
-use crate::eval::{Each, Frame, Phase, Walk};
+use crate::eval::{Each, Frame, Phase, Verdict, Walk, judge};
 use crate::object::decode_stored;
+use crate::resource_context::ResourceContext;
 use crate::schedule::Work;
-use crate::site::Site;
 use crate::{Engine, Outcome, Variables};
 use berm_address::{Mode, ModuleInstance, ResourceInstance};
-use berm_config::Node;
+use berm_config::{Condition, Node};
 use berm_diagnostic::{Diagnostic, Diagnostics};
+use berm_lang::Scope;
 use berm_plan::{Plan, PlanMode};
-use berm_state::State;
+use berm_state::{CheckStatus, State};
 use berm_syntax::Expr;
 use berm_value::Value;
 use std::collections::HashMap;
@@ -69,7 +70,7 @@ impl<'a> Console<'a> {
             Some(&plan.timestamp),
         );
         let load = |walk: &Walk, node: &Node| {
-            load_with(walk, node, |site, address| {
+            load_with(walk, node, |resource, address| {
                 let is_settled = plan.mode != PlanMode::Normal || address.mode() == Mode::Data;
                 let stored = || {
                     if is_settled {
@@ -82,7 +83,7 @@ impl<'a> Console<'a> {
                     .get(address)
                     .copied()
                     .cloned()
-                    .or_else(|| Some(decode_stored(&site.schema, stored()?)))
+                    .or_else(|| Some(decode_stored(&resource.schema, stored()?)))
             })
         };
         Self::fill(walk, None, load).await.0
@@ -145,23 +146,35 @@ impl<'a> Console<'a> {
     pub fn output(&self, name: &str) -> Option<Value> {
         self.walk.root.output(name)
     }
+
+    /// Whether a condition passes, fails or is unknown, and its message if it fails.
+    pub fn check(
+        condition: &Condition,
+        scope: &dyn Scope,
+    ) -> Result<(CheckStatus, String), Diagnostics> {
+        Ok(match judge(condition, scope)? {
+            Verdict::Pass => (CheckStatus::Pass, String::new()),
+            Verdict::Unknown => (CheckStatus::Unknown, String::new()),
+            Verdict::Fail(message) => (CheckStatus::Fail, message),
+        })
+    }
 }
 
 pub(crate) fn load_instances(walk: &Walk, node: &Node, state: &State) -> Outcome {
-    load_with(walk, node, |site, address| {
-        Some(decode_stored(&site.schema, state.current(address)?))
+    load_with(walk, node, |resource, address| {
+        Some(decode_stored(&resource.schema, state.current(address)?))
     })
 }
 
 fn load_with(
     walk: &Walk,
     node: &Node,
-    find: impl Fn(&Site, &ResourceInstance) -> Option<Value>,
+    find: impl Fn(&ResourceContext, &ResourceInstance) -> Option<Value>,
 ) -> Outcome {
-    let site = Site::of_node(walk, node)?;
-    for (frame, each) in site.expand_all()? {
-        if let Some(value) = find(&site, &site.slot(&frame, &each).address) {
-            frame.set_instance(&site.name, &each.key, value);
+    let resource = ResourceContext::of_node(walk, node)?;
+    for (frame, each) in resource.expand_all()? {
+        if let Some(value) = find(&resource, &resource.slot(&frame, &each).address) {
+            frame.set_instance(&resource.name, &each.key, value);
         }
     }
     Ok(())

@@ -14,6 +14,7 @@ mod engine;
 mod eval;
 mod generate;
 mod inspect;
+mod interrupt;
 mod list;
 mod object;
 mod parallel;
@@ -22,23 +23,28 @@ mod reads;
 mod removal;
 mod report;
 mod requirements;
+mod resource_context;
 mod schedule;
 mod selection;
-mod site;
 mod stand_ins;
 mod validate;
+mod variables;
+
+use report::{Failed, Outcome};
 
 pub use advice::{Advisor, Draft, Foresight, Handle, IdPrefix, ObjectReader, Review};
 pub use clock::Clock;
 pub use console::Console;
-pub use engine::{Engine, EngineOptions, Interrupt};
+pub use engine::{Engine, EngineOptions};
 pub use generate::{Conventions, Generated, Generator, Placeholders, QueryImports, Subject};
+pub use interrupt::Interrupt;
 pub use plan::{ImportRequest, PlanOptions, Revisions};
 pub use reads::{BulkReader, Candidate, Confirmed, RateLimit, RefreshAdvisor};
 pub use requirements::{check_not_empty, declares_store, holds_store, required_providers};
+pub use resource_context::explain_in_block;
 pub use stand_ins::StandIns;
+pub use variables::Variables;
 
-use report::{Failed, Outcome};
-
-/// The values given for the root module's variables, before defaults and conversion.
-pub type Variables = std::collections::BTreeMap<berm_value::Str, berm_value::Value>;
+mod site {
+    pub(crate) use crate::resource_context::ResourceContext as Site;
+}

@@ -2,7 +2,7 @@
 
 use crate::Outcome;
 use crate::eval::{Each, Frame, Phase, Walk};
-use crate::site::translate;
+use crate::resource_context::translate;
 use berm_address::{Mode, ProviderConfig};
 use berm_config::{ListBlock, Node, NodeKind};
 use berm_diagnostic::Diagnostic;

@@ -66,17 +66,16 @@ impl<'a> Selection<'a> {
 
     /// Only `roots` and all that they need.
     pub fn only(graph: &'a Graph, roots: impl IntoIterator<Item = NodeId>) -> Self {
-        let (excludes, named, confined) = Default::default();
         let included = graph.closure(roots);
         let none = vec![false; graph.nodes().len()];
         Self {
             graph,
             targets: &[],
-            excludes,
-            named,
+            excludes: Vec::new(),
+            named: HashSet::new(),
             needed: none.clone(),
             included,
-            confined,
+            confined: HashMap::new(),
             spared: none,
         }
     }

@@ -1,10 +1,8 @@
 //! The places where a test may put something else.
 
 use berm_address::{ModuleInstance, ProviderConfig, ResourceInstance};
-use berm_diagnostic::{Diagnostic, Span};
-use berm_provider::{Provider, ProviderDiagnostic};
-use berm_syntax::Body;
-use berm_value::{Fields, Value};
+use berm_provider::Provider;
+use berm_value::Fields;
 use std::sync::Arc;
 
 /// Stands in for providers and modules while planning and applying. Real providers still give the schemas, validate
@@ -22,16 +20,4 @@ pub trait StandIns {
 
     /// The outputs of a module instance whose content is left out. Those that are missing are null.
     fn module(&self, address: &ModuleInstance) -> Option<Fields>;
-}
-
-impl crate::Engine<'_> {
-    /// For whoever configures a stand-in: places its complaint in the block, without the secrets of `config`.
-    pub fn explain(
-        problem: ProviderDiagnostic,
-        body: &Body,
-        header: &Span,
-        config: &Value,
-    ) -> Diagnostic {
-        crate::site::translate(problem, Some((body, header)), &[config])
-    }
 }

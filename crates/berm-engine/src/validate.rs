@@ -1,8 +1,8 @@
 //! Checks every block once, whatever its `count`, with variables and resources unknown.
 
 use crate::eval::{Each, Expansion, Frame, Phase, Subject, Walk, unmarked_secret};
+use crate::resource_context::ResourceContext;
 use crate::schedule::{Work, each};
-use crate::site::Site;
 use crate::{Engine, Outcome, Variables};
 use berm_address::ProviderConfig;
 use berm_config::{
@@ -106,33 +106,33 @@ async fn validate_provider(walk: &Walk<'_>, address: &ProviderConfig) -> Outcome
 }
 
 async fn validate_resource(walk: &Walk<'_>, node: &Node, block: &ResourceBlock) -> Outcome {
-    let site = Site::of_node(walk, node)?;
-    site.expand_all()?;
+    let resource = ResourceContext::of_node(walk, node)?;
+    resource.expand_all()?;
     // A module that a test overrides has no instance, and nothing in it runs.
     let Some(frame) = walk.frames(&node.module).into_iter().next() else {
         return Ok(());
     };
     frame.declare_resource(&block.name, Expansion::Unknown, Type::Dynamic);
-    let slot = site.slot(&frame, Each::NONE);
+    let slot = resource.slot(&frame, Each::NONE);
     let scope = walk.scope(&frame, Each::NONE);
-    let config = site.config(&slot, &scope.before_completion(node))?;
+    let config = resource.config(&slot, &scope.before_completion(node))?;
     walk.provider_key(node, &frame, Each::NONE)?;
-    let own = Value::unknown(site.schema.block.ty());
+    let own = Value::unknown(resource.schema.block.ty());
     let subject = Subject::instance(node, &frame, &slot.address);
     walk.check_before(&subject, &scope)?;
     walk.check_after(&subject, &scope, &own)?;
     each(&block.provisioners, |provisioner| {
         crate::apply::provisioner_arguments(walk, provisioner, &scope.with_self(&own)).map(drop)
     })?;
-    check_ignored(walk, block, &site.schema.block)?;
+    check_ignored(walk, block, &resource.schema.block)?;
     check_triggers(walk, &frame, block)?;
     block
         .lifecycle
         .prevent_destroy
         .iter()
         .try_for_each(|expr| check_protection(walk, &frame, expr))?;
-    let _turn = site.turn(&slot).await?;
-    site.validate(&slot, &config).await
+    let _turn = resource.turn(&slot).await?;
+    resource.validate(&slot, &config).await
 }
 
 /// A mistyped attribute is an error even under `try`, or in a branch that is not taken.
@@ -143,7 +143,7 @@ fn check_reference(walk: &Walk, from: &Node, target: &Node, used: &Traversal) ->
             let steps = match used.steps.get(named..).unwrap_or_default() {
                 [Step::Index(_), rest @ ..] | rest => rest,
             };
-            let schema = &Site::of_node(walk, target)?.schema.block;
+            let schema = &ResourceContext::of_node(walk, target)?.schema.block;
             if let Some(name) = steps.first().and_then(Step::as_name)
                 && schema
                     .attributes
@@ -244,7 +244,7 @@ fn check_triggers(walk: &Walk, frame: &Frame, block: &ResourceBlock) -> Outcome 
             return Ok(());
         };
         walk.ok(check_attribute(
-            &Site::of_node(walk, walk.engine.graph.node(id))?
+            &ResourceContext::of_node(walk, walk.engine.graph.node(id))?
                 .schema
                 .block,
             &path.0,
@@ -278,23 +278,24 @@ fn validate_imports(walk: &Walk) -> Outcome {
                 Err(walk.fail(missing_import_target(import)))
             };
         };
-        let site = Site::of_node(walk, node)?;
+        let resource = ResourceContext::of_node(walk, node)?;
         let named = import
             .provider
             .as_ref()
             .map(|name| config.resolve_provider(module, name));
-        if named.is_some_and(|named| named.as_ref() != Some(&site.provider)) {
+        if named.is_some_and(|named| named.as_ref() != Some(&resource.provider)) {
             let detail = format!(
                 "{} uses {}, and its import must use the same.",
-                import.target, site.provider
+                import.target, resource.provider
             );
             return Err(invalid("Invalid import provider argument", detail));
         }
-        if matches!(import.selector, ImportSelector::Identity(_)) && site.schema.identity.is_none()
+        if matches!(import.selector, ImportSelector::Identity(_))
+            && resource.schema.identity.is_none()
         {
             return Err(invalid(
                 "Invalid import identity",
-                format!("{} has no identity. Import it by `id`.", site.kind()),
+                format!("{} has no identity. Import it by `id`.", resource.kind()),
             ));
         }
         Ok(())

@@ -47,16 +47,15 @@ pub(crate) struct Entry<'a> {
 impl<'a> Review<'a> {
     /// Without an `origin`, it gives no causes and no order.
     pub fn new(plan: &'a Plan, schemas: &'a ProviderSchemas, origin: Option<Origin<'a>>) -> Self {
-        let (graph, secrets, causes) = Default::default();
         Self {
             plan,
             schemas,
             origin,
             show_sensitive: false,
             product: "berm",
-            graph,
-            secrets,
-            causes,
+            graph: OnceCell::default(),
+            secrets: OnceCell::default(),
+            causes: RefCell::default(),
         }
     }
 

@@ -28,15 +28,14 @@ pub(crate) struct Values<'a> {
 
 impl<'a> Values<'a> {
     pub fn new(file: &'a TestFile, inputs: &'a Inputs) -> Self {
-        let (known, evaluating, outputs, problems, functions) = Default::default();
         Self {
             file,
             inputs,
-            known,
-            evaluating,
-            outputs,
-            problems,
-            functions,
+            known: RefCell::default(),
+            evaluating: RefCell::default(),
+            outputs: RefCell::default(),
+            problems: RefCell::default(),
+            functions: Context::default(),
         }
     }
 

@@ -402,7 +402,7 @@ impl<'a> Scanner<'a> {
             let is_dotted = key.contains('.')
                 && key
                     .chars()
-                    .all(|one| one.is_alphanumeric() || "._-".contains(one));
+                    .all(|letter| letter.is_alphanumeric() || "._-".contains(letter));
             if is_dotted && first.kind == Kind::Ident {
                 self.edits.replace(first.start, last.end, quote(key));
             }

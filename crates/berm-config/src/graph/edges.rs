@@ -77,7 +77,6 @@ impl Graph {
             } else {
                 &mut *diagnostics
             };
-            let (needs, subscripts, guards, references, inputs, declared) = Default::default();
             let scope = node.module.clone();
             let late = node
                 .block()
@@ -88,12 +87,12 @@ impl Graph {
                 config,
                 node,
                 scope,
-                needs,
-                subscripts,
-                guards,
-                references,
-                inputs,
-                declared,
+                needs: Vec::new(),
+                subscripts: Subscripts::default(),
+                guards: Vec::new(),
+                references: Vec::new(),
+                inputs: Vec::new(),
+                declared: Vec::new(),
                 late,
                 diagnostics,
             };

@@ -5,7 +5,7 @@ use super::{Applier, Block};
 use crate::Outcome;
 use crate::eval::{Frame, InstanceScope, Subject};
 use crate::object::{proposed_unknown, taking, unfulfilled, without};
-use crate::site::{Site, diff, read};
+use crate::resource_context::{ResourceContext, diff, read};
 use berm_address::DeposedKey;
 use berm_config::Node;
 use berm_plan::{Action, Apply, Change, Operation};
@@ -74,12 +74,12 @@ impl Applier<'_> {
             "a block changes before it is expanded",
         )?;
         let block = match block
-            .site
+            .resource
             .bind_key(&change.slot(), &change.provider.key)
             .await?
         {
-            Cow::Owned(site) => Rc::new(Block {
-                site,
+            Cow::Owned(resource) => Rc::new(Block {
+                resource,
                 dependencies: block.dependencies.clone(),
             }),
             Cow::Borrowed(_) => block.clone(),
@@ -90,11 +90,11 @@ impl Applier<'_> {
             .and_then(|apply| apply.takes_over.as_ref());
         let taken_over = match existing {
             Some(target) if prior.is_none() => {
-                Some(Box::pin(self.find(&block.site, target)).await?)
+                Some(Box::pin(self.find(&block.resource, target)).await?)
             }
             _ => None,
         };
-        let _turn = block.site.turn(&change.slot()).await?;
+        let _turn = block.resource.turn(&change.slot()).await?;
         // Thousands of these may wait for their turn, so the large part is allocated only when that has come.
         Box::pin(self.evaluate_and_apply(&block, node, change, prior, taken_over)).await
     }
@@ -107,9 +107,9 @@ impl Applier<'_> {
         prior: Option<RemoteObject>,
         taken_over: Option<RemoteObject>,
     ) -> Outcome {
-        let site = &block.site;
+        let resource = &block.resource;
         let slot = saved.slot();
-        let (frame, each) = self.locate(site, &slot)?;
+        let (frame, each) = self.locate(resource, &slot)?;
         let subject = Subject::instance(node, &frame, &slot.address);
         let scope = self.walk.scope(&frame, &each);
         let late = if prior.is_none() {
@@ -128,7 +128,7 @@ impl Applier<'_> {
         if prior.is_none() || saved.action == Action::Update {
             self.walk.check_before(&subject, &scope)?;
         }
-        let written = site.config(
+        let written = resource.config(
             &slot,
             &if late.is_some() {
                 scope.before_completion(node)
@@ -136,21 +136,21 @@ impl Applier<'_> {
                 scope
             },
         )?;
-        let mut config = without(&site.schema.block, &written, &withheld);
+        let mut config = without(&resource.schema.block, &written, &withheld);
         if let Some(apply) = instruction {
             let names: Vec<&str> = apply.overrides.keys().map(|name| &**name).collect();
             config = taking(&config, &Value::object(apply.overrides.clone()), &names);
             withheld.extend(names);
         }
         if !config.is_wholly_known() {
-            return Err(site.fail(
+            return Err(resource.fail(
                 &slot,
                 "Configuration is still unknown",
                 "It uses something that this plan does not create.",
             ));
         }
         let mut value = if saved.action == Action::Read {
-            self.read(site, &slot, &frame, &config).await?
+            self.read(resource, &slot, &frame, &config).await?
         } else {
             let job = Job {
                 block,
@@ -188,7 +188,7 @@ impl Applier<'_> {
                 taking(&value, &written, advised)
             };
         }
-        frame.set_instance(&site.name, &each.key, value.clone());
+        frame.set_instance(&resource.name, &each.key, value.clone());
         if late.is_some() {
             Ok(())
         } else {
@@ -198,17 +198,18 @@ impl Applier<'_> {
 
     async fn read(
         &self,
-        site: &Site<'_>,
+        resource: &ResourceContext<'_>,
         slot: &Slot,
         frame: &Frame,
         config: &Value,
     ) -> Outcome<Value> {
-        let unread = || site.mark_like(&proposed_unknown(&site.schema.block, config), config);
-        let value = read(site, slot, frame, config)
+        let unread =
+            || resource.mark_like(&proposed_unknown(&resource.schema.block, config), config);
+        let value = read(resource, slot, frame, config)
             .await?
             .unwrap_or_else(unread);
         self.save(vec![self.entry(
-            site,
+            resource,
             slot,
             &RemoteObject::new(value.clone()),
             Object::default(),
@@ -219,19 +220,23 @@ impl Applier<'_> {
 
     async fn write(&self, job: &Job<'_>, config: Value) -> Outcome<RemoteObject> {
         let Job {
-            block: Block { site, dependencies },
+            block: Block {
+                resource,
+                dependencies,
+            },
             saved,
             ..
         } = job;
         let slot = &saved.slot();
-        site.validate(slot, &config).await?;
-        let (config, _) = site.advised(slot, job.prior.as_ref().map(|prior| &prior.value), config);
+        resource.validate(slot, &config).await?;
+        let (config, _) =
+            resource.advised(slot, job.prior.as_ref().map(|prior| &prior.value), config);
         let mut change = plan_again(job, &config).await?;
         if let Some(existing) = &job.taken_over {
             let in_place = job
                 .instruction
                 .map_or(&[][..], |apply| &apply.updated_in_place);
-            change = site
+            change = resource
                 .diff_takeover(slot, existing, &config, in_place)
                 .await?;
         }
@@ -246,7 +251,7 @@ impl Applier<'_> {
             });
             return Ok(prior);
         }
-        let create_before_destroy = site
+        let create_before_destroy = resource
             .node
             .and_then(|node| self.create_first.get(node.id.index()))
             == Some(&true);
@@ -256,7 +261,7 @@ impl Applier<'_> {
             tainted,
             ..Object::default()
         };
-        let progress = site.begin(
+        let progress = resource.begin(
             slot,
             if is_new {
                 Operation::Create
@@ -268,12 +273,12 @@ impl Applier<'_> {
         let Written { object, outcome } =
             match job.instruction.map(|apply| apply.existing_items.as_slice()) {
                 Some(existing @ [_, ..]) => {
-                    self.create_missing_items(site, &change, &config, existing)
+                    self.create_missing_items(resource, &change, &config, existing)
                         .await?
                 }
-                _ => self.send(site, &change, &config, true).await?,
+                _ => self.send(resource, &change, &config, true).await?,
             };
-        let provisioners = site
+        let provisioners = resource
             .block()
             .into_iter()
             .flat_map(|block| &block.provisioners);
@@ -301,16 +306,21 @@ impl Applier<'_> {
         {
             stored.dependencies.extend(old.dependencies.iter().cloned());
         }
-        entries.push(self.entry(site, slot, &object, stored)?);
+        entries.push(self.entry(resource, slot, &object, stored)?);
         self.save(entries).await?;
         outcome?;
         if !provisioners.is_empty() {
             job.frame
-                .set_instance(&site.name, &slot.address.key, object.value.clone());
+                .set_instance(&resource.name, &slot.address.key, object.value.clone());
             self.provision(slot, provisioners, &job.scope.with_self(&object.value))
                 .await?;
-            self.save(vec![self.entry(site, slot, &object, template(false))?])
-                .await?;
+            self.save(vec![self.entry(
+                resource,
+                slot,
+                &object,
+                template(false),
+            )?])
+            .await?;
         }
         self.count(|tally| {
             *(if is_new {
@@ -326,7 +336,7 @@ impl Applier<'_> {
     /// Has the provider create what the lists hold besides the `existing` items, and gives the object as a whole.
     async fn create_missing_items(
         &self,
-        site: &Site<'_>,
+        resource: &ResourceContext<'_>,
         whole: &Change,
         config: &Value,
         existing: &[(Str, Value)],
@@ -347,8 +357,8 @@ impl Applier<'_> {
                 &[name],
             );
         }
-        let change = diff(site, &whole.slot(), None, &missing, None).await?;
-        let mut written = self.send(site, &change, &missing, true).await?;
+        let change = diff(resource, &whole.slot(), None, &missing, None).await?;
+        let mut written = self.send(resource, &change, &missing, true).await?;
         let names: Vec<&Str> = existing.iter().map(|(name, _)| name).collect();
         written.object.value = taking(&written.object.value, &whole.after, &names);
         Ok(written)
@@ -367,9 +377,9 @@ impl Applier<'_> {
 
 /// Plans with the values that are now known, and refuses a result that the user has not seen.
 async fn plan_again(job: &Job<'_>, config: &Value) -> Outcome<Change> {
-    let site = &job.block.site;
+    let resource = &job.block.resource;
     let slot = &job.saved.slot();
-    let change = diff(site, slot, job.prior.as_ref(), config, None).await?;
+    let change = diff(resource, slot, job.prior.as_ref(), config, None).await?;
     // The legacy SDK fills in defaults only beside another change, and steps may have taken that one over.
     if change.action == Action::NoOp
         && job
@@ -379,13 +389,13 @@ async fn plan_again(job: &Job<'_>, config: &Value) -> Outcome<Change> {
         return Ok(change);
     }
     let mut promised = taking(&job.saved.after, &change.after, &job.withheld);
-    if let Some(split) = site.node.and_then(|node| node.split.as_ref())
+    if let Some(split) = resource.node.and_then(|node| node.split.as_ref())
         && job.prior.is_some()
         && job.saved.action.creates()
     {
         promised = taking(&change.after, &promised, split.arguments);
     }
-    let detail = match unfulfilled(&site.schema.block, &promised, &change.after) {
+    let detail = match unfulfilled(&resource.schema.block, &promised, &change.after) {
         _ if change.action.is_replace() => {
             "The plan showed an update, and the provider now wants a replacement.".to_owned()
         }
@@ -395,7 +405,7 @@ async fn plan_again(job: &Job<'_>, config: &Value) -> Outcome<Change> {
         ),
         None => return Ok(change),
     };
-    Err(site.fail(
+    Err(resource.fail(
         slot,
         "Provider produced inconsistent final plan",
         detail + " The object was not changed. Make a new plan.",

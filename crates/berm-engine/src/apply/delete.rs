@@ -4,7 +4,7 @@ use super::Applier;
 use crate::Outcome;
 use crate::eval::{Each, Frame};
 use crate::removal::removal;
-use crate::site::Site;
+use crate::resource_context::ResourceContext;
 use berm_plan::{Action, Change, Operation};
 use berm_provider::RemoteObject;
 use berm_state::{Entry, Object, Slot};
@@ -33,22 +33,23 @@ impl Applier<'_> {
             // The old object is put aside once its successor exists.
             slot.deposed = self.deposed.borrow().get(&slot).cloned();
         }
-        let site = Site::of_stored(self.walk, &slot.address.config(), &change.provider)?;
-        let site = site.bind_key(&slot, &change.provider.key).await?;
-        let _turn = site.turn(&slot).await?;
-        Box::pin(self.delete_in_turn(&site, &slot, change, stored)).await
+        let resource =
+            ResourceContext::of_stored(self.walk, &slot.address.config(), &change.provider)?;
+        let resource = resource.bind_key(&slot, &change.provider.key).await?;
+        let _turn = resource.turn(&slot).await?;
+        Box::pin(self.delete_in_turn(&resource, &slot, change, stored)).await
     }
 
     async fn delete_in_turn(
         &self,
-        site: &Site<'_>,
+        resource: &ResourceContext<'_>,
         slot: &Slot,
         change: &Change,
         stored: &Object,
     ) -> Outcome {
-        let progress = site.begin(slot, Operation::Delete, Some(&change.before));
+        let progress = resource.begin(slot, Operation::Delete, Some(&change.before));
         if runs_provisioners(change, stored) {
-            self.provision_destroy(site, slot, change).await?;
+            self.provision_destroy(resource, slot, change).await?;
         }
         let private = if change.action == Action::Delete {
             &change.private
@@ -60,7 +61,8 @@ impl Applier<'_> {
             private: private.clone(),
             identity: change.before_identity.clone(),
         };
-        self.send_delete(site, slot, &object, Some(stored)).await?;
+        self.send_delete(resource, slot, &object, Some(stored))
+            .await?;
         self.gone.borrow_mut().insert(change.slot());
         self.count(|tally| tally.destroyed += 1);
         progress.finish(None);
@@ -83,15 +85,21 @@ impl Applier<'_> {
         if !stored.is_some_and(|stored| runs_provisioners(change, stored)) {
             return Ok(());
         }
-        let site = Site::of_stored(self.walk, &slot.address.config(), &change.provider)?;
-        self.provision_destroy(&site, slot, change).await
+        let resource =
+            ResourceContext::of_stored(self.walk, &slot.address.config(), &change.provider)?;
+        self.provision_destroy(&resource, slot, change).await
     }
 
     /// Runs the destroy provisioners of the resource's block, or of the `removed` block that has taken its place.
-    async fn provision_destroy(&self, site: &Site<'_>, slot: &Slot, change: &Change) -> Outcome {
+    async fn provision_destroy(
+        &self,
+        resource: &ResourceContext<'_>,
+        slot: &Slot,
+        change: &Change,
+    ) -> Outcome {
         let config = self.walk.engine.config;
         let address = slot.address.config();
-        let (module, provisioners) = match (site.block(), removal(config, &address)) {
+        let (module, provisioners) = match (resource.block(), removal(config, &address)) {
             (Some(block), _) => (address.module, &block.provisioners),
             (None, Some((module, removed))) => (module, &removed.provisioners),
             (None, None) => return Ok(()),

@@ -4,7 +4,7 @@ use super::Applier;
 use crate::Outcome;
 use crate::action::DeclaredAction;
 use crate::object::unfulfilled;
-use crate::site::without_secrets;
+use crate::resource_context::without_secrets;
 use berm_config::{ActionEvent, OnFailure};
 use berm_diagnostic::{Diagnostic, Severity};
 use berm_plan::{Event, Invocation, InvocationStage, Trigger};

@@ -15,8 +15,8 @@ pub(crate) use provision::provisioner_arguments;
 
 use crate::eval::{Each, Frame, Phase, Pins, Subject, Walk};
 use crate::object::{decode_stored, to_stored};
+use crate::resource_context::ResourceContext;
 use crate::schedule::{Work, each};
-use crate::site::Site;
 use crate::{Engine, Failed, Outcome, Variables};
 use berm_address::{BlockSet, Mode, ProviderConfig, ResourceInstance};
 use berm_config::{Node, NodeId, NodeKind};
@@ -66,7 +66,7 @@ struct Applier<'a> {
 
 /// What all instances of a block share.
 struct Block<'a> {
-    site: Site<'a>,
+    resource: ResourceContext<'a>,
     dependencies: BlockSet,
 }
 
@@ -230,10 +230,10 @@ impl<'a> Applier<'a> {
 
     /// Gives each instance that does not change its value. The others get theirs when they are applied.
     fn expand(&self, node: &'a Node) -> Outcome {
-        let site = Site::of_node(self.walk, node)?;
+        let resource = ResourceContext::of_node(self.walk, node)?;
         let must_be_planned = self.plan.mode == PlanMode::Normal && !self.plan.is_narrowed();
-        each(site.expand_all()?, |(frame, each)| {
-            let slot = site.slot(&frame, &each);
+        each(resource.expand_all()?, |(frame, each)| {
+            let slot = resource.slot(&frame, &each);
             let value = match (
                 self.changes.get(&slot),
                 self.plan.prior_state.current(&slot.address),
@@ -241,21 +241,21 @@ impl<'a> Applier<'a> {
                 (Some(change), _) if change.action == Action::NoOp => change.after.clone(),
                 (Some(change), _) if self.plan.mode == PlanMode::Destroy => change.before.clone(),
                 (Some(change), _) if change.action == Action::Update && node.split.is_some() => {
-                    frame.set_instance(&site.name, &each.key, change.after.clone());
+                    frame.set_instance(&resource.name, &each.key, change.after.clone());
                     return Ok(());
                 }
                 (Some(change), _) if change.action != Action::Delete => return Ok(()),
-                (None, Some(stored)) => decode_stored(&site.schema, stored),
-                _ if must_be_planned => return Err(unstable_expansion(&site, &slot)),
+                (None, Some(stored)) => decode_stored(&resource.schema, stored),
+                _ if must_be_planned => return Err(unstable_expansion(&resource, &slot)),
                 _ => return Ok(()),
             };
-            frame.set_instance(&site.name, &each.key, value.clone());
+            frame.set_instance(&resource.name, &each.key, value.clone());
             let subject = Subject::instance(node, &frame, &slot.address);
             let scope = self.walk.scope(&frame, &each);
-            let was_planned = self.changes.contains_key(&slot) || site.name.mode == Mode::Data;
+            let was_planned = self.changes.contains_key(&slot) || resource.name.mode == Mode::Data;
             if was_planned
                 && self.plan.mode == PlanMode::Normal
-                && site.block().is_some_and(|block| block.has_conditions())
+                && resource.block().is_some_and(|block| block.has_conditions())
             {
                 self.walk.check_before(&subject, &scope)?;
                 self.walk.check_after(&subject, &scope, &value)?;
@@ -263,32 +263,34 @@ impl<'a> Applier<'a> {
             Ok(())
         })?;
         if !must_be_planned && self.plan.mode != PlanMode::Destroy {
-            site.keep_surplus(&self.plan.prior_state, |slot| {
+            resource.keep_surplus(&self.plan.prior_state, |slot| {
                 self.changes.contains_key(slot)
             });
         }
         self.blocks.borrow_mut().insert(
             node.id,
             Rc::new(Block {
-                dependencies: site.dependencies(),
-                site,
+                dependencies: resource.dependencies(),
+                resource,
             }),
         );
         Ok(())
     }
 
     /// The frame and the repetition of a planned instance.
-    fn locate(&self, site: &Site, slot: &Slot) -> Outcome<(Arc<Frame>, Each)> {
+    fn locate(&self, resource: &ResourceContext, slot: &Slot) -> Outcome<(Arc<Frame>, Each)> {
         let frame = self.walk.root.descend(&slot.address.resource.module);
         let found = frame.and_then(|frame| {
             Some((
-                frame.expansion(&site.name)?.instance(&slot.address.key)?,
+                frame
+                    .expansion(&resource.name)?
+                    .instance(&slot.address.key)?,
                 frame,
             ))
         });
         found
             .map(|(each, frame)| (frame, each))
-            .ok_or_else(|| unstable_expansion(site, slot))
+            .ok_or_else(|| unstable_expansion(resource, slot))
     }
 
     async fn save(&self, entries: Vec<Entry>) -> Outcome {
@@ -322,20 +324,20 @@ impl<'a> Applier<'a> {
 
     fn entry(
         &self,
-        site: &Site,
+        resource: &ResourceContext,
         slot: &Slot,
         object: &RemoteObject,
         template: Object,
     ) -> Outcome<Entry> {
-        let stored = to_stored(&site.schema, &site.provider, object, template);
+        let stored = to_stored(&resource.schema, &resource.provider, object, template);
         let stored = stored
-            .map_err(|error| site.fail(slot, "Cannot store the object", format!("{error}.")))?;
+            .map_err(|error| resource.fail(slot, "Cannot store the object", format!("{error}.")))?;
         let address = slot.address.clone();
         let deposed = slot.deposed.clone();
         Ok(Entry::SetObject {
             address,
             deposed,
-            provider: site.stored_provider(),
+            provider: resource.stored_provider(),
             object: stored.into(),
         })
     }
@@ -428,8 +430,8 @@ impl<'a> Applier<'a> {
     }
 }
 
-fn unstable_expansion(site: &Site, slot: &Slot) -> Failed {
+fn unstable_expansion(resource: &ResourceContext, slot: &Slot) -> Failed {
     let detail =
         "Its count or for_each gives other instances now than in the plan. Make a new plan.";
-    site.fail(slot, "The plan no longer fits the configuration", detail)
+    resource.fail(slot, "The plan no longer fits the configuration", detail)
 }

@@ -3,7 +3,7 @@
 use super::Applier;
 use crate::Outcome;
 use crate::object::{ignore_changes, unfulfilled};
-use crate::site::Site;
+use crate::resource_context::ResourceContext;
 use berm_plan::Change;
 use berm_provider::{Applied, ApplyRequest, RemoteObject, Reply};
 use berm_state::{Entry, Intent, Object, Slot};
@@ -21,7 +21,7 @@ impl Applier<'_> {
     /// An object that `is_stored` nowhere cannot be in doubt, so the journal hears nothing of it.
     pub(super) async fn send(
         &self,
-        site: &Site<'_>,
+        resource: &ResourceContext<'_>,
         change: &Change,
         config: &Value,
         is_stored: bool,
@@ -39,8 +39,8 @@ impl Applier<'_> {
             });
         }
         let config = ignore_changes(
-            site.ignored_changes(),
-            &site.schema.block,
+            resource.ignored_changes(),
+            &resource.schema.block,
             &change.before,
             config,
         );
@@ -57,7 +57,7 @@ impl Applier<'_> {
             outcome,
         ) = self
             .call(
-                site,
+                resource,
                 slot,
                 is_stored.then_some(intent),
                 &change.before,
@@ -79,16 +79,16 @@ impl Applier<'_> {
             }
             outcome?;
             let detail = "It reported success, and gave no object.";
-            return Err(site.fail(
+            return Err(resource.fail(
                 slot,
                 "Provider produced inconsistent result after apply",
                 detail,
             ));
         }
-        let outcome =
-            outcome.and_then(|()| check_result(site, change, &object.value, legacy_type_system));
-        object.value = site.mark_like(
-            &site
+        let outcome = outcome
+            .and_then(|()| check_result(resource, change, &object.value, legacy_type_system));
+        object.value = resource.mark_like(
+            &resource
                 .schema
                 .block
                 .null_write_only(&object.value.unknown_as_null()),
@@ -100,26 +100,33 @@ impl Applier<'_> {
     /// Has the provider destroy an object, and saves the result if the state has it, as `stored`.
     pub(super) async fn send_delete(
         &self,
-        site: &Site<'_>,
+        resource: &ResourceContext<'_>,
         slot: &Slot,
         object: &RemoteObject,
         stored: Option<&Object>,
     ) -> Outcome {
         let planned = RemoteObject {
-            value: site.null(),
+            value: resource.null(),
             ..object.clone()
         };
         let intent = stored.map(|_| Intent::Delete);
         let (answer, outcome) = self
-            .call(site, slot, intent, &object.value, &planned, &planned.value)
+            .call(
+                resource,
+                slot,
+                intent,
+                &object.value,
+                &planned,
+                &planned.value,
+            )
             .await?;
         let mut left = answer.object;
         if let Some(stored) = stored {
             let address = slot.address.clone();
             let deposed = slot.deposed.clone();
             let entry = if !left.value.is_null() {
-                left.value = site.mark_like(&left.value, &object.value);
-                self.entry(site, slot, &left, stored.clone())?
+                left.value = resource.mark_like(&left.value, &object.value);
+                self.entry(resource, slot, &left, stored.clone())?
             } else if outcome.is_ok() {
                 Entry::RemoveObject { address, deposed }
             } else {
@@ -132,7 +139,7 @@ impl Applier<'_> {
             return Ok(());
         }
         let detail = "It reported success, and the object is still there.";
-        Err(site.fail(
+        Err(resource.fail(
             slot,
             "Provider returned invalid result object after apply",
             detail,
@@ -142,21 +149,21 @@ impl Applier<'_> {
     /// The one place where a provider is asked to change something. Gives its answer, and whether all went well.
     async fn call(
         &self,
-        site: &Site<'_>,
+        resource: &ResourceContext<'_>,
         slot: &Slot,
         intent: Option<Intent>,
         prior: &Value,
         planned: &RemoteObject,
         config: &Value,
     ) -> Outcome<(Applied, Outcome)> {
-        let provider = site.provider(slot)?;
-        self.intend(site, slot, intent).await?;
+        let provider = resource.provider(slot)?;
+        self.intend(resource, slot, intent).await?;
         let request = ApplyRequest {
-            type_name: site.kind(),
+            type_name: resource.kind(),
             prior,
             planned,
             config,
-            meta: site.meta.as_ref(),
+            meta: resource.meta.as_ref(),
         };
         // The writes of a rollout are short, and one that is cancelled halfway leaves the most to repair.
         let _shield = self
@@ -165,17 +172,22 @@ impl Applier<'_> {
             .has_steps()
             .then(|| self.walk.engine.options.interrupt.shield());
         let Reply { value, diagnostics } = provider.apply(request).await;
-        let outcome = site.report(slot, &[config, prior], diagnostics);
-        Ok((site.answered(slot, value, outcome)?, outcome))
+        let outcome = resource.report(slot, &[config, prior], diagnostics);
+        Ok((resource.answered(slot, value, outcome)?, outcome))
     }
 
     /// Makes durable that a provider is about to be asked. If that fails, or the user has interrupted, it is not asked.
-    async fn intend(&self, site: &Site<'_>, slot: &Slot, intent: Option<Intent>) -> Outcome {
+    async fn intend(
+        &self,
+        resource: &ResourceContext<'_>,
+        slot: &Slot,
+        intent: Option<Intent>,
+    ) -> Outcome {
         self.saving.get()?;
         self.walk.proceed()?;
         let Some(intent) = intent else { return Ok(()) };
         // The built-in provider's objects exist only in the state, so none can be in doubt.
-        if site.provider.source.is_builtin() {
+        if resource.provider.source.is_builtin() {
             return Ok(());
         }
         let address = slot.address.clone();
@@ -194,8 +206,13 @@ impl Applier<'_> {
     }
 }
 
-fn check_result(site: &Site, change: &Change, result: &Value, legacy_type_system: bool) -> Outcome {
-    let detail = match unfulfilled(&site.schema.block, &change.after, result) {
+fn check_result(
+    resource: &ResourceContext,
+    change: &Change,
+    result: &Value,
+    legacy_type_system: bool,
+) -> Outcome {
+    let detail = match unfulfilled(&resource.schema.block, &change.after, result) {
         _ if !result.is_wholly_known() => "It left a value unknown.".to_owned(),
         Some(path) if !legacy_type_system => {
             format!("{}{path} differs from what it had planned.", change.address)
@@ -204,7 +221,7 @@ fn check_result(site: &Site, change: &Change, result: &Value, legacy_type_system
     };
     let detail =
         detail + " The object is saved as the provider gave it. This is a fault in the provider.";
-    Err(site.fail(
+    Err(resource.fail(
         &change.slot(),
         "Provider produced inconsistent result after apply",
         detail,

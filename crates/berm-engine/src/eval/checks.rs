@@ -1,15 +1,14 @@
 //! Evaluates conditions, and keeps their results for the plan and the state.
 
+use super::condition::{Verdict, judge};
 use super::{Each, Frame, InstanceScope, Phase, Pinning, Walk};
 use crate::Outcome;
 use crate::schedule::each;
 use berm_address::ResourceInstance;
 use berm_config::{Check, Condition, Node, NodeId, NodeKind};
 use berm_diagnostic::{Diagnostic, Diagnostics, Severity};
-use berm_lang::Scope;
 use berm_state::{CheckObject, CheckResult, CheckStatus};
-use berm_syntax::Expr;
-use berm_value::{Type, Value, convert};
+use berm_value::Value;
 use std::collections::{BTreeMap, HashMap};
 
 /// The object that conditions are about.
@@ -249,53 +248,4 @@ impl Results {
             _ => CheckStatus::Pass,
         }
     }
-}
-
-impl crate::Console<'_> {
-    /// Whether a condition passes, fails or is unknown, and its message if it fails.
-    pub fn check(
-        condition: &Condition,
-        scope: &dyn Scope,
-    ) -> Result<(CheckStatus, String), Diagnostics> {
-        Ok(match judge(condition, scope)? {
-            Verdict::Pass => (CheckStatus::Pass, String::new()),
-            Verdict::Unknown => (CheckStatus::Unknown, String::new()),
-            Verdict::Fail(message) => (CheckStatus::Fail, message),
-        })
-    }
-}
-
-enum Verdict {
-    Pass,
-    Unknown,
-    Fail(String),
-}
-
-fn judge(condition: &Condition, scope: &dyn Scope) -> Result<Verdict, Diagnostics> {
-    let typed = |expr: &Expr, ty: Type, summary: &str| -> Result<Value, Diagnostics> {
-        let value = convert(&berm_lang::evaluate(expr, scope)?, &ty)
-            .ok()
-            .filter(|value| !value.is_null());
-        let detail = || format!("A {} that is not null is needed here.", ty.friendly_name());
-        Ok(value.ok_or_else(|| Diagnostic::error(summary, detail()).at(&expr.span))?)
-    };
-    let holds = typed(&condition.condition, Type::Bool, "Invalid condition result")?.as_bool();
-    let message = berm_lang::evaluate(&condition.message, scope)?;
-    Ok(match holds {
-        Some(true) => Verdict::Pass,
-        None => Verdict::Unknown,
-        Some(false) if !message.deep_marks().is_empty() => Verdict::Fail(
-            "The error message is hidden, because it holds a sensitive or ephemeral value."
-                .to_owned(),
-        ),
-        Some(false) => {
-            let message = typed(&condition.message, Type::String, "Invalid error message")?;
-            Verdict::Fail(
-                message
-                    .as_str()
-                    .map_or("The error message is known only after apply.", str::trim)
-                    .to_owned(),
-            )
-        }
-    })
 }

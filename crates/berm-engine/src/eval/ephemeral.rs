@@ -2,8 +2,8 @@
 
 use super::{Each, Frame, Pinning, Subject, Walk};
 use crate::Outcome;
+use crate::resource_context::ResourceContext;
 use crate::schedule::all;
-use crate::site::Site;
 use berm_address::{InstanceKey, Mode};
 use berm_config::Node;
 use berm_plan::Operation;
@@ -30,41 +30,42 @@ impl Walk<'_> {
         node: &Node,
         wait: impl Fn(&Frame, &Each) -> bool,
     ) -> Outcome {
-        let site = &Site::of_node(self, node)?;
-        let instances = site.expand_all()?;
+        let resource = &ResourceContext::of_node(self, node)?;
+        let instances = resource.expand_all()?;
         let opening = instances
             .iter()
-            .map(|(frame, each)| self.open(site, node, frame, each, wait(frame, each)));
-        all(site.width(), opening).await
+            .map(|(frame, each)| self.open(resource, node, frame, each, wait(frame, each)));
+        all(resource.width(), opening).await
     }
 
     async fn open(
         &self,
-        site: &Site<'_>,
+        resource: &ResourceContext<'_>,
         node: &Node,
         frame: &Frame,
         each: &Each,
         wait: bool,
     ) -> Outcome {
-        let slot = site.slot(frame, each);
+        let slot = resource.slot(frame, each);
         let subject = Subject::instance(node, frame, &slot.address);
         let scope = self.scope(frame, each).pinning(Pinning::Nothing);
         self.check_before(&subject, &scope)?;
-        let config = site.config(&slot, &scope)?;
-        let mut value = Value::unknown(site.schema.block.ty());
+        let config = resource.config(&slot, &scope)?;
+        let mut value = Value::unknown(resource.schema.block.ty());
         if config.is_wholly_known() && !wait {
-            let site = site.bind(frame, each).await?;
-            let _turn = site.turn(&slot).await?;
-            site.validate(&slot, &config).await?;
-            let progress = site.begin(&slot, Operation::Open, None);
-            let opened = site.answer(
+            let resource = resource.bind(frame, each).await?;
+            let _turn = resource.turn(&slot).await?;
+            resource.validate(&slot, &config).await?;
+            let progress = resource.begin(&slot, Operation::Open, None);
+            let opened = resource.answer(
                 &slot,
                 &[&config],
-                site.provider(&slot)?
-                    .open_ephemeral(site.kind(), &config)
+                resource
+                    .provider(&slot)?
+                    .open_ephemeral(resource.kind(), &config)
                     .await,
             )?;
-            let provider_key = site.provider.key.clone();
+            let provider_key = resource.provider.key.clone();
             let lease = RefCell::new(opened.lease);
             let open = OpenEphemeral {
                 node: node.id,
@@ -76,7 +77,9 @@ impl Walk<'_> {
             progress.finish(None);
             value = opened.value;
         }
-        let value = site.mark_like(&value, &config).with_marks(Marks::EPHEMERAL);
+        let value = resource
+            .mark_like(&value, &config)
+            .with_marks(Marks::EPHEMERAL);
         frame.set_instance(&slot.address.resource.name, &each.key, value.clone());
         self.check_after(&subject, &scope, &value)
     }
@@ -123,15 +126,16 @@ impl Walk<'_> {
     }
 
     async fn renew(&self, open: &OpenEphemeral) -> Outcome {
-        let site = Site::of_node(self, self.engine.graph.node(open.node))?;
-        let site = site.bind_key(&open.slot, &open.provider_key).await?;
-        let progress = site.begin(&open.slot, Operation::Renew, None);
+        let resource = ResourceContext::of_node(self, self.engine.graph.node(open.node))?;
+        let resource = resource.bind_key(&open.slot, &open.provider_key).await?;
+        let progress = resource.begin(&open.slot, Operation::Renew, None);
         let private = open.lease.borrow().private.clone();
-        let lease = site.answer(
+        let lease = resource.answer(
             &open.slot,
             &[],
-            site.provider(&open.slot)?
-                .renew_ephemeral(site.kind(), &private)
+            resource
+                .provider(&open.slot)?
+                .renew_ephemeral(resource.kind(), &private)
                 .await,
         )?;
         open.lease.replace(lease);
@@ -140,15 +144,16 @@ impl Walk<'_> {
     }
 
     async fn close(&self, open: &OpenEphemeral) -> Outcome {
-        let site = Site::of_node(self, self.engine.graph.node(open.node))?;
-        let site = site.bind_key(&open.slot, &open.provider_key).await?;
-        let progress = site.begin(&open.slot, Operation::Close, None);
+        let resource = ResourceContext::of_node(self, self.engine.graph.node(open.node))?;
+        let resource = resource.bind_key(&open.slot, &open.provider_key).await?;
+        let progress = resource.begin(&open.slot, Operation::Close, None);
         let private = open.lease.take().private;
-        site.report(
+        resource.report(
             &open.slot,
             &[],
-            site.provider(&open.slot)?
-                .close_ephemeral(site.kind(), &private)
+            resource
+                .provider(&open.slot)?
+                .close_ephemeral(resource.kind(), &private)
                 .await,
         )?;
         progress.finish(None);

@@ -1,80 +1,16 @@
 //! Turns `count`, `for_each` and `enabled` into instance keys.
 
+use super::instances::{Each, Expansion};
 use super::{Frame, Phase, Walk};
 use crate::Outcome;
-use berm_address::InstanceKey;
 use berm_config::{Node, Repetition};
 use berm_diagnostic::Diagnostic;
 use berm_syntax::Expr;
-use berm_value::{Fields, Marks, Type, Value, View, convert};
+use berm_value::{Marks, Type, Value, View, convert};
 use std::sync::Arc;
 
 /// The most instances of one block, in all instances of its module together.
 const MAX_COUNT: usize = 1_000_000;
-
-#[derive(Clone, Debug)]
-pub(crate) enum Expansion {
-    Single,
-    /// `enabled` is false.
-    Disabled,
-    Count(usize),
-    ForEach(Arc<Fields>),
-    Unknown,
-}
-
-/// What `count.index`, `each.key` and `each.value` give. The default makes all three unknown.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Each {
-    pub key: InstanceKey,
-    pub value: Option<Value>,
-}
-
-impl Each {
-    pub const NONE: &Self = &Self {
-        key: InstanceKey::None,
-        value: None,
-    };
-
-    pub fn of_key(key: &InstanceKey) -> Self {
-        Self {
-            key: key.clone(),
-            value: None,
-        }
-    }
-}
-
-impl Expansion {
-    pub fn instances(&self) -> Vec<Each> {
-        match self {
-            Self::Single => vec![Each::default()],
-            Self::Count(count) => (0..*count as u64)
-                .map(|index| Each::of_key(&InstanceKey::Int(index)))
-                .collect(),
-            Self::ForEach(entries) => entries
-                .iter()
-                .map(|(key, value)| Each {
-                    key: InstanceKey::Str(key.clone()),
-                    value: Some(value.clone()),
-                })
-                .collect(),
-            Self::Disabled | Self::Unknown => Vec::new(),
-        }
-    }
-
-    pub fn instance(&self, key: &InstanceKey) -> Option<Each> {
-        match (self, key) {
-            (Self::Single, InstanceKey::None) => Some(Each::default()),
-            (Self::Count(count), InstanceKey::Int(index)) => {
-                (*index < *count as u64).then(|| Each::of_key(key))
-            }
-            (Self::ForEach(entries), InstanceKey::Str(name)) => Some(Each {
-                key: key.clone(),
-                value: Some(entries.get(name)?.clone()),
-            }),
-            _ => None,
-        }
-    }
-}
 
 impl Walk<'_> {
     /// While validating, the result is unknown for any repeated block, so that it is checked exactly once.
@@ -179,7 +115,7 @@ fn switch(value: &Value) -> Result<Expansion, String> {
     }
 }
 
-fn count(value: &Value) -> Result<Expansion, String> {
+pub(super) fn count(value: &Value) -> Result<Expansion, String> {
     let whole = || "count must be a whole number that is not negative.".to_owned();
     match convert(value, &Type::Number).map_err(|_| whole())?.view() {
         View::Unknown => Ok(Expansion::Unknown),

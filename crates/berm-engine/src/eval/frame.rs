@@ -50,18 +50,17 @@ impl Frame {
                 .location(&path)
                 .map_or(".".into(), |location| location.folder.to_string_lossy()),
         );
-        let (variables, locals, outputs, resources, calls) = Default::default();
         Arc::new(Self {
             address,
             module,
             folder,
             caller,
             each,
-            variables,
-            locals,
-            outputs,
-            resources,
-            calls,
+            variables: RwLock::default(),
+            locals: RwLock::default(),
+            outputs: RwLock::default(),
+            resources: RwLock::default(),
+            calls: RwLock::default(),
         })
     }
 

@@ -3,7 +3,7 @@
 use super::{Frame, Phase, Pinning, Walk};
 use crate::Outcome;
 use crate::console::load_instances;
-use crate::site::translate;
+use crate::resource_context::translate;
 use berm_address::ProviderConfig;
 use berm_config::NodeId;
 use berm_diagnostic::{Diagnostic, Source};

@@ -2,6 +2,7 @@
 
 use super::checks::Checks;
 use super::ephemeral::OpenEphemeral;
+use super::phase::Phase;
 use super::provider_instances::ProviderInstances;
 use super::{Each, Frame, InstanceScope, Surroundings};
 use crate::report::Report;
@@ -10,33 +11,11 @@ use crate::{Engine, Failed, Outcome, Variables};
 use berm_address::{ModuleInstance, ModulePath, ProviderConfig};
 use berm_config::{Node, NodeId, NodeKind};
 use berm_diagnostic::{Diagnostic, Diagnostics};
-use berm_plan::PlanMode;
 use berm_value::Value;
 use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 use std::sync::Arc;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Phase {
-    /// Every block is evaluated once, with all variables and resources unknown.
-    Validate,
-    Plan(PlanMode),
-    Apply(PlanMode),
-    /// Resources have the values that the state holds, and no provider is configured.
-    Inspect,
-}
-
-impl Phase {
-    /// Whether every declared object is being brought into existence. Otherwise some may be missing, so a failed
-    /// condition is only a warning.
-    pub fn is_strict(self) -> bool {
-        matches!(
-            self,
-            Self::Plan(PlanMode::Normal) | Self::Apply(PlanMode::Normal)
-        )
-    }
-}
 
 pub(crate) struct Walk<'a> {
     pub engine: &'a Engine<'a>,

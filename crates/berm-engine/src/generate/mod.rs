@@ -4,77 +4,32 @@
 //! that comes in through [`Conventions`].
 
 mod arguments;
+mod conventions;
 mod fit;
+mod generator;
 mod hcl;
 mod links;
 mod placeholders;
 mod query;
 mod repeat;
+mod subject;
 mod writer;
 
+pub use conventions::Conventions;
+pub use generator::Generator;
 pub use placeholders::Placeholders;
 pub use query::QueryImports;
+pub use subject::Subject;
+pub use writer::Generated;
 
 use crate::plan::ImportRequest;
-use crate::{Engine, Handle, ObjectReader, PlanOptions, Variables};
-use berm_address::{ConfigResource, ResourceInstance};
+use crate::{Engine, Handle, ObjectReader, PlanOptions};
 use berm_diagnostic::{Diagnostic, Diagnostics};
 use berm_plan::Importing;
 use berm_provider::ImportTarget;
 use berm_state::State;
-use berm_value::Value;
 use futures::future::join_all;
 use std::collections::BTreeSet;
-
-/// What is known about one provider's resources that their schemas do not say.
-pub trait Conventions {
-    /// Refuses an import that cannot become one resource.
-    fn check(&self, request: &ImportRequest, generator: &Generator) -> Result<(), Diagnostic>;
-
-    /// Whether an argument only repeats another, so that it is written only if the plan needs it. `path` has the names
-    /// of the blocks around it, and then its own.
-    fn is_redundant(&self, kind: &str, path: &[&str]) -> bool;
-
-    /// The attributes other than `id` by which others refer to such a resource.
-    fn other_ids(&self, kind: &str) -> &'static [&'static str];
-
-    /// Arguments that the provider reads as null, though it could not create the object again without them.
-    fn unread(&self, object: &Handle) -> Vec<(&'static str, Value)>;
-
-    /// Fills in [`Subject::withheld`].
-    fn share_out(&self, subjects: &mut [Subject], generator: &Generator) -> Diagnostics;
-}
-
-/// An object to write a resource block for.
-#[derive(Clone, Debug)]
-pub struct Subject {
-    /// In the root module.
-    pub address: ResourceInstance,
-    pub handle: Handle,
-    /// With an id, an import block is written too.
-    pub import_id: Option<String>,
-    /// Arguments that are never written, since something else owns them.
-    pub withheld: BTreeSet<&'static str>,
-}
-
-#[derive(Debug, Default)]
-pub struct Generated {
-    pub text: String,
-    /// The values of the variables that `text` declares in place of secrets.
-    pub secrets: Variables,
-    pub warnings: Diagnostics,
-}
-
-pub struct Generator<'a> {
-    pub object_reader: ObjectReader<'a>,
-    /// The objects that have a resource block and are stored, or about to be imported.
-    pub neighbours: Vec<Handle>,
-    engine: &'a Engine<'a>,
-    state: &'a State,
-    variables: &'a Variables,
-    placeholders: &'a BTreeSet<ConfigResource>,
-    requests: Vec<ImportRequest>,
-}
 
 impl Engine<'_> {
     /// The engine's configuration must include the `placeholders`. Nothing is stored or changed.

@@ -4,7 +4,8 @@ use super::arguments::is_block_like;
 use super::fit::Fit;
 use super::hcl::{self, Body};
 use super::links::Links;
-use super::{Generated, Generator, Subject, repeat};
+use super::{Generator, Subject, repeat};
+use crate::Variables;
 use berm_address::{InstanceKey, ProviderConfig, Resource};
 use berm_config::{Module, ProviderName};
 use berm_diagnostic::{Diagnostic, Diagnostics, Source};
@@ -26,14 +27,13 @@ struct Writer<'a> {
 }
 
 pub fn write(generator: &Generator, fits: &[Fit], links: Links) -> Result<Generated, Diagnostics> {
-    let (root, (generated, preamble, locals)) =
-        (generator.object_reader.config().root(), Default::default());
+    let root = generator.object_reader.config().root();
     let mut writer = Writer {
         root,
         links,
-        generated,
-        preamble,
-        locals,
+        generated: Generated::default(),
+        preamble: Vec::new(),
+        locals: BTreeSet::new(),
     };
     let mut by_resource: BTreeMap<&Resource, Vec<&Fit>> = BTreeMap::new();
     fits.iter().for_each(|fit| {
@@ -378,4 +378,12 @@ fn provider_name(root: &Module, provider: &ProviderConfig, kind: &str) -> Option
         alias: provider.alias.clone(),
     })
     .filter(|name| *name != implied)
+}
+
+#[derive(Debug, Default)]
+pub struct Generated {
+    pub text: String,
+    /// The values of the variables that `text` declares in place of secrets.
+    pub secrets: Variables,
+    pub warnings: Diagnostics,
 }

@@ -7,8 +7,8 @@ use super::prior_state::PriorState;
 use crate::Outcome;
 use crate::eval::{Each, Frame, Subject, Walk};
 use crate::object::proposed_unknown;
+use crate::resource_context::{ResourceContext, read};
 use crate::schedule::all;
-use crate::site::{Site, read};
 use berm_config::{Blockers, Node, NodeKind};
 use berm_plan::{Action, Change, PlanMode, Reason};
 use berm_provider::RemoteObject;
@@ -40,8 +40,8 @@ impl<'a> DataPlanner<'a> {
     }
 
     pub async fn plan_data(&self, node: &Node) -> Outcome {
-        let site = &Site::of_node(self.walk, node)?;
-        let instances = site.expand_all()?;
+        let resource = &ResourceContext::of_node(self.walk, node)?;
+        let instances = resource.expand_all()?;
         if self.deferrals.defers_expansion(node)? {
             return Ok(());
         }
@@ -51,40 +51,40 @@ impl<'a> DataPlanner<'a> {
             .into_iter()
             .for_each(|slot| self.prior.drop_object(slot));
         all(
-            site.width(),
+            resource.width(),
             instances
                 .iter()
-                .map(|(frame, each)| self.plan_read(site, blockers, frame, each)),
+                .map(|(frame, each)| self.plan_read(resource, blockers, frame, each)),
         )
         .await
     }
 
     async fn plan_read(
         &self,
-        site: &Site<'_>,
+        resource: &ResourceContext<'_>,
         blockers: &Blockers,
         frame: &Frame,
         each: &Each,
     ) -> Outcome {
-        let node = site.declared_node()?;
-        let slot = site.slot(frame, each);
+        let node = resource.declared_node()?;
+        let slot = resource.slot(frame, each);
         if !self.context.selection.covers(node.id, &slot.address) {
             self.prior
-                .stored_value(site, &slot)
+                .stored_value(resource, &slot)
                 .into_iter()
-                .for_each(|value| frame.set_instance(&site.name, &each.key, value));
+                .for_each(|value| frame.set_instance(&resource.name, &each.key, value));
             return Ok(());
         }
-        if let Some(value) = self.unrefreshed_value(site, node, &slot) {
-            frame.set_instance(&site.name, &each.key, value);
+        if let Some(value) = self.unrefreshed_value(resource, node, &slot) {
+            frame.set_instance(&resource.name, &each.key, value);
             return Ok(());
         }
         let subject = Subject::instance(node, frame, &slot.address);
         let scope = self.walk.scope(frame, each);
-        let site = &site.bind(frame, each).await?;
-        let _turn = site.turn(&slot).await?;
+        let resource = &resource.bind(frame, each).await?;
+        let _turn = resource.turn(&slot).await?;
         self.walk.check_before(&subject, &scope)?;
-        let config = site.config(&slot, &scope)?;
+        let config = resource.config(&slot, &scope)?;
         let mut reason = match () {
             () if !config.is_wholly_known() => Some(Reason::ReadBecauseConfigUnknown),
             () if self
@@ -97,48 +97,53 @@ impl<'a> DataPlanner<'a> {
             () => None,
         };
         let answer = if reason.is_none() {
-            read(site, &slot, frame, &config).await?
+            read(resource, &slot, frame, &config).await?
         } else {
             None
         };
         let value = answer.clone().unwrap_or_else(|| {
-            site.mark_like(&proposed_unknown(&site.schema.block, &config), &config)
+            resource.mark_like(&proposed_unknown(&resource.schema.block, &config), &config)
         });
         self.prior.keep(
-            site,
+            resource,
             &slot,
-            RemoteObject::new(answer.unwrap_or_else(|| site.null())),
+            RemoteObject::new(answer.unwrap_or_else(|| resource.null())),
             Object::default(),
         )?;
-        reason = reason.or(site
+        reason = reason.or(resource
             .block()
             .and_then(|block| block.check.as_ref())
             .map(|_| Reason::ReadBecauseCheckNested));
         if reason.is_some() && self.context.options.mode == PlanMode::Normal {
             let change = Change::new(
                 slot.clone(),
-                site.provider.clone(),
+                resource.provider.clone(),
                 Action::Read,
-                site.null(),
+                resource.null(),
                 value.clone(),
             );
             self.changes
                 .record(self.context, self.prior, None, Change { reason, ..change });
             self.changes.mark_unsettled(node.id);
         }
-        frame.set_instance(&site.name, &each.key, value.clone());
+        frame.set_instance(&resource.name, &each.key, value.clone());
         self.walk.check_after(&subject, &scope, &value)
     }
 
     /// `destroy -refresh=false` goes by the state, so that it works once what a data source looks up is gone.
     /// `None` if the data source is to be read.
-    fn unrefreshed_value(&self, site: &Site, node: &Node, slot: &Slot) -> Option<Value> {
+    fn unrefreshed_value(
+        &self,
+        resource: &ResourceContext,
+        node: &Node,
+        slot: &Slot,
+    ) -> Option<Value> {
         if self.context.options.mode != PlanMode::Destroy || !self.context.options.skip_refresh {
             return None;
         }
         if let Some(stored) = self
             .prior
-            .stored_value(site, slot)
+            .stored_value(resource, slot)
             .filter(Value::is_wholly_known)
         {
             return Some(stored);
@@ -152,7 +157,7 @@ impl<'a> DataPlanner<'a> {
         if providers.any(|provider| graph.upstream_resources(provider.id).contains(&node.id)) {
             return None;
         }
-        Some(Value::unknown(site.schema.block.ty()))
+        Some(Value::unknown(resource.schema.block.ty()))
     }
 
     pub async fn plan_ephemeral(&self, node: &Node) -> Outcome {

@@ -8,8 +8,8 @@ use super::refresh::Refresher;
 use crate::Outcome;
 use crate::eval::Walk;
 use crate::removal::removal;
+use crate::resource_context::ResourceContext;
 use crate::schedule::all;
-use crate::site::Site;
 use berm_address::{InstanceKey, Mode};
 use berm_config::Repetition;
 use berm_diagnostic::Diagnostic;
@@ -41,26 +41,31 @@ impl<'a> DeletePlanner<'a> {
         }
     }
 
-    pub async fn plan_orphan(&self, site: &Site<'_>, slot: &Slot) -> Outcome {
+    pub async fn plan_orphan(&self, resource: &ResourceContext<'_>, slot: &Slot) -> Outcome {
         self.plan_delete(
-            site,
+            resource,
             slot,
             slot.deposed
                 .is_none()
-                .then(|| self.why_orphaned(site, slot)),
+                .then(|| self.why_orphaned(resource, slot)),
         )
         .await
     }
 
     /// An object that a `removed` block releases is forgotten instead.
-    async fn plan_delete(&self, site: &Site<'_>, slot: &Slot, reason: Option<Reason>) -> Outcome {
-        let site = &self
+    async fn plan_delete(
+        &self,
+        resource: &ResourceContext<'_>,
+        slot: &Slot,
+        reason: Option<Reason>,
+    ) -> Outcome {
+        let resource = &self
             .refresher
-            .refresh_stored(site, slot, self.context.options.skip_refresh)
+            .refresh_stored(resource, slot, self.context.options.skip_refresh)
             .await?;
         if self.context.options.minimal_refresh {
-            let _turn = site.turn(slot).await?;
-            Box::pin(self.refresher.read_postponed(site, slot)).await?;
+            let _turn = resource.turn(slot).await?;
+            Box::pin(self.refresher.read_postponed(resource, slot)).await?;
         }
         let prior = self.walk.require(
             self.prior.refreshed(slot),
@@ -71,10 +76,10 @@ impl<'a> DeletePlanner<'a> {
         }
         let change = Change::new(
             slot.clone(),
-            site.provider.clone(),
+            resource.provider.clone(),
             Action::Delete,
             prior.value.clone(),
-            site.null(),
+            resource.null(),
         );
         let mut change = Change {
             reason,
@@ -84,7 +89,7 @@ impl<'a> DeletePlanner<'a> {
         let removed =
             removal(self.walk.engine.config, &slot.address.config()).map(|(_, removed)| removed);
         change.removal_is_implied = removed.is_some_and(|removed| removed.destroy.is_none());
-        let is_kept = site
+        let is_kept = resource
             .block()
             .is_some_and(|block| block.lifecycle.keeps_objects);
         if is_kept || removed.is_some_and(|removed| self.context.options.forgets(removed)) {
@@ -95,33 +100,33 @@ impl<'a> DeletePlanner<'a> {
                 detail,
             ));
         } else {
-            let _turn = site.turn(slot).await?;
-            let null = site.null();
+            let _turn = resource.turn(slot).await?;
+            let null = resource.null();
             let request = PlanRequest {
-                type_name: site.kind(),
+                type_name: resource.kind(),
                 prior: &prior,
                 proposed: &null,
                 config: &null,
-                meta: site.meta.as_ref(),
+                meta: resource.meta.as_ref(),
             };
-            change.private = site
+            change.private = resource
                 .answer(
                     slot,
                     &[&prior.value],
-                    site.provider(slot)?.plan(request).await,
+                    resource.provider(slot)?.plan(request).await,
                 )?
                 .object
                 .private;
         }
-        let protected = check_destruction(site, &change);
+        let protected = check_destruction(resource, &change);
         self.changes
-            .record(self.context, self.prior, site.node, change);
+            .record(self.context, self.prior, resource.node, change);
         protected
     }
 
-    fn why_orphaned(&self, site: &Site, slot: &Slot) -> Reason {
+    fn why_orphaned(&self, resource: &ResourceContext, slot: &Slot) -> Reason {
         match (
-            site.block().map(|block| &block.repetition),
+            resource.block().map(|block| &block.repetition),
             &slot.address.key,
         ) {
             (None, _) if self.context.moves.origin(&slot.address).is_some() => {
@@ -158,10 +163,12 @@ impl<'a> DeletePlanner<'a> {
             let Some(first) = slots.first() else {
                 return Ok(());
             };
-            let site = &self.refresher.stored_site(block, first)?;
+            let resource = &self.refresher.stored_resource(block, first)?;
             all(
-                site.width(),
-                slots.iter().map(|slot| self.plan_delete(site, slot, None)),
+                resource.width(),
+                slots
+                    .iter()
+                    .map(|slot| self.plan_delete(resource, slot, None)),
             )
             .await
         });

@@ -5,7 +5,7 @@ use super::prior_state::PriorState;
 use super::read::read_remote;
 use crate::Outcome;
 use crate::eval::{Each, Expansion, Frame, InstanceScope, Walk};
-use crate::site::Site;
+use crate::resource_context::ResourceContext;
 use berm_address::{InstanceKey, Part, ResourceInstance, Target};
 use berm_config::{Import, ImportSelector, PatternStep, instance_key};
 use berm_diagnostic::{Diagnostic, Diagnostics};
@@ -73,9 +73,9 @@ impl<'a> Importer<'a> {
     }
 
     /// The imports into one block, which must already be expanded.
-    pub fn wanted_imports(&self, site: &Site) -> Outcome<Wanted> {
+    pub fn wanted_imports(&self, resource: &ResourceContext) -> Outcome<Wanted> {
         let block = self.walk.require(
-            site.declared_node()?.resource(),
+            resource.declared_node()?.resource(),
             "an import has no resource block",
         )?;
         let mut wanted = Wanted::new();
@@ -110,7 +110,7 @@ impl<'a> Importer<'a> {
                     if wanted
                         .insert(
                             address.clone(),
-                            self.walk.ok(selector(site, import, &scope))?,
+                            self.walk.ok(selector(resource, import, &scope))?,
                         )
                         .is_some()
                     {
@@ -139,7 +139,7 @@ impl<'a> Importer<'a> {
     /// Does nothing if the instance is already stored. What is sensitive in `config` is so in the imported object.
     pub async fn import<'w>(
         &self,
-        site: &Site<'_>,
+        resource: &ResourceContext<'_>,
         slot: &Slot,
         wanted: &'w Wanted,
         config: Option<&Value>,
@@ -157,33 +157,36 @@ impl<'a> Importer<'a> {
             ),
             Importing::Identity(identity) => (ImportTarget::Identity(identity), None),
         };
-        let progress = site.begin(slot, Operation::PrepareImport, shown.as_ref());
-        let found = site.answer(
+        let progress = resource.begin(slot, Operation::PrepareImport, shown.as_ref());
+        let found = resource.answer(
             slot,
             &[&wanted.selector],
-            site.provider(slot)?.import(site.kind(), target).await,
+            resource
+                .provider(slot)?
+                .import(resource.kind(), target)
+                .await,
         )?;
         progress.finish(shown.as_ref());
         let mut own = found
             .into_iter()
-            .filter(|imported| imported.type_name == site.kind())
+            .filter(|imported| imported.type_name == resource.kind())
             .map(|imported| imported.object);
         let (Some(mut object), None) = (own.next(), own.next()) else {
-            return Err(site.fail(
+            return Err(resource.fail(
                 slot,
                 "Import did not find one object",
                 "The provider gave no object of this type, or several.",
             ));
         };
         object.value =
-            wanted.hide_in(&site.mark_like(&object.value, config.unwrap_or(&object.value)));
-        let mut object = read_remote(site, slot, &object).await?;
+            wanted.hide_in(&resource.mark_like(&object.value, config.unwrap_or(&object.value)));
+        let mut object = read_remote(resource, slot, &object).await?;
         object.value = wanted.hide_in(&object.value);
         if object.value.is_null() {
             let detail = "The provider has no such object. Check the id, and the account and region that the provider uses.";
-            return Err(site.fail(slot, "Cannot import non-existent remote object", detail));
+            return Err(resource.fail(slot, "Cannot import non-existent remote object", detail));
         }
-        self.prior.keep(site, slot, object, Object::default())?;
+        self.prior.keep(resource, slot, object, Object::default())?;
         self.imported.borrow_mut().insert(slot.clone());
         Ok(Some(wanted))
     }
@@ -244,7 +247,7 @@ pub(super) fn destination(
 }
 
 pub(super) fn selector(
-    site: &Site,
+    resource: &ResourceContext,
     import: &Import,
     scope: &InstanceScope,
 ) -> Result<WantedImport, Diagnostics> {
@@ -269,7 +272,7 @@ pub(super) fn selector(
             })
         }
         ImportSelector::Identity(expr) => {
-            let schema = site
+            let schema = resource
                 .schema
                 .identity
                 .as_ref()

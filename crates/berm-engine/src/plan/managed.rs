@@ -12,8 +12,8 @@ use super::triggers::Triggers;
 use crate::Outcome;
 use crate::eval::{Each, Frame, Subject, Walk};
 use crate::object::without;
+use crate::resource_context::{Decoded, ResourceContext, diff};
 use crate::schedule::all;
-use crate::site::{Decoded, Site, diff};
 use berm_address::{BlockSet, ResourceInstance};
 use berm_config::{Node, Split};
 use berm_diagnostic::Diagnostic;
@@ -30,7 +30,7 @@ pub(crate) type Configs = HashMap<ResourceInstance, berm_value::Value>;
 
 /// What all instances of a block share.
 struct Block<'a> {
-    site: Site<'a>,
+    resource: ResourceContext<'a>,
     node: &'a Node,
     dependencies: BlockSet,
     imports: Wanted,
@@ -83,68 +83,68 @@ impl<'a> ManagedPlanner<'a> {
     }
 
     pub async fn plan_managed(&self, node: &Node) -> Outcome {
-        let site = Site::of_node(self.walk, node)?;
-        let instances = site.expand_all()?;
+        let resource = ResourceContext::of_node(self.walk, node)?;
+        let instances = resource.expand_all()?;
         if self.deferrals.defers_expansion(node)? {
             return Ok(());
         }
         let Some(split) = &node.split else {
-            return self.plan_block(site, node, &instances).await;
+            return self.plan_block(resource, node, &instances).await;
         };
-        let imports = &self.importer.wanted_imports(&site)?;
+        let imports = &self.importer.wanted_imports(&resource)?;
         let sketches = instances
             .iter()
-            .map(|(frame, each)| self.sketch(&site, split, imports, frame, each));
-        all(site.width(), sketches).await
+            .map(|(frame, each)| self.sketch(&resource, split, imports, frame, each));
+        all(resource.width(), sketches).await
     }
 
     pub async fn plan_completion(&self, node: &Node) -> Outcome {
-        let site = Site::of_node(self.walk, node)?;
-        let instances = site.instances();
-        self.plan_block(site, node, &instances).await
+        let resource = ResourceContext::of_node(self.walk, node)?;
+        let instances = resource.instances();
+        self.plan_block(resource, node, &instances).await
     }
 
     /// Gives an instance in a cycle the value that the rest of the cycle sees: that without its late arguments.
     async fn sketch(
         &self,
-        site: &Site<'_>,
+        resource: &ResourceContext<'_>,
         split: &Split,
         imports: &Wanted,
         frame: &Frame,
         each: &Each,
     ) -> Outcome {
-        let node = site.declared_node()?;
-        let slot = site.slot(frame, each);
+        let node = resource.declared_node()?;
+        let slot = resource.slot(frame, each);
         let value = if self.context.options.mode == PlanMode::Normal
             && self.context.selection.covers(node.id, &slot.address)
         {
-            let site = &self.bind_and_refresh(site, &slot, frame, each).await?;
-            let _turn = site.turn(&slot).await?;
+            let resource = &self.bind_and_refresh(resource, &slot, frame, each).await?;
+            let _turn = resource.turn(&slot).await?;
             let config =
-                site.config(&slot, &self.walk.scope(frame, each).before_completion(node))?;
-            let config = without(&site.schema.block, &config, split.arguments);
+                resource.config(&slot, &self.walk.scope(frame, each).before_completion(node))?;
+            let config = without(&resource.schema.block, &config, split.arguments);
             Some(
-                self.plan_change(site, imports, &slot, frame, each, config)
+                self.plan_change(resource, imports, &slot, frame, each, config)
                     .await?
                     .after,
             )
         } else {
-            self.prior.stored_value(site, &slot)
+            self.prior.stored_value(resource, &slot)
         };
         value
             .into_iter()
-            .for_each(|value| frame.set_instance(&site.name, &each.key, value));
+            .for_each(|value| frame.set_instance(&resource.name, &each.key, value));
         Ok(())
     }
 
     async fn plan_block(
         &self,
-        site: Site<'_>,
+        resource: ResourceContext<'_>,
         node: &Node,
         instances: &[(Arc<Frame>, Each)],
     ) -> Outcome {
-        let imports = self.importer.wanted_imports(&site)?;
-        let mut dependencies = site.dependencies();
+        let imports = self.importer.wanted_imports(&resource)?;
+        let mut dependencies = resource.dependencies();
         dependencies.extend(
             self.context
                 .removed_upstream(node)
@@ -154,29 +154,29 @@ impl<'a> ManagedPlanner<'a> {
         let block = &Block {
             dependencies,
             imports,
-            site,
+            resource,
             node,
         };
         let planning = block
-            .site
+            .resource
             .with_configs(
                 instances,
                 self.context.options.mode == PlanMode::Normal
                     && !self.context.selection.spares(node.id),
             )
             .map(|((frame, each), config)| self.plan_instance(block, frame, each, config));
-        let planned = all(block.site.width(), planning).await;
+        let planned = all(block.resource.width(), planning).await;
         let settle = async |slot| match self.context.options.mode {
-            PlanMode::Normal => self.deletions.plan_orphan(&block.site, slot).await,
+            PlanMode::Normal => self.deletions.plan_orphan(&block.resource, slot).await,
             PlanMode::RefreshOnly => self
                 .refresher
-                .refresh_stored(&block.site, slot, self.context.options.skip_refresh)
+                .refresh_stored(&block.resource, slot, self.context.options.skip_refresh)
                 .await
                 .map(drop),
             PlanMode::Destroy => Ok(()),
         };
         all(
-            block.site.width(),
+            block.resource.width(),
             self.context.orphans(node).into_iter().map(settle),
         )
         .await?;
@@ -186,7 +186,7 @@ impl<'a> ManagedPlanner<'a> {
             PlanMode::Destroy => false,
         };
         if may_leave_surplus {
-            block.site.keep_surplus(&self.prior.state(), |slot| {
+            block.resource.keep_surplus(&self.prior.state(), |slot| {
                 self.changes.by_slot().contains_key(slot)
             });
         }
@@ -196,20 +196,23 @@ impl<'a> ManagedPlanner<'a> {
     /// An object whose provider has one instance is refreshed already.
     async fn bind_and_refresh<'s, 'w>(
         &self,
-        site: &'s Site<'w>,
+        resource: &'s ResourceContext<'w>,
         slot: &Slot,
         frame: &Frame,
         each: &Each,
-    ) -> Outcome<Cow<'s, Site<'w>>> {
-        let site = site.bind(frame, each).await?;
-        if site.node.is_some_and(|node| node.provider_key.is_some()) {
+    ) -> Outcome<Cow<'s, ResourceContext<'w>>> {
+        let resource = resource.bind(frame, each).await?;
+        if resource
+            .node
+            .is_some_and(|node| node.provider_key.is_some())
+        {
             Box::pin(
                 self.refresher
-                    .refresh(&site, slot, self.context.options.skip_refresh),
+                    .refresh(&resource, slot, self.context.options.skip_refresh),
             )
             .await?;
         }
-        Ok(site)
+        Ok(resource)
     }
 
     async fn plan_instance(
@@ -219,42 +222,42 @@ impl<'a> ManagedPlanner<'a> {
         each: &Each,
         config: Option<Decoded>,
     ) -> Outcome {
-        let Block { site, node, .. } = block;
-        let slot = site.slot(frame, each);
+        let Block { resource, node, .. } = block;
+        let slot = resource.slot(frame, each);
         let subject = Subject::instance(node, frame, &slot.address);
         let scope = self.walk.scope(frame, each);
         if !self.context.selection.covers(node.id, &slot.address) {
             self.prior
-                .stored_value(site, &slot)
+                .stored_value(resource, &slot)
                 .into_iter()
-                .for_each(|value| frame.set_instance(&site.name, &each.key, value));
+                .for_each(|value| frame.set_instance(&resource.name, &each.key, value));
             return Ok(());
         }
-        let site = &self.bind_and_refresh(site, &slot, frame, each).await?;
-        let _turn = site.turn(&slot).await?;
+        let resource = &self.bind_and_refresh(resource, &slot, frame, each).await?;
+        let _turn = resource.turn(&slot).await?;
         self.walk.check_before(&subject, &scope)?;
         let value = if let Some(config) = config {
-            let config = site.accept(&slot, config)?;
-            site.validate(&slot, &config).await?;
+            let config = resource.accept(&slot, config)?;
+            resource.validate(&slot, &config).await?;
             if self
                 .walk
                 .engine
                 .options
                 .advisor
-                .is_some_and(|advisor| advisor.watches(&site.name))
+                .is_some_and(|advisor| advisor.watches(&resource.name))
             {
                 self.configs
                     .borrow_mut()
                     .insert(slot.address.clone(), config.clone());
             }
             let change = self
-                .plan_change(site, &block.imports, &slot, frame, each, config)
+                .plan_change(resource, &block.imports, &slot, frame, each, config)
                 .await?;
             if change.action == Action::NoOp
                 || (change.importing.is_none() && !self.context.options.skip_refresh)
             {
                 self.prior.restate(
-                    site,
+                    resource,
                     &slot,
                     &block.dependencies,
                     change.action != Action::NoOp,
@@ -262,54 +265,54 @@ impl<'a> ManagedPlanner<'a> {
                 );
             }
             if change.action == Action::NoOp {
-                self.prior.restate_hidden(site, &slot, &change.after);
+                self.prior.restate_hidden(resource, &slot, &change.after);
             }
             if matches!(change.action, Action::NoOp | Action::Update) {
                 self.triggers().warn_of_recreated_triggers(
-                    site.declared_block()?,
+                    resource.declared_block()?,
                     &slot,
                     frame,
                     each,
                 )?;
             }
             let after = change.after.clone();
-            let protected = check_destruction(site, &change);
+            let protected = check_destruction(resource, &change);
             self.changes
                 .record(self.context, self.prior, Some(node), change);
             protected.map(|()| Some(after))?
         } else {
             self.importer
-                .import(site, &slot, &block.imports, None)
+                .import(resource, &slot, &block.imports, None)
                 .await?;
             self.prior.restate(
-                site,
+                resource,
                 &slot,
                 &block.dependencies,
                 true,
                 self.context.creates_first(node),
             );
-            self.prior.stored_value(site, &slot)
+            self.prior.stored_value(resource, &slot)
         };
         let Some(value) = value else {
             // An object that was never made must not stop a destroy: it is unknown, and what waits for it is not read.
             if self.context.options.mode == PlanMode::Destroy {
                 self.changes.add_pending(node.id, &slot.address);
                 frame.set_instance(
-                    &site.name,
+                    &resource.name,
                     &each.key,
-                    Value::unknown(site.schema.block.ty()),
+                    Value::unknown(resource.schema.block.ty()),
                 );
             }
             return Ok(());
         };
-        frame.set_instance(&site.name, &each.key, value.clone());
+        frame.set_instance(&resource.name, &each.key, value.clone());
         self.walk.check_after(&subject, &scope, &value)
     }
 
     /// With `-minimal-refresh`, a change to an object that was not read has it read and planned again.
     async fn plan_change(
         &self,
-        site: &Site<'_>,
+        resource: &ResourceContext<'_>,
         imports: &Wanted,
         slot: &Slot,
         frame: &Frame,
@@ -318,11 +321,11 @@ impl<'a> ManagedPlanner<'a> {
     ) -> Outcome<Change> {
         loop {
             let change = self
-                .plan_against_prior(site, imports, slot, frame, each, config.clone())
+                .plan_against_prior(resource, imports, slot, frame, each, config.clone())
                 .await?;
             let may_be_stale =
                 self.context.options.minimal_refresh && change.action != Action::NoOp;
-            if !may_be_stale || !Box::pin(self.refresher.read_postponed(site, slot)).await? {
+            if !may_be_stale || !Box::pin(self.refresher.read_postponed(resource, slot)).await? {
                 return Ok(change);
             }
         }
@@ -330,7 +333,7 @@ impl<'a> ManagedPlanner<'a> {
 
     async fn plan_against_prior(
         &self,
-        site: &Site<'_>,
+        resource: &ResourceContext<'_>,
         imports: &Wanted,
         slot: &Slot,
         frame: &Frame,
@@ -339,7 +342,7 @@ impl<'a> ManagedPlanner<'a> {
     ) -> Outcome<Change> {
         let importing = self
             .importer
-            .import(site, slot, imports, Some(&config))
+            .import(resource, slot, imports, Some(&config))
             .await?;
         let prior = self
             .prior
@@ -352,7 +355,7 @@ impl<'a> ManagedPlanner<'a> {
             .is_some_and(|stored| stored.tainted);
         let triggered = self
             .triggers()
-            .is_triggered(site.declared_block()?, frame, each)?
+            .is_triggered(resource.declared_block()?, frame, each)?
             .then_some(Reason::ReplaceByTriggers);
         let forced = triggered.or(self
             .context
@@ -369,10 +372,10 @@ impl<'a> ManagedPlanner<'a> {
         let forced = forced.or(is_advised.then_some(Reason::ReplaceToKeepTraffic));
         let usable = if is_tainted { None } else { prior.as_ref() };
         let (advised, warning) =
-            site.advised(slot, usable.map(|prior| &prior.value), config.clone());
-        let mut change = diff(site, slot, usable, &advised, forced).await?;
+            resource.advised(slot, usable.map(|prior| &prior.value), config.clone());
+        let mut change = diff(resource, slot, usable, &advised, forced).await?;
         if warning.is_some() && change.action.is_replace() {
-            change = diff(site, slot, usable, &config, forced).await?;
+            change = diff(resource, slot, usable, &config, forced).await?;
         }
         self.walk.report(warning)?;
         if let Some(prior) = prior
@@ -385,7 +388,7 @@ impl<'a> ManagedPlanner<'a> {
             );
         }
         change.reason = change.reason.or(triggered);
-        if change.action.is_replace() && site.declared_block()?.lifecycle.keeps_objects {
+        if change.action.is_replace() && resource.declared_block()?.lifecycle.keeps_objects {
             // Storing the new object is what takes the old one out of the state.
             change.action = Action::Create;
             change.forgets_prior = true;
@@ -397,7 +400,7 @@ impl<'a> ManagedPlanner<'a> {
             ));
         }
         if change.action.is_replace()
-            && site
+            && resource
                 .node
                 .is_some_and(|node| self.context.creates_first(node))
         {

@@ -190,13 +190,15 @@ impl Planner<'_> {
             }
             return Ok(());
         }
-        let site = &self.refresher.stored_site(block, first)?;
-        self.refresher.refresh_block(site, block, &slots).await?;
+        let resource = &self.refresher.stored_resource(block, first)?;
+        self.refresher
+            .refresh_block(resource, block, &slots)
+            .await?;
         if block.node.is_none() && context.options.mode == PlanMode::Normal {
             let planning = slots
                 .iter()
-                .map(|slot| self.deletions.plan_orphan(site, slot));
-            all(site.width(), planning).await?;
+                .map(|slot| self.deletions.plan_orphan(resource, slot));
+            all(resource.width(), planning).await?;
         }
         Ok(())
     }

@@ -2,7 +2,7 @@
 
 use crate::Outcome;
 use crate::object::{decode_stored, to_stored};
-use crate::site::Site;
+use crate::resource_context::ResourceContext;
 use berm_address::BlockSet;
 use berm_plan::{Action, Change};
 use berm_provider::RemoteObject;
@@ -55,7 +55,7 @@ impl PriorState {
     /// Puts an object into the prior state, or takes it out if it is null.
     pub fn keep(
         &self,
-        site: &Site,
+        resource: &ResourceContext,
         slot: &Slot,
         object: RemoteObject,
         template: Object,
@@ -63,9 +63,10 @@ impl PriorState {
         if object.value.is_null() {
             self.drop_object(slot);
         } else {
-            let stored = to_stored(&site.schema, &site.provider, &object, template);
-            let stored = stored
-                .map_err(|error| site.fail(slot, "Cannot store the object", format!("{error}.")))?;
+            let stored = to_stored(&resource.schema, &resource.provider, &object, template);
+            let stored = stored.map_err(|error| {
+                resource.fail(slot, "Cannot store the object", format!("{error}."))
+            })?;
             let mut state = self.state.borrow_mut();
             let deposed = slot.deposed.as_ref();
             let same = state
@@ -75,7 +76,7 @@ impl PriorState {
             state.set_object(
                 &slot.address,
                 deposed,
-                &site.stored_provider(),
+                &resource.stored_provider(),
                 same.unwrap_or_else(|| stored.into()),
             );
         }
@@ -93,7 +94,7 @@ impl PriorState {
     /// those it had, which order its destruction.
     pub fn restate(
         &self,
-        site: &Site,
+        resource: &ResourceContext,
         slot: &Slot,
         dependencies: &BlockSet,
         keep_old: bool,
@@ -119,12 +120,12 @@ impl PriorState {
                 create_before_destroy,
                 ..Object::clone(stored)
             };
-            state.set_object(&slot.address, None, &site.stored_provider(), object);
+            state.set_object(&slot.address, None, &resource.stored_provider(), object);
         }
     }
 
     /// Stores which parts of an unchanged object are hidden now. That is no change to plan, but later views need it.
-    pub fn restate_hidden(&self, site: &Site, slot: &Slot, value: &Value) {
+    pub fn restate_hidden(&self, resource: &ResourceContext, slot: &Slot, value: &Value) {
         let mut state = self.state.borrow_mut();
         let hidden_paths = value.marked_paths(Marks::HIDDEN);
         if let Some(stored) = state
@@ -135,16 +136,16 @@ impl PriorState {
                 hidden_paths,
                 ..Object::clone(stored)
             };
-            state.set_object(&slot.address, None, &site.stored_provider(), object);
+            state.set_object(&slot.address, None, &resource.stored_provider(), object);
         }
     }
 
     /// The value of an instance that this plan does not change.
-    pub fn stored_value(&self, site: &Site, slot: &Slot) -> Option<Value> {
+    pub fn stored_value(&self, resource: &ResourceContext, slot: &Slot) -> Option<Value> {
         match self.refreshed.borrow().get(slot) {
             Some(object) => Some(object.value.clone()).filter(|value| !value.is_null()),
             None => Some(decode_stored(
-                &site.schema,
+                &resource.schema,
                 self.state.borrow().current(&slot.address)?,
             )),
         }

@@ -2,7 +2,7 @@
 
 use crate::Outcome;
 use crate::eval::{Each, Walk};
-use crate::site::Site;
+use crate::resource_context::ResourceContext;
 use berm_address::ResourceInstance;
 use berm_config::Node;
 use berm_diagnostic::Diagnostic;
@@ -10,8 +10,8 @@ use berm_plan::{Action, Change};
 use berm_value::{Type, convert};
 
 /// Refuses to destroy an object that is protected, or that may be.
-pub(super) fn check_destruction(site: &Site, change: &Change) -> Outcome {
-    let Some((node, block)) = site.node.zip(site.block()) else {
+pub(super) fn check_destruction(resource: &ResourceContext, change: &Change) -> Outcome {
+    let Some((node, block)) = resource.node.zip(resource.block()) else {
         return Ok(());
     };
     if change.action == Action::CreateThenDelete
@@ -24,14 +24,15 @@ pub(super) fn check_destruction(site: &Site, change: &Change) -> Outcome {
             "{node} is replaced by creating the new object first, and the old one then goes without its \
              `when = destroy` provisioners."
         );
-        site.walk
+        resource
+            .walk
             .note(Diagnostic::warning("Destroy provisioners will not run", detail).at(&block.span));
     }
     if !change.action.deletes() || change.deposed.is_some() {
         return Ok(());
     }
     let address = &change.address;
-    let detail = match is_protected(site.walk, node, address) {
+    let detail = match is_protected(resource.walk, node, address) {
         Some(false) => return Ok(()),
         Some(true) => format!(
             "{address} has lifecycle.prevent_destroy set, and this plan would destroy it. Remove that setting, or leave \
@@ -42,7 +43,7 @@ pub(super) fn check_destruction(site: &Site, change: &Change) -> Outcome {
              instance is gone, put that back and destroy it with -target first."
         ),
     };
-    Err(site.fail(&change.slot(), "Instance cannot be destroyed", detail))
+    Err(resource.fail(&change.slot(), "Instance cannot be destroyed", detail))
 }
 
 /// The value of `prevent_destroy` for an instance of `node`. `None` if it cannot be worked out.

@@ -9,8 +9,8 @@ use crate::engine::Read;
 use crate::eval::Walk;
 use crate::reads::{Batches, Class, Pacer, Sampled, Samples};
 use crate::removal::removal;
+use crate::resource_context::ResourceContext;
 use crate::schedule::all;
-use crate::site::Site;
 use berm_address::Mode;
 use berm_diagnostic::Diagnostic;
 use berm_plan::{Action, Change, Operation, PlanMode};
@@ -48,7 +48,7 @@ impl<'a> Refresher<'a> {
     /// Refreshes `slots`, which are objects of `block`.
     pub async fn refresh_block(
         &self,
-        site: &Site<'_>,
+        resource: &ResourceContext<'_>,
         block: &StoredBlock,
         slots: &[&Slot],
     ) -> Outcome {
@@ -56,16 +56,19 @@ impl<'a> Refresher<'a> {
         let is_forgotten = removal(self.walk.engine.config, &block.address)
             .is_some_and(|(_, removed)| options.forgets(removed));
         let skip_read = options.skip_refresh || is_forgotten;
-        if !skip_read && !self.postpones_reads(site) {
-            self.confirm_in_bulk(site, slots).await?;
+        if !skip_read && !self.postpones_reads(resource) {
+            self.confirm_in_bulk(resource, slots).await?;
         }
-        let width = if is_paced(site) {
+        let width = if is_paced(resource) {
             self.walk.engine.connections.paced_width()
         } else {
-            site.width()
+            resource.width()
         };
-        let refresh =
-            async |slot: &&Slot| self.refresh_stored(site, slot, skip_read).await.map(drop);
+        let refresh = async |slot: &&Slot| {
+            self.refresh_stored(resource, slot, skip_read)
+                .await
+                .map(drop)
+        };
         all(width, slots.iter().map(&refresh)).await
     }
 
@@ -117,16 +120,18 @@ impl<'a> Refresher<'a> {
     }
 
     /// Offers the objects to the advisor, together with those of other blocks. `refresh` then finds them prepared.
-    async fn confirm_in_bulk(&self, site: &Site<'_>, slots: &[&Slot]) -> Outcome {
+    async fn confirm_in_bulk(&self, resource: &ResourceContext<'_>, slots: &[&Slot]) -> Outcome {
         let engine = self.walk.engine;
         let Some(advisor) = engine.refresh_advisor() else {
             return Ok(());
         };
-        let Some(family) = advisor.family(&site.provider.source, site.kind(), &site.schema) else {
+        let Some(family) =
+            advisor.family(&resource.provider.source, resource.kind(), &resource.schema)
+        else {
             return Ok(());
         };
-        // Each object of a provider with `for_each` names an instance of its own, which `site` is not bound to.
-        if engine.config.is_repeated(&site.provider) {
+        // Each object of a provider with `for_each` names an instance of its own, which `resource` is not bound to.
+        if engine.config.is_repeated(&resource.provider) {
             return Ok(());
         }
         let upgraded = RefCell::new(Vec::new());
@@ -137,8 +142,8 @@ impl<'a> Refresher<'a> {
             else {
                 return Ok(());
             };
-            let _turn = site.paced_turn(slot).await?;
-            let before = self.upgrade(site, slot, &stored).await?;
+            let _turn = resource.paced_turn(slot).await?;
+            let before = self.upgrade(resource, slot, &stored).await?;
             upgraded.borrow_mut().push((Slot::clone(slot), before));
             Ok(())
         };
@@ -146,10 +151,14 @@ impl<'a> Refresher<'a> {
             all(engine.connections.paced_width(), slots.iter().map(&upgrade)).await?;
             Ok(upgraded.take())
         };
-        self.batches.confirm(site, family, upgrade_all).await
+        self.batches.confirm(resource, family, upgrade_all).await
     }
 
-    pub fn stored_site(&self, block: &StoredBlock, slot: &Slot) -> Outcome<Site<'_>> {
+    pub fn stored_resource(
+        &self,
+        block: &StoredBlock,
+        slot: &Slot,
+    ) -> Outcome<ResourceContext<'_>> {
         let Some(provider) = &block.provider else {
             let stored = self
                 .prior
@@ -165,31 +174,36 @@ impl<'a> Refresher<'a> {
                 .walk
                 .fail(Diagnostic::error("Provider configuration not present", detail).hint(hint)));
         };
-        Site::of_stored(self.walk, &block.address, provider)
+        ResourceContext::of_stored(self.walk, &block.address, provider)
     }
 
-    /// Refreshes an object through the provider instance that the state names, and gives the site with that.
+    /// Refreshes an object through the provider instance that the state names, and gives the context with that.
     pub async fn refresh_stored<'s, 'w>(
         &self,
-        site: &'s Site<'w>,
+        resource: &'s ResourceContext<'w>,
         slot: &Slot,
         skip_read: bool,
-    ) -> Outcome<Cow<'s, Site<'w>>> {
+    ) -> Outcome<Cow<'s, ResourceContext<'w>>> {
         let key = self
             .prior
             .state()
             .object(&slot.address, slot.deposed.as_ref())
             .map(|object| object.provider_key.clone());
         let Some(key) = key else {
-            return Ok(Cow::Borrowed(site));
+            return Ok(Cow::Borrowed(resource));
         };
-        let site = site.bind_key(slot, &key).await?;
-        self.refresh(&site, slot, skip_read).await?;
-        Ok(site)
+        let resource = resource.bind_key(slot, &key).await?;
+        self.refresh(&resource, slot, skip_read).await?;
+        Ok(resource)
     }
 
     /// Does nothing if the object is not stored, or has been refreshed.
-    pub async fn refresh(&self, site: &Site<'_>, slot: &Slot, skip_read: bool) -> Outcome {
+    pub async fn refresh(
+        &self,
+        resource: &ResourceContext<'_>,
+        slot: &Slot,
+        skip_read: bool,
+    ) -> Outcome {
         let stored = self
             .prior
             .state()
@@ -208,18 +222,18 @@ impl<'a> Refresher<'a> {
             .get(&Arc::as_ptr(&stored))
             .cloned();
         if let Some(read) = earlier {
-            return self.accept_read(site, slot, read);
+            return self.accept_read(resource, slot, read);
         }
-        let is_postponed = !skip_read && self.postpones_read(site, slot, &stored);
+        let is_postponed = !skip_read && self.postpones_read(resource, slot, &stored);
         let (before, now) = if skip_read || is_postponed {
-            let _turn = site.turn(slot).await?;
-            let before = self.upgrade(site, slot, &stored).await?;
+            let _turn = resource.turn(slot).await?;
+            let before = self.upgrade(resource, slot, &stored).await?;
             (before.clone(), before)
         } else {
-            self.upgrade_and_read(site, slot, &stored).await?
+            self.upgrade_and_read(resource, slot, &stored).await?
         };
         self.accept_read(
-            site,
+            resource,
             slot,
             Read {
                 stored,
@@ -233,64 +247,65 @@ impl<'a> Refresher<'a> {
     /// The object as it was stored, and as it is now.
     async fn upgrade_and_read(
         &self,
-        site: &Site<'_>,
+        resource: &ResourceContext<'_>,
         slot: &Slot,
         stored: &Object,
     ) -> Outcome<(RemoteObject, RemoteObject)> {
         if let Some(prepared) = self.batches.take(slot) {
             // Boxed, so that the many objects which never come here do not carry its size.
             let now =
-                Box::pin(self.read_prepared(site, slot, &prepared.before, prepared.class)).await?;
+                Box::pin(self.read_prepared(resource, slot, &prepared.before, prepared.class))
+                    .await?;
             return Ok((prepared.before, now));
         }
-        if is_paced(site) {
-            let turn = site.paced_turn(slot).await?;
-            let before = self.upgrade(site, slot, stored).await?;
+        if is_paced(resource) {
+            let turn = resource.paced_turn(slot).await?;
+            let before = self.upgrade(resource, slot, stored).await?;
             // A read that waits for its rate limit must not keep others from their turns.
             drop(turn);
-            let now = Box::pin(read_in_turn(site, slot, &before)).await?;
+            let now = Box::pin(read_in_turn(resource, slot, &before)).await?;
             return Ok((before, now));
         }
-        let _turn = site.turn(slot).await?;
-        let before = self.upgrade(site, slot, stored).await?;
-        let now = read_remote(site, slot, &before).await?;
+        let _turn = resource.turn(slot).await?;
+        let before = self.upgrade(resource, slot, stored).await?;
+        let now = read_remote(resource, slot, &before).await?;
         Ok((before, now))
     }
 
     async fn read_prepared(
         &self,
-        site: &Site<'_>,
+        resource: &ResourceContext<'_>,
         slot: &Slot,
         before: &RemoteObject,
         class: Option<Class>,
     ) -> Outcome<RemoteObject> {
         let Some(class) = class else {
-            return read_in_turn(site, slot, before).await;
+            return read_in_turn(resource, slot, before).await;
         };
         match self
             .samples
             .read(class, before, async || {
-                read_in_turn(site, slot, before).await
+                read_in_turn(resource, slot, before).await
             })
             .await
         {
             Sampled::Read(now) => now,
             Sampled::Unchanged(now) => {
-                let progress = site.begin(slot, Operation::Refresh, Some(&before.value));
-                let now = mark_like(site, slot, now, before)?;
+                let progress = resource.begin(slot, Operation::Refresh, Some(&before.value));
+                let now = mark_like(resource, slot, now, before)?;
                 progress.finish(Some(&now.value));
                 Ok(now)
             }
         }
     }
 
-    fn accept_read(&self, site: &Site, slot: &Slot, read: Read) -> Outcome {
+    fn accept_read(&self, resource: &ResourceContext, slot: &Slot, read: Read) -> Outcome {
         let engine = self.walk.engine;
         // Only an advisor has a plan drafted again, and only for what it watches.
         if engine
             .options
             .advisor
-            .is_some_and(|advisor| advisor.watches(&site.name))
+            .is_some_and(|advisor| advisor.watches(&resource.name))
         {
             engine
                 .reads
@@ -302,18 +317,18 @@ impl<'a> Refresher<'a> {
                 .borrow_mut()
                 .insert(slot.clone(), read.clone());
         }
-        self.note_drift(site, slot, &read.before, &read.now);
+        self.note_drift(resource, slot, &read.before, &read.now);
         self.prior
-            .keep(site, slot, read.now, Object::clone(&read.stored))
+            .keep(resource, slot, read.now, Object::clone(&read.stored))
     }
 
     async fn upgrade(
         &self,
-        site: &Site<'_>,
+        resource: &ResourceContext<'_>,
         slot: &Slot,
         stored: &Object,
     ) -> Outcome<RemoteObject> {
-        let provider = site.provider(slot)?;
+        let provider = resource.provider(slot)?;
         let raw = match &stored.attributes {
             Attributes::Json(text) => RawState::Json(text),
             Attributes::Flatmap(map) => RawState::Flatmap(map),
@@ -325,7 +340,7 @@ impl<'a> Refresher<'a> {
         let mut object = if let Some((origin, source)) =
             self.context
                 .moves
-                .conversion(self.walk, &slot.address, &site.provider.source)
+                .conversion(self.walk, &slot.address, &resource.provider.source)
         {
             let request = MoveRequest {
                 source_provider: &source,
@@ -334,22 +349,24 @@ impl<'a> Refresher<'a> {
                 source_state: raw,
                 source_private: &stored.private,
                 source_identity: identity,
-                target_type: site.kind(),
+                target_type: resource.kind(),
             };
-            site.answer(slot, &[], provider.move_state(request).await)?
+            resource.answer(slot, &[], provider.move_state(request).await)?
         } else {
-            let value = site.answer(
+            let value = resource.answer(
                 slot,
                 &[],
                 provider
-                    .upgrade_state(site.kind(), stored.schema_version, raw)
+                    .upgrade_state(resource.kind(), stored.schema_version, raw)
                     .await,
             )?;
             let identity = match identity {
-                Some((version, json)) => site.answer(
+                Some((version, json)) => resource.answer(
                     slot,
                     &[],
-                    provider.upgrade_identity(site.kind(), version, json).await,
+                    provider
+                        .upgrade_identity(resource.kind(), version, json)
+                        .await,
                 )?,
                 None => None,
             };
@@ -360,20 +377,27 @@ impl<'a> Refresher<'a> {
             }
         };
         if object.value.is_null() {
-            return Err(site.fail(
+            return Err(resource.fail(
                 slot,
                 "Provider produced invalid object",
                 "It turned the stored object into null.",
             ));
         }
-        object.value =
-            site.schema
-                .block
-                .mark_sensitive(&stored.mark(&settle(site, slot, &object.value)?));
+        object.value = resource.schema.block.mark_sensitive(&stored.mark(&settle(
+            resource,
+            slot,
+            &object.value,
+        )?));
         Ok(object)
     }
 
-    fn note_drift(&self, site: &Site, slot: &Slot, before: &RemoteObject, now: &RemoteObject) {
+    fn note_drift(
+        &self,
+        resource: &ResourceContext,
+        slot: &Slot,
+        before: &RemoteObject,
+        now: &RemoteObject,
+    ) {
         let moved_from = self.context.moves.origin(&slot.address).cloned();
         let action = match () {
             () if slot.deposed.is_some() || self.context.options.mode == PlanMode::Destroy => {
@@ -388,7 +412,7 @@ impl<'a> Refresher<'a> {
         };
         let change = Change::new(
             slot.clone(),
-            site.provider.clone(),
+            resource.provider.clone(),
             action,
             before.value.clone(),
             now.value.clone(),
@@ -400,39 +424,51 @@ impl<'a> Refresher<'a> {
     }
 
     /// Whether, with `-minimal-refresh`, the block's objects wait for their plans. In a destroy, or without a block, all of them change anyway.
-    fn postpones_reads(&self, site: &Site) -> bool {
+    fn postpones_reads(&self, resource: &ResourceContext) -> bool {
         self.context.options.minimal_refresh
             && self.context.options.mode == PlanMode::Normal
-            && site.node.is_some()
+            && resource.node.is_some()
     }
 
     /// Only a read fills in what a new schema adds, so an object that another schema wrote does not wait.
-    fn postpones_read(&self, site: &Site, slot: &Slot, stored: &Object) -> bool {
-        self.postpones_reads(site)
-            && stored.schema_version == site.schema.version
+    fn postpones_read(&self, resource: &ResourceContext, slot: &Slot, stored: &Object) -> bool {
+        self.postpones_reads(resource)
+            && stored.schema_version == resource.schema.version
             && self
                 .context
                 .moves
-                .conversion(self.walk, &slot.address, &site.provider.source)
+                .conversion(self.walk, &slot.address, &resource.provider.source)
                 .is_none()
     }
 
     /// Reads the object if that was postponed, and says whether it was. The caller holds a turn.
-    pub async fn read_postponed(&self, site: &Site<'_>, slot: &Slot) -> Outcome<bool> {
+    pub async fn read_postponed(
+        &self,
+        resource: &ResourceContext<'_>,
+        slot: &Slot,
+    ) -> Outcome<bool> {
         let Some(mut read) = self.postponed.borrow_mut().remove(slot) else {
             return Ok(false);
         };
         let engine = self.walk.engine;
         // Under the user's limit, reads that hold tokens may be waiting for the caller's turn.
         let _tokens = if engine.options.parallelism.is_none() {
-            Some(Pacer::take(engine, &site.provider, site.kind(), &read.before.value).await)
+            Some(
+                Pacer::take(
+                    engine,
+                    &resource.provider,
+                    resource.kind(),
+                    &read.before.value,
+                )
+                .await,
+            )
         } else {
             None
         };
         self.walk.proceed()?;
-        read.now = read_remote(site, slot, &read.before).await?;
+        read.now = read_remote(resource, slot, &read.before).await?;
         read.is_postponed = false;
-        self.accept_read(site, slot, read)?;
+        self.accept_read(resource, slot, read)?;
         Ok(true)
     }
 }

@@ -5,9 +5,9 @@ use super::imports::{destination, import_instances, selector};
 use super::options::PlanOptions;
 use super::planner::plan_objects;
 use crate::eval::{Phase, Walk};
+use crate::resource_context::ResourceContext;
 use crate::schedule::each;
 use crate::selection::Selection;
-use crate::site::Site;
 use crate::{Engine, Outcome};
 use berm_address::{ConfigResource, ProviderConfig, ResourceInstance};
 use berm_config::{Import, NodeId, NodeKind};
@@ -151,10 +151,10 @@ fn requests(walk: &Walk, import: &Import) -> Outcome<Vec<ImportRequest>> {
         graph.resource(&import.target),
         "an import has no placeholder block",
     )?;
-    let site = Site::of_node(walk, graph.node(target))?;
+    let resource = ResourceContext::of_node(walk, graph.node(target))?;
     let request = |each| {
         let scope = walk.scope(&walk.root, each);
-        let wanted = walk.ok(selector(&site, import, &scope))?;
+        let wanted = walk.ok(selector(&resource, import, &scope))?;
         if wanted.selector.deep_marks().is_sensitive() {
             let detail =
                 "The id is sensitive, and the generated block could repeat it in plain text.";
@@ -165,7 +165,7 @@ fn requests(walk: &Walk, import: &Import) -> Outcome<Vec<ImportRequest>> {
         }
         Ok(ImportRequest {
             address: walk.ok(destination(import, &scope))?,
-            provider: site.provider.clone(),
+            provider: resource.provider.clone(),
             importing: wanted.importing,
             span: import.span.clone(),
         })

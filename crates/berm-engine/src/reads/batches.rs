@@ -4,7 +4,7 @@
 
 use super::{BulkReader, Candidate, Class};
 use crate::Outcome;
-use crate::site::Site;
+use crate::resource_context::ResourceContext;
 use berm_address::ProviderConfig;
 use berm_provider::RemoteObject;
 use berm_state::Slot;
@@ -40,14 +40,14 @@ impl Batches {
     /// Returns once each object that `upgraded` gives is prepared.
     pub async fn confirm(
         &self,
-        site: &Site<'_>,
+        resource: &ResourceContext<'_>,
         family: &'static str,
         upgraded: impl Future<Output = Outcome<Vec<(Slot, RemoteObject)>>>,
     ) -> Outcome {
         let queue = self
             .queues
             .borrow_mut()
-            .entry((site.provider.clone(), family))
+            .entry((resource.provider.clone(), family))
             .or_default()
             .clone();
         queue.expected.send_modify(|blocks| *blocks += 1);
@@ -72,7 +72,7 @@ impl Batches {
             .await
             .ok();
         let batch = queue.waiting.take();
-        let mut classes = ask(site, family, &batch).await;
+        let mut classes = ask(resource, family, &batch).await;
         for (index, (slot, before)) in batch.into_iter().enumerate() {
             self.prepared.borrow_mut().insert(
                 slot,
@@ -92,19 +92,19 @@ impl Batches {
 
 /// The class of each confirmed object, by its position in the batch.
 async fn ask(
-    site: &Site<'_>,
+    resource: &ResourceContext<'_>,
     family: &str,
     batch: &[(Slot, RemoteObject)],
 ) -> HashMap<usize, Class> {
-    let engine = site.walk.engine;
+    let engine = resource.walk.engine;
     let mut classes = HashMap::new();
     let Some(advisor) = engine.refresh_advisor() else {
         return classes;
     };
-    let Some(provider) = engine.connections.configured(&site.provider) else {
+    let Some(provider) = engine.connections.configured(&resource.provider) else {
         return classes;
     };
-    let Ok(schemas) = engine.schemas(&site.provider.source) else {
+    let Ok(schemas) = engine.schemas(&resource.provider.source) else {
         return classes;
     };
     let mut candidates = Vec::new();
@@ -123,7 +123,7 @@ async fn ask(
             family,
             &candidates,
             &BulkReader {
-                site,
+                resource,
                 provider,
                 schemas,
             },
@@ -133,7 +133,7 @@ async fn ask(
         if let Some(candidate) = candidates.get(confirmed.index) {
             classes.insert(
                 confirmed.index,
-                Class::new(&site.provider, candidate, confirmed.class),
+                Class::new(&resource.provider, candidate, confirmed.class),
             );
         }
     }

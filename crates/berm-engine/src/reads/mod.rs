@@ -5,11 +5,13 @@
 
 mod batches;
 mod pacing;
+mod rate_limit;
 mod reader;
 mod samples;
 
 pub(crate) use batches::Batches;
 pub(crate) use pacing::Pacer;
+pub use rate_limit::RateLimit;
 pub use reader::BulkReader;
 pub(crate) use samples::{Class, Sampled, Samples};
 
@@ -41,15 +43,6 @@ pub trait RefreshAdvisor {
         objects: &[Candidate],
         reader: &BulkReader<'_>,
     ) -> Vec<Confirmed>;
-}
-
-/// A bucket of tokens, of which each call takes one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct RateLimit {
-    /// As the user knows it, such as the service and its action.
-    pub name: &'static str,
-    pub burst: u32,
-    pub per_second: u32,
 }
 
 /// A stored object in the provider's present schema, without marks.

@@ -2,7 +2,7 @@
 
 use super::Pacer;
 use crate::object::map_fields;
-use crate::site::Site;
+use crate::resource_context::ResourceContext;
 use berm_address::Mode;
 use berm_provider::{ListRequest, Provider, RemoteObject, Reply, Schemas};
 use berm_value::Value;
@@ -15,7 +15,7 @@ const TIMEOUT: Duration = Duration::from_secs(30);
 /// Every method gives `None` for any failure, and reports nothing: the user wrote no such call, and the objects that it
 /// was to confirm get their ordinary reads. `arguments` is an object that may leave out what is optional.
 pub struct BulkReader<'a> {
-    pub(super) site: &'a Site<'a>,
+    pub(super) resource: &'a ResourceContext<'a>,
     pub(super) provider: Arc<dyn Provider>,
     pub(super) schemas: &'a Schemas,
 }
@@ -48,7 +48,7 @@ impl BulkReader<'_> {
             kind,
             arguments,
             self.provider
-                .read_data(kind, &config, self.site.meta.as_ref()),
+                .read_data(kind, &config, self.resource.meta.as_ref()),
         )
         .await
     }
@@ -74,7 +74,8 @@ impl BulkReader<'_> {
             .call(
                 kind,
                 arguments,
-                self.provider.read(kind, &known, self.site.meta.as_ref()),
+                self.provider
+                    .read(kind, &known, self.resource.meta.as_ref()),
             )
             .await?;
         Some(now.value)
@@ -90,14 +91,14 @@ impl BulkReader<'_> {
         arguments: &Value,
         call: impl Future<Output = Reply<T>>,
     ) -> Option<T> {
-        let engine = self.site.walk.engine;
-        let _tokens = Pacer::take(engine, &self.site.provider, kind, arguments).await;
-        let limit = match Pacer::limits(engine, &self.site.provider, kind) {
-            [] => engine.connections.limit(&self.site.provider),
-            _ => engine.connections.paced_limit(&self.site.provider),
+        let engine = self.resource.walk.engine;
+        let _tokens = Pacer::take(engine, &self.resource.provider, kind, arguments).await;
+        let limit = match Pacer::limits(engine, &self.resource.provider, kind) {
+            [] => engine.connections.limit(&self.resource.provider),
+            _ => engine.connections.paced_limit(&self.resource.provider),
         };
         let _turn = limit.acquire().await.ok()?;
-        self.site.walk.proceed().ok()?;
+        self.resource.walk.proceed().ok()?;
         tokio::time::timeout(TIMEOUT, call).await.ok()?.value
     }
 }

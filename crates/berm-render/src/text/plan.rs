@@ -104,9 +104,9 @@ impl Review<'_> {
 
     /// One line for the top of a page or a comment, without styles.
     pub(crate) fn headline(&self, drift: &[Entry], outputs: &StyledText) -> String {
-        match self.verdict(drift, outputs).filter(|_| !self.plan.errored) {
-            Some(verdict) => verdict.plain().to_owned(),
-            None => format!("Plan: {}", tally_line(self.plan.tally())),
+        match self.verdict(drift, outputs) {
+            Some(verdict) if !self.plan.errored => verdict.plain().to_owned(),
+            _ => format!("Plan: {}", tally_line(self.plan.tally())),
         }
     }
 

@@ -55,14 +55,13 @@ impl TestFile {
         });
         let variables = arguments.variables();
         let overrides = Overrides::read(&mut arguments);
-        let (declared, providers, runs) = Default::default();
         let mut file = Self {
             path,
             variables,
-            declared,
-            providers,
+            declared: BTreeMap::new(),
+            providers: BTreeMap::new(),
             overrides,
-            runs,
+            runs: Vec::new(),
         };
         for block in arguments.content.blocks {
             match &*block.kind {

@@ -3,7 +3,6 @@
 use crate::values::Values;
 use berm_address::ProviderSource;
 use berm_diagnostic::{Diagnostics, Span};
-use berm_engine::Engine;
 use berm_provider::{Catalog, Provider, ProviderDiagnostic, Schemas};
 use berm_syntax::Body;
 use berm_value::Value;
@@ -48,7 +47,7 @@ impl RealProviders {
             None => Configured::start(source, config, catalog).await,
         };
         let explain = |problem: &ProviderDiagnostic| {
-            Engine::explain(problem.clone(), body, span, &configured.config)
+            berm_engine::explain_in_block(problem.clone(), body, span, &configured.config)
         };
         let problems: Diagnostics = configured.problems.iter().map(explain).collect();
         let provider = configured.provider.clone();

@@ -44,14 +44,13 @@ pub(crate) struct TestState<'a> {
 
 impl RunReport {
     pub(crate) fn skipped(run: &Run) -> Self {
-        let (diagnostics, observed, time) = Default::default();
         Self {
             name: run.name.clone(),
             status: Status::Skip,
-            diagnostics,
-            observed,
+            diagnostics: Default::default(),
+            observed: Default::default(),
             assertions: run.asserts.len(),
-            time,
+            time: Default::default(),
         }
     }
 

@@ -1,6 +1,7 @@
 //! Puts each action before or after the change that triggers it.
 
-use super::{Builder, Task};
+use super::Task;
+use super::builder::Builder;
 use crate::apply::untangle::Strength;
 use berm_address::ResourceInstance;
 use berm_config::{ActionEvent, NodeId};

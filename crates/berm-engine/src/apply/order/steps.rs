@@ -1,37 +1,11 @@
 //! Puts the steps of a rollout among the other tasks.
 
-use super::{Builder, Task};
+use super::Task;
+use super::builder::Builder;
 use crate::apply::untangle::Strength;
 use berm_diagnostic::Diagnostic;
-use berm_plan::{Op, Plan};
-use berm_state::Slot;
-use std::collections::{HashMap, HashSet};
-
-/// The planned destructions that a rollout takes charge of.
-#[derive(Default)]
-pub(super) struct Destructions<'a> {
-    /// Only the rollout's edges say when these happen.
-    pub held: HashSet<&'a Slot>,
-    /// These do not happen at all.
-    pub released: HashSet<&'a Slot>,
-}
-
-impl<'a> Destructions<'a> {
-    pub fn of(plan: &'a Plan) -> Self {
-        let mut destructions = Self::default();
-        for step in &plan.rollout.steps {
-            match &step.op {
-                Op::Delete {
-                    slot,
-                    is_held: true,
-                } => _ = destructions.held.insert(slot),
-                Op::Rebind { releases, .. } => destructions.released.extend(releases),
-                _ => {}
-            }
-        }
-        destructions
-    }
-}
+use berm_plan::Op;
+use std::collections::HashMap;
 
 impl Builder<'_> {
     /// A rollout's edges are never given up.

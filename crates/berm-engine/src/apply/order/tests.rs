@@ -3,7 +3,7 @@
 use super::*;
 use crate::report::Report;
 use crate::schedule::Work;
-use berm_address::{DeposedKey, ModulePath, ProviderSource};
+use berm_address::{DeposedKey, ModulePath, ProviderSource, ResourceInstance};
 use berm_config::{Config, Snapshot};
 use berm_state::{Object, Slot};
 use berm_value::{Type, Value};

@@ -9,7 +9,7 @@ use super::Applier;
 use super::send::Written;
 use crate::Outcome;
 use crate::object::{ignore_changes, proposed, taking};
-use crate::site::{Site, diff};
+use crate::resource_context::{ResourceContext, diff};
 use berm_address::ResourceInstance;
 use berm_config::IgnoreChanges;
 use berm_diagnostic::Diagnostic;
@@ -58,25 +58,25 @@ impl Applier<'_> {
         is_stored: bool,
         withheld: Option<&(ResourceInstance, Str)>,
     ) -> Outcome {
-        let site = self.site_of(target).await?;
+        let resource = self.site_of(target).await?;
         let slot = Slot::current(target.address.clone());
-        let _turn = site.turn(&slot).await?;
-        let mut config = self.described(&site, target)?;
+        let _turn = resource.turn(&slot).await?;
+        let mut config = self.described(&resource, target)?;
         if let Some((address, argument)) = withheld {
             let arguments = self.withheld.borrow().get(address).cloned();
             let arguments = self
                 .walk
                 .require(arguments, "a step needs an argument that was not withheld")?;
-            config = self.coerce(&site, &slot, &taking(&config, &arguments, &[argument]))?;
+            config = self.coerce(&resource, &slot, &taking(&config, &arguments, &[argument]))?;
         }
-        let change = diff(&site, &slot, None, &config, None).await?;
-        let Written { object, outcome } = self.send(&site, &change, &config, is_stored).await?;
+        let change = diff(&resource, &slot, None, &config, None).await?;
+        let Written { object, outcome } = self.send(&resource, &change, &config, is_stored).await?;
         if is_stored {
             let template = Object {
                 tainted: outcome.is_err(),
                 ..self.template(&slot)
             };
-            self.save(vec![self.entry(&site, &slot, &object, template)?])
+            self.save(vec![self.entry(&resource, &slot, &object, template)?])
                 .await?;
             self.made
                 .borrow_mut()
@@ -86,24 +86,26 @@ impl Applier<'_> {
     }
 
     async fn destroy(&self, target: &Target) -> Outcome {
-        let site = self.site_of(target).await?;
+        let resource = self.site_of(target).await?;
         let slot = Slot::current(target.address.clone());
         // What this run has made or found exists, though a read may not show it yet.
         let object = match &target.source {
-            Source::Stored => self.stored(&site, &slot),
-            Source::Described(_) | Source::Imported(_) => Some(self.known(&site, target).await?),
+            Source::Stored => self.stored(&resource, &slot),
+            Source::Described(_) | Source::Imported(_) => {
+                Some(self.known(&resource, target).await?)
+            }
         };
         let Some(object) = object else { return Ok(()) };
-        let _turn = site.turn(&slot).await?;
+        let _turn = resource.turn(&slot).await?;
         let stored = matches!(target.source, Source::Stored).then(|| self.template(&slot));
-        self.send_delete(&site, &slot, &object, stored.as_ref())
+        self.send_delete(&resource, &slot, &object, stored.as_ref())
             .await
     }
 
     async fn patch(&self, target: &Target, edits: &[Edit]) -> Outcome {
-        let site = self.site_of(target).await?;
+        let resource = self.site_of(target).await?;
         let slot = Slot::current(target.address.clone());
-        let mut prior = self.find(&site, target).await?;
+        let mut prior = self.find(&resource, target).await?;
         if let Some(id) = prior.value.get("id").and_then(Value::as_str) {
             let mut edits_made = self.edits_made.borrow_mut();
             let earlier = edits_made
@@ -113,7 +115,7 @@ impl Applier<'_> {
             prior.value = self.with_edits(&prior.value, earlier);
             earlier.extend_from_slice(edits);
         }
-        let _turn = site.turn(&slot).await?;
+        let _turn = resource.turn(&slot).await?;
         let edited = self.with_edits(&prior.value, edits);
         let names: Vec<&Str> = edits.iter().map(edits::attribute).collect();
         let is_stored = matches!(target.source, Source::Stored);
@@ -125,15 +127,15 @@ impl Applier<'_> {
             self.check_filled(&edited)?;
             let unchanged = ignore_changes(
                 &IgnoreChanges::All,
-                &site.schema.block,
+                &resource.schema.block,
                 &prior.value,
                 &prior.value,
             );
             let config = taking(&unchanged, &edited, &names);
             let change = self
-                .plan_patch(&site, &slot, &prior, &config, &names)
+                .plan_patch(&resource, &slot, &prior, &config, &names)
                 .await?;
-            result = self.send(&site, &change, &config, is_stored).await?;
+            result = self.send(&resource, &change, &config, is_stored).await?;
             if result.outcome.is_ok() {
                 // The provider's own read after the change may not show it yet.
                 result.object.value = self.with_edits(&result.object.value, edits);
@@ -141,7 +143,7 @@ impl Applier<'_> {
         }
         if is_stored {
             self.save(vec![self.entry(
-                &site,
+                &resource,
                 &slot,
                 &result.object,
                 self.template(&slot),
@@ -169,21 +171,25 @@ impl Applier<'_> {
     /// A change of the named arguments and of nothing else. A replacement is refused.
     async fn plan_patch(
         &self,
-        site: &Site<'_>,
+        resource: &ResourceContext<'_>,
         slot: &Slot,
         prior: &RemoteObject,
         config: &Value,
         names: &[&Str],
     ) -> Outcome<Change> {
-        let proposed = proposed(&site.schema.block, &prior.value, config);
+        let proposed = proposed(&resource.schema.block, &prior.value, config);
         let request = PlanRequest {
-            type_name: site.kind(),
+            type_name: resource.kind(),
             prior,
             proposed: &proposed,
             config,
-            meta: site.meta.as_ref(),
+            meta: resource.meta.as_ref(),
         };
-        let planned = site.answer(slot, &[config], site.provider(slot)?.plan(request).await)?;
+        let planned = resource.answer(
+            slot,
+            &[config],
+            resource.provider(slot)?.plan(request).await,
+        )?;
         for path in &planned.requires_replace {
             let name = path.0.first().and_then(berm_value::Step::as_name);
             if names.iter().any(|edited| Some(&***edited) == name)
@@ -193,7 +199,7 @@ impl Applier<'_> {
                     "A step must change {}{path} in place, and that forces a replacement.",
                     slot.address
                 );
-                return Err(site.fail(slot, "Cannot change the object in place", detail));
+                return Err(resource.fail(slot, "Cannot change the object in place", detail));
             }
         }
         // The legacy SDK plans defaults for what an import has left unset, which is not the step's to change.
@@ -201,14 +207,14 @@ impl Applier<'_> {
             true => taking(&prior.value, &planned.object.value, names),
             false => planned.object.value,
         };
-        let after = site.mark_like(&after, config);
+        let after = resource.mark_like(&after, config);
         Ok(Change {
             before_identity: prior.identity.clone(),
             after_identity: planned.object.identity,
             private: planned.object.private,
             ..Change::new(
                 slot.clone(),
-                site.provider.clone(),
+                resource.provider.clone(),
                 Action::Update,
                 prior.value.clone(),
                 after,
@@ -226,10 +232,10 @@ impl Applier<'_> {
             });
         }
         for target in stores {
-            let site = self.site_of(target).await?;
+            let resource = self.site_of(target).await?;
             let slot = Slot::current(target.address.clone());
-            let object = self.known(&site, target).await?;
-            entries.push(self.entry(&site, &slot, &object, self.template(&slot))?);
+            let object = self.known(&resource, target).await?;
+            entries.push(self.entry(&resource, &slot, &object, self.template(&slot))?);
         }
         self.save(entries).await?;
         for slot in releases {
@@ -247,17 +253,18 @@ impl Applier<'_> {
     }
 
     async fn refresh(&self, target: &Target) -> Outcome {
-        let site = self.site_of(target).await?;
+        let resource = self.site_of(target).await?;
         let slot = Slot::current(target.address.clone());
         let mut backoff = Backoff::new(self.walk.engine.clock);
-        let mut object = self.find(&site, target).await?;
+        let mut object = self.find(&resource, target).await?;
         // A provider words each read after the one before, so a stale one would show as a change in every later plan.
-        while backoff.elapsed() < LAGGING && !self.shows_withheld(&site, &slot, &object).await? {
+        while backoff.elapsed() < LAGGING && !self.shows_withheld(&resource, &slot, &object).await?
+        {
             self.pause(backoff.next()).await?;
-            object = self.find(&site, target).await?;
+            object = self.find(&resource, target).await?;
         }
         self.save(vec![self.entry(
-            &site,
+            &resource,
             &slot,
             &object,
             self.template(&slot),
@@ -268,7 +275,7 @@ impl Applier<'_> {
     /// Whether the provider sees nothing left to change about the arguments that steps have changed for the instance.
     async fn shows_withheld(
         &self,
-        site: &Site<'_>,
+        resource: &ResourceContext<'_>,
         slot: &Slot,
         object: &RemoteObject,
     ) -> Outcome<bool> {
@@ -286,25 +293,27 @@ impl Applier<'_> {
         }
         let unchanged = ignore_changes(
             &IgnoreChanges::All,
-            &site.schema.block,
+            &resource.schema.block,
             &object.value,
             &object.value,
         );
         let config = taking(&unchanged, &withheld, &names);
-        let _turn = site.turn(slot).await?;
-        let left = self.plan_patch(site, slot, object, &config, &names).await?;
+        let _turn = resource.turn(slot).await?;
+        let left = self
+            .plan_patch(resource, slot, object, &config, &names)
+            .await?;
         Ok(names
             .iter()
             .all(|name| left.after.get(name) == object.value.get(name)))
     }
 
     async fn wait(&self, wait: &Await) -> Outcome {
-        let site = self.site_of(&wait.target).await?;
+        let resource = self.site_of(&wait.target).await?;
         let until = conditions::fill(&wait.until, &|value| self.fill(value));
         let mut backoff = Backoff::new(self.walk.engine.clock);
         let mut failing_since = None;
         loop {
-            let seen = match self.read_target(&site, &wait.target).await? {
+            let seen = match self.read_target(&resource, &wait.target).await? {
                 Ok(Some(object)) if conditions::holds(&until, &object.value) => return Ok(()),
                 Ok(object) => {
                     failing_since = None;

@@ -2,7 +2,7 @@
 
 use crate::Outcome;
 use crate::apply::Applier;
-use crate::site::Site;
+use crate::resource_context::ResourceContext;
 use berm_address::ResourceInstance;
 use berm_plan::StaleEntries;
 use berm_state::{Entry, Slot};
@@ -20,15 +20,16 @@ impl Applier<'_> {
             let Some(change) = self.changes.get(&slot) else {
                 continue;
             };
-            let site = Site::undeclared(self.walk, &address.config(), &change.provider)?;
-            let Some(mut object) = self.stored(&site, &slot) else {
+            let resource =
+                ResourceContext::undeclared(self.walk, &address.config(), &change.provider)?;
+            let Some(mut object) = self.stored(&resource, &slot) else {
                 continue;
             };
             for stale in lists {
                 object.value =
                     super::edits::without_items(&object.value, &stale.attribute, &stale.items);
             }
-            entries.push(self.entry(&site, &slot, &object, self.template(&slot))?);
+            entries.push(self.entry(&resource, &slot, &object, self.template(&slot))?);
         }
         Ok(entries)
     }

@@ -2,7 +2,7 @@
 
 use crate::apply::Applier;
 use crate::object::{decode_stored, fill_empty_blocks, taking};
-use crate::site::Site;
+use crate::resource_context::ResourceContext;
 use crate::{Clock, Outcome};
 use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
 use berm_address::Mode;
@@ -57,27 +57,30 @@ impl<'a> Backoff<'a> {
 }
 
 impl<'a> Applier<'a> {
-    pub(in crate::apply) async fn site_of(&self, target: &Target) -> Outcome<Site<'a>> {
-        let site = Site::undeclared(
+    pub(in crate::apply) async fn site_of(&self, target: &Target) -> Outcome<ResourceContext<'a>> {
+        let resource = ResourceContext::undeclared(
             self.walk,
             &target.address.config(),
             &target.provider.block(),
         )?;
-        Ok(site
+        Ok(resource
             .bind_key(&Slot::current(target.address.clone()), &target.provider.key)
             .await?
             .into_owned())
     }
 
     /// The object as this run has last stored it.
-    pub(super) fn stored(&self, site: &Site, slot: &Slot) -> Option<RemoteObject> {
+    pub(super) fn stored(&self, resource: &ResourceContext, slot: &Slot) -> Option<RemoteObject> {
         let stored = self.live.borrow().current(&slot.address)?.clone();
-        let identity = stored.identity.as_ref().zip(site.schema.identity.as_ref());
+        let identity = stored
+            .identity
+            .as_ref()
+            .zip(resource.schema.identity.as_ref());
         // The provider gives the identity again with its next answer, so one of another schema can be left out.
         let identity =
             identity.and_then(|(text, schema)| json::decode(text, &schema.block.ty()).ok());
         Some(RemoteObject {
-            value: decode_stored(&site.schema, &stored),
+            value: decode_stored(&resource.schema, &stored),
             private: stored.private.clone(),
             identity,
         })
@@ -130,19 +133,24 @@ impl<'a> Applier<'a> {
         }
     }
 
-    pub(super) fn coerce(&self, site: &Site, slot: &Slot, attributes: &Value) -> Outcome<Value> {
+    pub(super) fn coerce(
+        &self,
+        resource: &ResourceContext,
+        slot: &Slot,
+        attributes: &Value,
+    ) -> Outcome<Value> {
         let unfit = |error| {
-            site.fail(
+            resource.fail(
                 slot,
                 "Unexpected provider schema",
                 format!("It does not take a step's arguments: {error}."),
             )
         };
-        site.schema.block.coerce(attributes).map_err(unfit)
+        resource.schema.block.coerce(attributes).map_err(unfit)
     }
 
     /// The attributes that a target is described by, with the ids that earlier steps gave.
-    pub(super) fn described(&self, site: &Site, target: &Target) -> Outcome<Value> {
+    pub(super) fn described(&self, resource: &ResourceContext, target: &Target) -> Outcome<Value> {
         let Source::Described(attributes) = &target.source else {
             return Err(self
                 .walk
@@ -151,53 +159,64 @@ impl<'a> Applier<'a> {
         };
         let attributes = self.fill(attributes);
         self.check_filled(&attributes)?;
-        self.coerce(site, &Slot::current(target.address.clone()), &attributes)
+        self.coerce(
+            resource,
+            &Slot::current(target.address.clone()),
+            &attributes,
+        )
     }
 
     /// An object as far as it is known without a read, where that is enough.
-    pub(super) async fn known(&self, site: &Site<'_>, target: &Target) -> Outcome<RemoteObject> {
+    pub(super) async fn known(
+        &self,
+        resource: &ResourceContext<'_>,
+        target: &Target,
+    ) -> Outcome<RemoteObject> {
         match target.source {
-            Source::Described(_) => Ok(RemoteObject::new(self.described(site, target)?)),
-            Source::Stored | Source::Imported(_) => self.find(site, target).await,
+            Source::Described(_) => Ok(RemoteObject::new(self.described(resource, target)?)),
+            Source::Stored | Source::Imported(_) => self.find(resource, target).await,
         }
     }
 
     /// Reads an object that must exist, and retries while it is not listed.
     pub(in crate::apply) async fn find(
         &self,
-        site: &Site<'_>,
+        resource: &ResourceContext<'_>,
         target: &Target,
     ) -> Outcome<RemoteObject> {
         let mut backoff = Backoff::new(self.walk.engine.clock);
         loop {
-            if let Some(object) = self.walk.ok(self.read_target(site, target).await?)? {
+            if let Some(object) = self.walk.ok(self.read_target(resource, target).await?)? {
                 return Ok(object);
             }
             if backoff.elapsed() >= NOT_LISTED_YET {
                 let slot = Slot::current(target.address.clone());
                 let detail = "The plan counts on an object that no longer exists. Make a new plan.";
-                return Err(site.fail(&slot, "Object not found", detail));
+                return Err(resource.fail(&slot, "Object not found", detail));
             }
             self.pause(backoff.next()).await?;
         }
     }
 
-    pub(super) async fn read_target(&self, site: &Site<'_>, target: &Target) -> Outcome<Reading> {
+    pub(super) async fn read_target(
+        &self,
+        resource: &ResourceContext<'_>,
+        target: &Target,
+    ) -> Outcome<Reading> {
         let slot = &Slot::current(target.address.clone());
-        let _turn = site.turn(slot).await?;
-        let provider = site.provider(slot)?;
+        let _turn = resource.turn(slot).await?;
+        let provider = resource.provider(slot)?;
         let known = match &target.source {
             Source::Described(_) if target.address.mode() == Mode::Data => {
-                let config = self.described(site, target)?;
-                let reply = provider.read_data(site.kind(), &config, None).await;
-                return Ok(
-                    answer(site, slot, &config, reply).map(|value| Some(RemoteObject::new(value)))
-                );
+                let config = self.described(resource, target)?;
+                let reply = provider.read_data(resource.kind(), &config, None).await;
+                return Ok(answer(resource, slot, &config, reply)
+                    .map(|value| Some(RemoteObject::new(value))));
             }
-            Source::Described(_) => RemoteObject::new(self.described(site, target)?),
+            Source::Described(_) => RemoteObject::new(self.described(resource, target)?),
             Source::Stored => {
                 let mut stored = self.walk.require(
-                    self.stored(site, slot),
+                    self.stored(resource, slot),
                     "a step's object is not in the state",
                 )?;
                 // A provider words what it reads after what it is shown, so it must see the withheld arguments too.
@@ -215,11 +234,13 @@ impl<'a> Applier<'a> {
             Source::Imported(id) => {
                 let id = self.fill_text(id);
                 self.check_filled(&Value::string(&id))?;
-                let reply = provider.import(site.kind(), ImportTarget::Id(&id)).await;
-                let found = match answer(site, slot, &site.null(), reply) {
+                let reply = provider
+                    .import(resource.kind(), ImportTarget::Id(&id))
+                    .await;
+                let found = match answer(resource, slot, &resource.null(), reply) {
                     Ok(found) => found
                         .into_iter()
-                        .find(|imported| imported.type_name == site.kind()),
+                        .find(|imported| imported.type_name == resource.kind()),
                     Err(problems) => return Ok(Err(problems)),
                 };
                 let Some(found) = found else {
@@ -228,21 +249,30 @@ impl<'a> Applier<'a> {
                 found.object
             }
         };
-        let reply = provider.read(site.kind(), &known, site.meta.as_ref()).await;
-        Ok(answer(site, slot, &known.value, reply).map(|mut object| {
-            let schema = &site.schema.block;
-            let value = fill_empty_blocks(
-                schema,
-                &schema.null_write_only(&object.value.unknown_as_null()),
-            );
-            object.value = site.mark_like(&value, &known.value);
-            (!object.value.is_null()).then_some(object)
-        }))
+        let reply = provider
+            .read(resource.kind(), &known, resource.meta.as_ref())
+            .await;
+        Ok(
+            answer(resource, slot, &known.value, reply).map(|mut object| {
+                let schema = &resource.schema.block;
+                let value = fill_empty_blocks(
+                    schema,
+                    &schema.null_write_only(&object.value.unknown_as_null()),
+                );
+                object.value = resource.mark_like(&value, &known.value);
+                (!object.value.is_null()).then_some(object)
+            }),
+        )
     }
 }
 
 /// Warnings are dropped: they concern a call that the user did not write.
-fn answer<T>(site: &Site, slot: &Slot, sent: &Value, reply: Reply<T>) -> Result<T, Diagnostics> {
+fn answer<T>(
+    resource: &ResourceContext,
+    slot: &Slot,
+    sent: &Value,
+    reply: Reply<T>,
+) -> Result<T, Diagnostics> {
     let mut errors = reply.diagnostics;
     errors.retain(berm_provider::ProviderDiagnostic::is_error);
     if errors.is_empty() && reply.value.is_none() {
@@ -255,7 +285,7 @@ fn answer<T>(site: &Site, slot: &Slot, sent: &Value, reply: Reply<T>) -> Result<
         Some(value) if errors.is_empty() => Ok(value),
         _ => Err(errors
             .into_iter()
-            .map(|problem| site.explain(slot, &[sent], problem))
+            .map(|problem| resource.explain(slot, &[sent], problem))
             .collect()),
     }
 }

@@ -1,6 +1,6 @@
 //! Finds the routes that overlap another without a look at all the others.
 
-use super::statement::{Name, Route};
+use super::route::{Name, Route};
 use berm_address::InstanceKey;
 use std::collections::{BTreeSet, HashMap};
 

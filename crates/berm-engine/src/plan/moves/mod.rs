@@ -1,6 +1,7 @@
 //! Renames objects in the state before anything is planned: by `moved` blocks, and when `count` comes or goes.
 
 mod index;
+mod route;
 mod statement;
 
 use crate::Outcome;
@@ -14,7 +15,8 @@ use berm_config::Repetition;
 use berm_diagnostic::Diagnostic;
 use berm_state::{BlockMove, Slot, State};
 use index::RouteIndex;
-use statement::{Route, Statement};
+use route::Route;
+use statement::Statement;
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 /// For each instance that moved, where it was stored and by which provider.

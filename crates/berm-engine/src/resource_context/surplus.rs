@@ -1,12 +1,12 @@
 //! Stored instances beyond a block's `count` or `for_each`, which a run leaves in place.
 
-use super::Site;
+use super::ResourceContext;
 use crate::eval::Expansion;
 use crate::object::decode_stored;
 use berm_address::InstanceKey;
 use berm_state::{Slot, State};
 
-impl Site<'_> {
+impl ResourceContext<'_> {
     /// Keeps them in the value of the expanded block, since they go on existing: `length(a)` changes only when they go.
     pub fn keep_surplus(&self, state: &State, is_removed: impl Fn(&Slot) -> bool) {
         for frame in self

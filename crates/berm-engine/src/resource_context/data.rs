@@ -1,6 +1,6 @@
 //! Reads one instance of a data source.
 
-use super::Site;
+use super::ResourceContext;
 use crate::Outcome;
 use crate::eval::Frame;
 use berm_diagnostic::Diagnostics;
@@ -10,41 +10,41 @@ use berm_value::Value;
 
 /// `None` if the data source is nested in a check and could not be read, which fails only that check.
 pub(crate) async fn read(
-    site: &Site<'_>,
+    resource: &ResourceContext<'_>,
     slot: &Slot,
     frame: &Frame,
     config: &Value,
 ) -> Outcome<Option<Value>> {
-    site.validate(slot, config).await?;
-    let progress = site.begin(slot, Operation::Read, None);
+    resource.validate(slot, config).await?;
+    let progress = resource.begin(slot, Operation::Read, None);
     // The encryption block names a remote state by its address, which no other data source is told.
-    let address =
-        (site.kind() == "terraform_remote_state").then(|| Value::string(slot.address.to_string()));
-    let meta = address.as_ref().or(site.meta.as_ref());
-    let reply = site
+    let address = (resource.kind() == "terraform_remote_state")
+        .then(|| Value::string(slot.address.to_string()));
+    let meta = address.as_ref().or(resource.meta.as_ref());
+    let reply = resource
         .provider(slot)?
-        .read_data(site.kind(), config, meta)
+        .read_data(resource.kind(), config, meta)
         .await;
-    if let Some(check) = site.block().and_then(|block| block.check.as_ref())
+    if let Some(check) = resource.block().and_then(|block| block.check.as_ref())
         && reply.has_errors()
     {
         let problems: Diagnostics = reply
             .diagnostics
             .into_iter()
-            .map(|problem| site.explain(slot, &[config], problem))
+            .map(|problem| resource.explain(slot, &[config], problem))
             .collect();
-        site.walk.fail_check(check, frame, problems);
+        resource.walk.fail_check(check, frame, problems);
         return Ok(None);
     }
-    let value = site.answer(slot, &[config], reply)?;
+    let value = resource.answer(slot, &[config], reply)?;
     if value.is_null() || !value.is_wholly_known() {
-        return Err(site.fail(
+        return Err(resource.fail(
             slot,
             "Provider produced invalid object",
             "It gave null or an unknown value for a data source.",
         ));
     }
-    let value = site.mark_like(&value, config);
+    let value = resource.mark_like(&value, config);
     progress.finish(Some(&value));
     Ok(Some(value))
 }

@@ -4,7 +4,7 @@ use crate::Outcome;
 use crate::object::{
     holds_infinity, ignore_changes, ignore_changes_in_plan, invalid_plan, proposed,
 };
-use crate::site::Site;
+use crate::resource_context::ResourceContext;
 use berm_plan::{Action, Change, Reason};
 use berm_provider::{PlanRequest, Planned, RemoteObject};
 use berm_state::Slot;
@@ -14,20 +14,20 @@ use std::collections::HashSet;
 /// `forced` is a reason to replace the object whatever the provider says. A replacement comes out as
 /// `DeleteThenCreate`, and is planned as a new object, to which `ignore_changes` does not apply.
 pub(crate) async fn diff(
-    site: &Site<'_>,
+    resource: &ResourceContext<'_>,
     slot: &Slot,
     prior: Option<&RemoteObject>,
     config: &Value,
     forced: Option<Reason>,
 ) -> Outcome<Change> {
-    let absent = RemoteObject::new(site.null());
+    let absent = RemoteObject::new(resource.null());
     let change = |action, planned: RemoteObject| Change {
         before_identity: prior.and_then(|prior| prior.identity.clone()),
         after_identity: planned.identity,
         private: planned.private,
         ..Change::new(
             slot.clone(),
-            site.provider.clone(),
+            resource.provider.clone(),
             action,
             prior.unwrap_or(&absent).value.clone(),
             planned.value,
@@ -36,11 +36,11 @@ pub(crate) async fn diff(
     let Some(prior) = prior else {
         return Ok(change(
             Action::Create,
-            ask(site, slot, &absent, config).await?.object,
+            ask(resource, slot, &absent, config).await?.object,
         ));
     };
-    let planned = ask(site, slot, prior, config).await?;
-    let replace_paths = changed_paths(site, slot, &prior.value, &planned)?;
+    let planned = ask(resource, slot, prior, config).await?;
+    let replace_paths = changed_paths(resource, slot, &prior.value, &planned)?;
     if let Some(reason) =
         forced.or((!replace_paths.is_empty()).then_some(Reason::ReplaceBecauseCannotUpdate))
     {
@@ -48,7 +48,7 @@ pub(crate) async fn diff(
             identity: planned.object.identity,
             ..absent.clone()
         };
-        let successor = ask(site, slot, &absent, config).await?.object;
+        let successor = ask(resource, slot, &absent, config).await?.object;
         return Ok(Change {
             reason: Some(reason),
             replace_paths,
@@ -72,7 +72,7 @@ pub(crate) async fn diff(
     ))
 }
 
-impl Site<'_> {
+impl ResourceContext<'_> {
     /// What is left to change about an object that an instance takes over, such as its description.
     ///
     /// A replacement is refused, unless it is only for the arguments that are known to change `in_place`.
@@ -109,30 +109,30 @@ impl Site<'_> {
 }
 
 async fn ask(
-    site: &Site<'_>,
+    resource: &ResourceContext<'_>,
     slot: &Slot,
     prior: &RemoteObject,
     config: &Value,
 ) -> Outcome<Planned> {
-    let schema = &site.schema.block;
-    let ignored = site.ignored_changes();
+    let schema = &resource.schema.block;
+    let ignored = resource.ignored_changes();
     let config = ignore_changes(ignored, schema, &prior.value, config);
     let proposed = proposed(schema, &prior.value, &config);
     let request = PlanRequest {
-        type_name: site.kind(),
+        type_name: resource.kind(),
         prior,
         proposed: &proposed,
         config: &config,
-        meta: site.meta.as_ref(),
+        meta: resource.meta.as_ref(),
     };
-    let mut planned = site.answer(
+    let mut planned = resource.answer(
         slot,
         &[&config, &prior.value],
-        site.provider(slot)?.plan(request).await,
+        resource.provider(slot)?.plan(request).await,
     )?;
     let mut value = planned.object.value.clone();
     if value.is_null() || !value.is_known() {
-        return Err(site.fail(
+        return Err(resource.fail(
             slot,
             "Provider produced invalid plan",
             "It planned no object. This is a fault in the provider.",
@@ -143,16 +143,16 @@ async fn ask(
         let detail = format!(
             "What it planned for {path} does not match the configuration. This is a fault in the provider."
         );
-        return Err(site.fail(slot, "Provider produced invalid plan", detail));
+        return Err(resource.fail(slot, "Provider produced invalid plan", detail));
     }
     if holds_infinity(&value) {
-        return Err(site.fail(
+        return Err(resource.fail(
             slot,
             "Cannot store the object",
             "It holds an infinite number, which a state cannot.",
         ));
     }
-    let value = site.mark_like(&schema.null_write_only(&value), &config);
+    let value = resource.mark_like(&schema.null_write_only(&value), &config);
     planned.object.value =
         value.mark_paths(&still_hidden(&prior.value, &config, &value), Marks::HIDDEN);
     Ok(planned)
@@ -169,7 +169,12 @@ fn still_hidden(prior: &Value, config: &Value, planned: &Value) -> Vec<Path> {
 }
 
 /// The paths that force a replacement and do change. A write-only one never shows a change, so it is believed.
-fn changed_paths(site: &Site, slot: &Slot, prior: &Value, planned: &Planned) -> Outcome<Vec<Path>> {
+fn changed_paths(
+    resource: &ResourceContext,
+    slot: &Slot,
+    prior: &Value,
+    planned: &Planned,
+) -> Outcome<Vec<Path>> {
     let mut paths = Vec::new();
     for path in &planned.requires_replace {
         let differs = match (path.lookup(prior), path.lookup(&planned.object.value)) {
@@ -182,10 +187,10 @@ fn changed_paths(site: &Site, slot: &Slot, prior: &Value, planned: &Planned) -> 
                 let detail = format!(
                     "It asks for a replacement because of {path}, which does not exist. This is a fault in the provider."
                 );
-                return Err(site.fail(slot, "Provider produced invalid plan", detail));
+                return Err(resource.fail(slot, "Provider produced invalid plan", detail));
             }
         };
-        if (differs || is_write_only(&site.schema.block, &path.0)) && !paths.contains(path) {
+        if (differs || is_write_only(&resource.schema.block, &path.0)) && !paths.contains(path) {
             paths.push(path.clone());
         }
     }

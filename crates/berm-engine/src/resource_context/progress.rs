@@ -1,13 +1,13 @@
 //! Announces the start and the end of each operation on an object.
 
-use super::Site;
+use super::ResourceContext;
 use crate::Engine;
 use berm_plan::{Event, Operation};
 use berm_state::Slot;
 use berm_value::{Str, Value};
 use std::time::Instant;
 
-impl<'a> Site<'a> {
+impl<'a> ResourceContext<'a> {
     pub fn begin(&self, slot: &Slot, operation: Operation, object: Option<&Value>) -> Progress<'a> {
         self.walk.engine.emit(Event::Started {
             slot: slot.clone(),

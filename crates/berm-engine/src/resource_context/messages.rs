@@ -8,6 +8,16 @@ use berm_value::Value;
 /// A shorter secret is too likely to be part of an ordinary word to be cut out of a message.
 const MIN_SECRET_BYTES: usize = 4;
 
+/// For whoever configures a stand-in: places its complaint in the block, without the secrets of `config`.
+pub fn explain_in_block(
+    problem: ProviderDiagnostic,
+    body: &Body,
+    header: &Span,
+    config: &Value,
+) -> Diagnostic {
+    translate(problem, Some((body, header)), &[config])
+}
+
 /// Places a provider's message in `block`, and cuts the secrets of `sent` out of it.
 pub(crate) fn translate(
     problem: ProviderDiagnostic,

@@ -8,6 +8,7 @@ mod surplus;
 
 pub(crate) use data::read;
 pub(crate) use diff::diff;
+pub use messages::explain_in_block;
 pub(crate) use messages::{translate, without_secrets};
 
 use crate::eval::{Each, Frame, InstanceScope, Phase, Walk};
@@ -26,8 +27,9 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};
 
 pub(crate) type Decoded = Result<Value, Diagnostics>;
 
+/// All that a provider call about the instances of one block needs.
 #[derive(Clone)]
-pub(crate) struct Site<'a> {
+pub(crate) struct ResourceContext<'a> {
     pub walk: &'a Walk<'a>,
     pub node: Option<&'a Node>,
     pub name: ResourceName,
@@ -39,7 +41,7 @@ pub(crate) struct Site<'a> {
     limit: Arc<Semaphore>,
 }
 
-impl<'a> Site<'a> {
+impl<'a> ResourceContext<'a> {
     pub fn of_node(walk: &'a Walk<'a>, node: &'a Node) -> Outcome<Self> {
         let NodeKind::Resource(block, provider) = &node.kind else {
             return Err(walk
@@ -132,7 +134,7 @@ impl<'a> Site<'a> {
         })
     }
 
-    /// The site with the provider instance that the configuration names for one of its instances.
+    /// The context with the provider instance that the configuration names for one of its instances.
     pub async fn bind(&self, frame: &Frame, each: &Each) -> Outcome<Cow<'_, Self>> {
         let Some(node) = self.node.filter(|node| node.provider_key.is_some()) else {
             return Ok(Cow::Borrowed(self));
@@ -155,7 +157,7 @@ impl<'a> Site<'a> {
         .await
     }
 
-    /// The site with the provider instance of this key. A declared block whose provider has one instance uses that.
+    /// The context with the provider instance of this key. A declared block whose provider has one instance uses that.
     pub async fn bind_key(&self, slot: &Slot, key: &InstanceKey) -> Outcome<Cow<'_, Self>> {
         let is_single = match self.node {
             Some(node) => node.provider_key.is_none(),
