@@ -1,22 +1,9 @@
 //! Splits the text of an address into names and keys.
 
+use crate::error::AddressError;
 use crate::{InstanceKey, Str};
 use std::iter::Peekable;
 use std::str::Chars;
-
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{0}")]
-pub struct AddressError(String);
-
-impl AddressError {
-    pub(crate) fn new(reason: &str) -> Self {
-        Self(reason.to_owned())
-    }
-
-    pub(crate) fn within(self, text: &str) -> Self {
-        Self(format!("{text:?} is not a valid address: {}", self.0))
-    }
-}
 
 /// One step of an address: `.name` or `[key]`.
 #[derive(Clone, Debug, PartialEq, Eq)]

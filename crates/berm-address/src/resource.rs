@@ -1,6 +1,5 @@
-use crate::{AddressError, InstanceKey, ModuleInstance, ModulePath, Str, Target};
+use crate::{InstanceKey, ModuleInstance, ModulePath, Str};
 use std::fmt;
-use std::str::FromStr;
 
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize,
@@ -111,35 +110,5 @@ impl fmt::Display for Resource {
 impl fmt::Display for ResourceInstance {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}{}", self.resource, self.key)
-    }
-}
-
-impl FromStr for ResourceInstance {
-    type Err = AddressError;
-
-    fn from_str(text: &str) -> Result<Self, AddressError> {
-        text.parse::<Target>()?.into_instance().ok_or_else(|| {
-            AddressError::new("it names a module where a resource is needed").within(text)
-        })
-    }
-}
-
-impl FromStr for Resource {
-    type Err = AddressError;
-
-    fn from_str(text: &str) -> Result<Self, AddressError> {
-        match text.parse()? {
-            Target::Resource(resource) => Ok(resource),
-            _ => Err(AddressError::new("expected a resource without a key").within(text)),
-        }
-    }
-}
-
-impl FromStr for ConfigResource {
-    type Err = AddressError;
-
-    /// Keys are dropped: old state files list dependencies with them.
-    fn from_str(text: &str) -> Result<Self, AddressError> {
-        Ok(text.parse::<ResourceInstance>()?.config())
     }
 }

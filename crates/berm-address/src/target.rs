@@ -108,6 +108,36 @@ impl FromStr for Target {
     }
 }
 
+impl FromStr for ResourceInstance {
+    type Err = AddressError;
+
+    fn from_str(text: &str) -> Result<Self, AddressError> {
+        text.parse::<Target>()?.into_instance().ok_or_else(|| {
+            AddressError::new("it names a module where a resource is needed").within(text)
+        })
+    }
+}
+
+impl FromStr for Resource {
+    type Err = AddressError;
+
+    fn from_str(text: &str) -> Result<Self, AddressError> {
+        match text.parse()? {
+            Target::Resource(resource) => Ok(resource),
+            _ => Err(AddressError::new("expected a resource without a key").within(text)),
+        }
+    }
+}
+
+impl FromStr for ConfigResource {
+    type Err = AddressError;
+
+    /// Keys are dropped: old state files list dependencies with them.
+    fn from_str(text: &str) -> Result<Self, AddressError> {
+        Ok(text.parse::<ResourceInstance>()?.config())
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

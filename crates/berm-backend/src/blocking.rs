@@ -16,7 +16,7 @@ static RUNTIME: LazyLock<std::io::Result<Runtime>> = LazyLock::new(|| {
 pub fn wait<T: Send>(future: impl Future<Output = Result<T>> + Send) -> Result<T> {
     let runtime = RUNTIME
         .as_ref()
-        .map_err(|error| crate::failed("start the backend's client", error))?;
+        .map_err(|error| crate::error::failed("start the backend's client", error))?;
     let outcome = std::thread::scope(|scope| scope.spawn(|| runtime.block_on(future)).join());
     outcome.unwrap_or_else(|_| {
         Err(StateError::Backend(

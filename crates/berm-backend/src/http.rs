@@ -1,7 +1,8 @@
 //! The `http` backend: one state at one address, with optional locking.
 
+use crate::error::{refused, unavailable};
+use crate::service::Service;
 use crate::settings::Settings;
-use crate::{Service, refused, unavailable};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use berm_http::{Reply, Request, Sender, Trust, Url};
 use berm_state::{DEFAULT_WORKSPACE, LockInfo, Remote, Result, StateError};

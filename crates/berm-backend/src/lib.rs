@@ -6,13 +6,16 @@
 mod aws;
 mod azure;
 mod blocking;
+mod error;
 mod fingerprint;
 mod gcs;
+mod home;
 mod http;
 mod oauth;
 mod pg;
 mod remote_states;
 mod s3;
+mod service;
 mod settings;
 
 pub use aws::Kms;
@@ -22,25 +25,17 @@ pub use s3::{download as download_from_s3, download_folder as download_folder_fr
 pub use settings::Arguments;
 
 use berm_state::{
-    DEFAULT_WORKSPACE, Encryption, LocalBackend, Remote, Result, StateError, StateFile,
+    DEFAULT_WORKSPACE, Encryption, LocalBackend, Result, StateError, StateFile,
     check_workspace_name,
 };
+use error::failed;
+use service::Service;
 use settings::Settings;
 use sha2::{Digest, Sha256};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub const KINDS: [&str; 6] = ["azurerm", "gcs", "http", "local", "pg", "s3"];
-
-/// A service that holds a state for each workspace.
-trait Service: Send + Sync {
-    fn state(self: Arc<Self>, workspace: &str) -> Result<Arc<dyn Remote>>;
-
-    /// In any order, with or without the default one.
-    fn workspaces(&self) -> Result<Vec<String>>;
-
-    fn delete(&self, workspace: &str) -> Result<()>;
-}
 
 #[derive(Clone, Default)]
 pub struct Backend {
@@ -174,42 +169,4 @@ fn local(settings: &mut Settings) -> Result<LocalBackend> {
             .text("workspace_dir", &[])?
             .map_or(usual.workspace_dir, PathBuf::from),
     })
-}
-
-/// An error of the service, which names what berm tried.
-fn failed(action: impl std::fmt::Display, cause: impl std::fmt::Display) -> StateError {
-    StateError::Backend(sentence(action, cause))
-}
-
-/// The same for a service that did not answer.
-fn unavailable(action: impl std::fmt::Display, cause: impl std::fmt::Display) -> StateError {
-    StateError::Unavailable(sentence(action, cause))
-}
-
-/// The same for an answer, whose status tells an outage from a refusal.
-fn refused(
-    reply: &berm_http::Reply,
-    action: impl std::fmt::Display,
-    cause: impl std::fmt::Display,
-) -> StateError {
-    if reply.is_retryable() {
-        unavailable(action, cause)
-    } else {
-        failed(action, cause)
-    }
-}
-
-fn sentence(action: impl std::fmt::Display, cause: impl std::fmt::Display) -> String {
-    format!(
-        "Could not {action}: {}.",
-        cause.to_string().trim_end_matches('.')
-    )
-}
-
-/// An error with all its causes, since the asynchronous clients say little at the top.
-fn causes(error: &dyn std::error::Error) -> String {
-    std::iter::successors(Some(error), |error| error.source())
-        .map(ToString::to_string)
-        .collect::<Vec<_>>()
-        .join(": ")
 }

@@ -1,7 +1,8 @@
 //! What signing in to Azure and to Google have in common: requests for tokens, and keeping one while it lasts.
 
 use crate::aws::encode;
-use crate::{failed, refused, unavailable};
+use crate::error::{failed, refused, unavailable};
+use crate::home::in_home;
 use berm_http::{Reply, Request, Sender, Trust};
 use berm_state::Result;
 use serde_json::Value;
@@ -178,7 +179,7 @@ pub fn text_at(document: &Value, path: &str, action: &str) -> Result<String> {
 
 /// A file that holds one secret, without the line end that an editor leaves.
 pub fn read_secret(path: &str) -> Result<String> {
-    let text = std::fs::read_to_string(crate::aws::in_home(path))
+    let text = std::fs::read_to_string(in_home(path))
         .map_err(|error| failed(format!("read {path}"), error))?;
     Ok(text.trim().to_owned())
 }

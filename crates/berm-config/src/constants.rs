@@ -1,7 +1,7 @@
 //! Evaluates what is needed before there is a state: module sources, which may use `const` variables, and the
 //! backend and encryption blocks, which may use any. All may use the locals made of those.
 
-use crate::{Config, Inputs, Module, ModuleCall, Reference};
+use crate::{Inputs, Module, ModuleCall, Reference};
 use berm_diagnostic::{Diagnostic, Diagnostics, Span};
 use berm_lang::{Scope, evaluate};
 use berm_syntax::Expr;
@@ -29,6 +29,14 @@ enum Arguments<'a> {
 }
 
 impl<'a> Constants<'a> {
+    /// For the backend and encryption blocks, which may use any variable of the root module.
+    pub fn early(root: Arc<Module>, inputs: &'a Inputs, saved: &'a BTreeMap<Str, Value>) -> Self {
+        Self {
+            only_const: false,
+            ..Self::new(root, Path::new("."), Arguments::Root(inputs, Some(saved)))
+        }
+    }
+
     pub fn root(module: Arc<Module>, folder: &Path, inputs: &'a Inputs) -> Self {
         Self::new(module, folder, Arguments::Root(inputs, None))
     }
@@ -122,28 +130,6 @@ impl<'a> Constants<'a> {
         let value = evaluate(&local.value, self)?;
         self.locals.borrow_mut().insert(name, Some(value.clone()));
         Ok(value)
-    }
-}
-
-impl Config {
-    /// The value of an expression in the root module that uses only variables, and locals made of them.
-    pub fn evaluate_early(
-        &self,
-        expr: &Expr,
-        inputs: &Inputs,
-        saved: &BTreeMap<Str, Value>,
-    ) -> Result<Value, Diagnostics> {
-        evaluate(
-            expr,
-            &Constants {
-                only_const: false,
-                ..Constants::new(
-                    self.root().clone(),
-                    Path::new("."),
-                    Arguments::Root(inputs, Some(saved)),
-                )
-            },
-        )
     }
 }
 

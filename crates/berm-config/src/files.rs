@@ -1,55 +1,9 @@
-//! Which files of a folder are configuration, and the copy of them that a plan keeps.
+//! Which files of a folder are configuration.
 
-use crate::ModuleLocation;
-use berm_address::ModulePath;
 use berm_diagnostic::{Diagnostic, Diagnostics, Source, read_source};
 use berm_syntax::Body;
-use serde::{Deserialize, Serialize};
-use std::collections::BTreeMap;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
-
-/// All that is needed to load a configuration again without the disk.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Snapshot {
-    pub(crate) locations: BTreeMap<ModulePath, ModuleLocation>,
-    /// The name and text of each file, by folder.
-    pub(crate) folders: BTreeMap<PathBuf, Vec<(String, String)>>,
-}
-
-impl Snapshot {
-    /// A root module of one file, which calls no other.
-    pub fn of_file(name: &str, text: &str) -> Self {
-        let location = ModuleLocation {
-            folder: ".".into(),
-            ..ModuleLocation::default()
-        };
-        let folders = [(
-            location.folder.clone(),
-            vec![(name.to_owned(), text.to_owned())],
-        )]
-        .into();
-        Self {
-            locations: [(ModulePath::root(), location)].into(),
-            folders,
-        }
-    }
-
-    /// Adds the one file of the module that the root calls `name`, from the folder of that name.
-    pub fn with_module(mut self, name: &str, text: &str) -> Self {
-        let location = ModuleLocation {
-            folder: name.into(),
-            ..ModuleLocation::default()
-        };
-        self.folders.insert(
-            location.folder.clone(),
-            vec![(format!("{name}/main.tf"), text.to_owned())],
-        );
-        self.locations
-            .insert(ModulePath::root().child(name.into()), location);
-        self
-    }
-}
 
 /// The names in `folder` that `wanted` picks, in order, without folders and the leftovers of editors.
 pub(crate) fn list(folder: &Path, wanted: impl Fn(&str) -> bool) -> std::io::Result<Vec<PathBuf>> {

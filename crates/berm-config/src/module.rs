@@ -1,7 +1,7 @@
 //! The blocks of one folder.
 
 use crate::files::{is_override, is_query};
-use crate::overrides::{Declarations, Merged};
+use crate::overrides::{Declarations, Merged, duplicate};
 use crate::{ActionBlock, ListBlock, Settings, Variable};
 use crate::{
     Check, Import, ModuleCall, Moved, Output, ProviderBlock, ProviderName, Removed, ResourceBlock,
@@ -241,13 +241,4 @@ fn top_level_blocks(file: &Arc<Source>, diagnostics: &mut Diagnostics) -> Vec<Bl
     let (content, problems) = body.content(&Shape::new(&[], kinds));
     diagnostics.extend(problems);
     content.blocks
-}
-
-pub(crate) fn duplicate(what: &str, first: &Span, second: &Span) -> Diagnostic {
-    let place = format!("{} line {}", first.source.name, first.line());
-    Diagnostic::error(
-        "Duplicate declaration",
-        format!("This module already declares {what}, in {place}."),
-    )
-    .at(second)
 }

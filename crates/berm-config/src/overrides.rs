@@ -1,6 +1,6 @@
 //! Merges the blocks of override files into the blocks that they name.
 
-use berm_diagnostic::{Diagnostic, Diagnostics};
+use berm_diagnostic::{Diagnostic, Diagnostics, Span};
 use berm_syntax::{Attribute, Block, Shape};
 use berm_value::Str;
 use std::collections::HashMap;
@@ -26,7 +26,7 @@ impl Declarations {
             .get(&identity)
             .and_then(|position| self.blocks.get(*position))
         {
-            diagnostics.push(crate::module::duplicate(
+            diagnostics.push(duplicate(
                 &identity.join(" "),
                 &first.block.span,
                 &block.span,
@@ -167,4 +167,13 @@ fn is_empty_list(attribute: &Attribute) -> bool {
 
 fn is_all(attribute: &Attribute) -> bool {
     attribute.expr.as_keyword().as_deref() == Some("all")
+}
+
+pub(crate) fn duplicate(what: &str, first: &Span, second: &Span) -> Diagnostic {
+    let place = format!("{} line {}", first.source.name, first.line());
+    Diagnostic::error(
+        "Duplicate declaration",
+        format!("This module already declares {what}, in {place}."),
+    )
+    .at(second)
 }

@@ -3,10 +3,12 @@
 use crate::constants::Constants;
 use crate::files::{self, clean, read_folder};
 use crate::requirements::{self, ResolvedProviders};
+use crate::snapshot::ModuleLocation;
 use crate::{Import, Inputs, Module, ModuleCall, ResourceBlock, Snapshot};
 use berm_address::{ConfigResource, ModulePath};
 use berm_diagnostic::{Diagnostic, Diagnostics, Source, read_source};
-use serde::{Deserialize, Serialize};
+use berm_syntax::Expr;
+use berm_value::{Str, Value};
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -20,17 +22,6 @@ pub struct Config {
     root: Arc<Module>,
     modules: BTreeMap<ModulePath, (Arc<Module>, ModuleLocation)>,
     folders: BTreeMap<PathBuf, (Arc<Module>, Vec<Arc<Source>>)>,
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct ModuleLocation {
-    /// As `path.module` gives it.
-    pub folder: PathBuf,
-    pub source: String,
-    pub version: Option<String>,
-    /// A saved plan keeps these, since it is loaded without the variables.
-    #[serde(default)]
-    pub providers: ResolvedProviders,
 }
 
 /// Takes the module's place in the tree, its source and its version constraint.
@@ -297,6 +288,16 @@ impl Config {
             }
         }
         self.check_providers(diagnostics);
+    }
+
+    /// The value of an expression in the root module that uses only variables, and locals made of them.
+    pub fn evaluate_early(
+        &self,
+        expr: &Expr,
+        inputs: &Inputs,
+        saved: &BTreeMap<Str, Value>,
+    ) -> Result<Value, Diagnostics> {
+        berm_lang::evaluate(expr, &Constants::early(self.root().clone(), inputs, saved))
     }
 
     pub fn root(&self) -> &Arc<Module> {

@@ -6,7 +6,7 @@ use std::time::SystemTime;
 
 use berm_value::MAX_STRING_BYTES;
 
-use crate::paths;
+use crate::path_text;
 
 #[derive(Clone, Debug, Default)]
 pub struct Context {
@@ -21,8 +21,8 @@ pub struct Context {
 impl Context {
     /// The file that a path in a configuration names. `~` is the home directory.
     pub fn resolve(&self, path: &str) -> io::Result<PathBuf> {
-        let joined = self.base_dir.join(paths::expand_home(path)?);
-        Ok(paths::clean(&joined.to_string_lossy()).into())
+        let joined = self.base_dir.join(path_text::expand_home(path)?);
+        Ok(path_text::clean(&joined.to_string_lossy()).into())
     }
 
     /// The content of a file no larger than a string may be. An error does not name the path, which may be sensitive.

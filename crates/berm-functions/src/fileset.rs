@@ -10,7 +10,7 @@ use regex::Regex;
 use crate::call::{Call, Result, check_elements};
 use crate::function::Kind::{Set, Text};
 use crate::function::{Function, Reads, text};
-use crate::paths::clean;
+use crate::path_text::clean;
 
 pub const FUNCTIONS: &[Function] = &[Function::new(
     "fileset",

@@ -21,6 +21,7 @@ mod hashes;
 mod lists;
 mod maps;
 mod numbers;
+mod path_text;
 mod paths;
 mod regex;
 mod search;

@@ -1,12 +1,11 @@
 //! Functions on the text of paths. None of them looks at a file.
 
-use std::io;
-
 use berm_value::Value;
 
 use crate::call::{Call, Result};
 use crate::function::Kind::Text;
 use crate::function::{Function, Param, text};
+use crate::path_text::{clean, expand_home};
 
 const PATH: &[Param] = &[text("path")];
 
@@ -20,41 +19,6 @@ pub const FUNCTIONS: &[Function] = &[
     }),
     Function::new("pathexpand", PATH, Text, expand),
 ];
-
-/// The shortest spelling of a path, without `.`, repeated slashes or any `..` that can be resolved in the text.
-pub fn clean(path: &str) -> String {
-    let rooted = path.starts_with('/');
-    let mut parts = Vec::new();
-    for part in path
-        .split('/')
-        .filter(|part| !part.is_empty() && *part != ".")
-    {
-        let resolved = part == ".." && (parts.pop_if(|last| *last != "..").is_some() || rooted);
-        if !resolved {
-            parts.push(part);
-        }
-    }
-    match parts.join("/") {
-        joined if rooted => format!("/{joined}"),
-        joined if joined.is_empty() => ".".into(),
-        joined => joined,
-    }
-}
-
-/// Puts the home directory in place of a leading `~`.
-pub fn expand_home(path: &str) -> io::Result<String> {
-    let Some(rest) = path.strip_prefix('~') else {
-        return Ok(path.into());
-    };
-    if !rest.is_empty() && !rest.starts_with(['/', '\\']) {
-        return Err(io::Error::other(
-            "only the current user's home directory can be written with ~",
-        ));
-    }
-    let home = std::env::home_dir()
-        .ok_or_else(|| io::Error::other("the home directory is unknown; set HOME"))?;
-    Ok(clean(&format!("{}/{rest}", home.display())))
-}
 
 fn expand(call: &Call) -> Result {
     expand_home(call.str(0)?)

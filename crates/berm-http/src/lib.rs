@@ -1,5 +1,6 @@
 //! Blocking HTTP with the system's certificate roots and proxies, retries, and tokens that stay with their host.
 
+mod error;
 mod netrc;
 mod pauses;
 mod proxies;
@@ -14,6 +15,7 @@ use ureq::unversioned::resolver::DefaultResolver;
 use ureq::unversioned::transport::{ConnectProxyConnector, Connector, TcpConnector};
 use ureq::{Agent, Body};
 
+pub use error::{HttpError, authority, shown};
 pub use proxies::Proxies;
 pub use send::{Reply, Request, Sender, Trust};
 pub use url::Url;
@@ -29,48 +31,6 @@ const ANSWER_TIMEOUT: Duration = Duration::from_secs(60);
 const BODY_TIMEOUT: Duration = Duration::from_secs(3600);
 /// The most that is read into memory.
 const MAX_DOCUMENT_BYTES: u64 = 64 << 20;
-
-#[derive(Debug, thiserror::Error)]
-#[error("{url}: {cause}")]
-pub struct HttpError {
-    /// Without credentials or a query, either of which may be secret.
-    url: String,
-    cause: String,
-    pub status: Option<u16>,
-    /// How long to wait if another attempt may succeed.
-    retry: Option<Duration>,
-}
-
-impl HttpError {
-    pub fn new(url: &Url, cause: impl ToString) -> Self {
-        Self {
-            url: shown(url),
-            cause: cause.to_string(),
-            status: None,
-            retry: None,
-        }
-    }
-
-    /// A fault of the connection, which is worth another attempt.
-    pub fn passing(url: &Url, cause: impl ToString) -> Self {
-        Self {
-            retry: Some(Duration::ZERO),
-            ..Self::new(url, cause)
-        }
-    }
-}
-
-/// The URL as it may be shown.
-pub fn shown(url: &Url) -> String {
-    format!("{}://{}{}", url.scheme(), authority(url), url.path())
-}
-
-/// The host, with its port unless that is the scheme's own.
-pub fn authority(url: &Url) -> String {
-    let host = url.host_str().unwrap_or_default();
-    url.port()
-        .map_or_else(|| host.to_owned(), |port| format!("{host}:{port}"))
-}
 
 /// Follows no redirect and takes no status for an error.
 fn agent_with(tls: rustls::ClientConfig) -> Agent {
@@ -114,7 +74,7 @@ impl Answer {
             .with_config()
             .limit(MAX_DOCUMENT_BYTES);
         body.read_to_vec()
-            .map_err(|error| HttpError::passing(&self.url, error))
+            .map_err(|error| HttpError::retryable(&self.url, error))
     }
 }
 
@@ -189,7 +149,7 @@ impl Client {
             let answer = Answer {
                 response: request
                     .call()
-                    .map_err(|error| HttpError::passing(&url, error))?,
+                    .map_err(|error| HttpError::retryable(&url, error))?,
                 url,
             };
             let location = if answer.response.status().is_redirection() {

@@ -10,17 +10,7 @@ use berm_syntax::{Expr, ExprKind, Traversal};
 use berm_value::{Marks, Str, Type, Value, convert};
 
 use crate::Scope;
-use crate::template::Rendering;
-
-pub fn evaluate(expr: &Expr, scope: &dyn Scope) -> Result<Value, Diagnostics> {
-    let result = Evaluator::new(Some(scope)).run(|evaluator| evaluator.eval(expr));
-    result.map_err(|errors| crate::quote::with_values(errors, &expr.traversals(), scope))
-}
-
-/// Evaluates with no variables and no functions. JSON strings stand for themselves.
-pub fn constant(expr: &Expr) -> Result<Value, Diagnostics> {
-    Evaluator::new(None).run(|evaluator| evaluator.eval(expr))
-}
+use crate::rendering::Rendering;
 
 pub(crate) struct Evaluator<'a> {
     pub scope: Option<&'a dyn Scope>,

@@ -7,27 +7,13 @@ use berm_syntax::{Call, Expr, ExprKind, is_identifier, parse_template};
 use berm_value::{MAX_STRING_BYTES, Marks, Str, Type, Value};
 
 use crate::evaluator::Evaluator;
+use crate::rendering::Rendering;
 
 /// How much of an unknown string's known start is remembered, in bytes.
 const MAX_PREFIX: usize = 128;
 
 const INVALID_PART: &str = "Invalid template interpolation value";
 const INVALID_ARGUMENT: &str = "Invalid function argument";
-
-/// Where the template being rendered came from.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Rendering {
-    File,
-    String,
-}
-
-impl Rendering {
-    /// No template may render another. One from a string may be anyone's, so it may read no files either.
-    pub fn forbids(self, function: &str) -> bool {
-        function.starts_with("template")
-            || self == Rendering::String && function.starts_with("file")
-    }
-}
 
 #[derive(Default)]
 struct Text {

@@ -2,10 +2,12 @@
 //!
 //! There is one recording for the whole process. Until it or the log is started, a timer costs two loads.
 
+mod kind;
 mod log;
 mod report;
 mod trace;
 
+pub use kind::Kind;
 pub use log::log_work_in_progress;
 
 use parking_lot::Mutex;
@@ -14,20 +16,6 @@ use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 static RECORDING: OnceLock<(Instant, Mutex<Vec<Span>>)> = OnceLock::new();
-
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Kind {
-    /// A part of the command, such as planning.
-    Phase,
-    /// Waiting for the user's answer.
-    Question,
-    /// A link in the chain of work that decided how long a phase took.
-    Critical,
-    /// The work on one instance, from when its provider has room for it.
-    Instance,
-    /// The start of this provider, or a call to it.
-    Provider(String),
-}
 
 /// Names are addresses and methods, and never hold a value.
 #[derive(Clone, Debug)]

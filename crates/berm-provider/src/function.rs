@@ -2,7 +2,7 @@
 
 use berm_value::{Type, Value, convert};
 
-use crate::{FunctionError, Schemas};
+use crate::ProviderDiagnostic;
 
 #[derive(Clone, Debug)]
 pub struct FunctionSchema {
@@ -22,14 +22,6 @@ pub struct Parameter {
     pub allow_null: bool,
     pub allow_unknown: bool,
     pub description: String,
-}
-
-impl Schemas {
-    pub(crate) fn require_function(&self, name: &str) -> Result<&FunctionSchema, FunctionError> {
-        self.functions
-            .get(name)
-            .ok_or_else(|| FunctionError::new(format!("the provider has no function {name:?}")))
-    }
 }
 
 impl FunctionSchema {
@@ -70,5 +62,33 @@ impl FunctionSchema {
             prepared.push(value.unmarked_deep());
         }
         Ok(known.then_some(prepared))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct FunctionError {
+    pub argument: Option<usize>,
+    pub message: String,
+}
+
+impl FunctionError {
+    pub(crate) fn new(message: impl Into<String>) -> Self {
+        Self {
+            argument: None,
+            message: message.into(),
+        }
+    }
+
+    pub(crate) fn at(argument: usize, message: impl Into<String>) -> Self {
+        Self {
+            argument: Some(argument),
+            message: message.into(),
+        }
+    }
+}
+
+impl From<ProviderDiagnostic> for FunctionError {
+    fn from(error: ProviderDiagnostic) -> Self {
+        Self::new(error.to_string())
     }
 }

@@ -11,12 +11,11 @@ mod reply;
 mod schemas;
 
 pub use catalog::Catalog;
-pub use function::{FunctionSchema, Parameter};
+pub use function::{FunctionError, FunctionSchema, Parameter};
 pub use plugin::{block_on, expand_flat};
 pub use provider::{
-    ActionProgress, Applied, ApplyRequest, FunctionError, ImportTarget, Imported, Lease,
-    ListRequest, Listed, MoveRequest, Opened, PlanRequest, Planned, Provider, RawState,
-    RemoteObject,
+    ActionProgress, Applied, ApplyRequest, ImportTarget, Imported, Lease, ListRequest, Listed,
+    MoveRequest, Opened, PlanRequest, Planned, Provider, RawState, RemoteObject,
 };
 pub use reply::{ProviderDiagnostic, Reply};
 pub use schemas::{Capabilities, IdentitySchema, ResourceSchema, Schemas};

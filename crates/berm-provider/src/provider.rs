@@ -8,6 +8,7 @@ use berm_address::{Mode, ProviderSource};
 use berm_value::{Path, Value};
 use tokio::sync::mpsc::UnboundedSender;
 
+use crate::function::FunctionError;
 use crate::schemas::{unknown_action, unknown_list};
 use crate::{ProviderDiagnostic, Reply};
 
@@ -250,34 +251,6 @@ pub struct Opened {
 pub struct Lease {
     pub private: Vec<u8>,
     pub renew_at: Option<SystemTime>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct FunctionError {
-    pub argument: Option<usize>,
-    pub message: String,
-}
-
-impl FunctionError {
-    pub(crate) fn new(message: impl Into<String>) -> Self {
-        Self {
-            argument: None,
-            message: message.into(),
-        }
-    }
-
-    pub(crate) fn at(argument: usize, message: impl Into<String>) -> Self {
-        Self {
-            argument: Some(argument),
-            message: message.into(),
-        }
-    }
-}
-
-impl From<ProviderDiagnostic> for FunctionError {
-    fn from(error: ProviderDiagnostic) -> Self {
-        Self::new(error.to_string())
-    }
 }
 
 impl MoveRequest<'_> {

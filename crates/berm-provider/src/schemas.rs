@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 use berm_address::Mode;
 use berm_value::schema::Block;
 
+use crate::function::FunctionError;
 use crate::{FunctionSchema, ProviderDiagnostic};
 
 #[derive(Debug, Default)]
@@ -221,4 +222,12 @@ pub(crate) fn unknown_list(type_name: &str) -> ProviderDiagnostic {
         "Unknown list type",
         format!("The provider cannot list objects of type {type_name:?}."),
     )
+}
+
+impl Schemas {
+    pub(crate) fn require_function(&self, name: &str) -> Result<&FunctionSchema, FunctionError> {
+        self.functions
+            .get(name)
+            .ok_or_else(|| FunctionError::new(format!("the provider has no function {name:?}")))
+    }
 }

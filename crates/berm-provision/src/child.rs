@@ -8,8 +8,6 @@ use std::time::Duration;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::Command;
 
-use crate::OnLine;
-
 const KEPT_LINES: usize = 20;
 
 /// A longer line is reported in pieces.
@@ -108,3 +106,5 @@ impl Outcome {
         )
     }
 }
+
+pub(crate) type OnLine<'a> = &'a (dyn Fn(String) + Sync);

@@ -9,10 +9,10 @@ use berm_value::Type;
 use berm_value::schema::{Attribute, Block};
 use tokio::process::Command;
 
+use crate::Arguments;
 use crate::arguments::local_path;
-use crate::child::{Input, Outcome};
+use crate::child::{Input, OnLine, Outcome};
 use crate::ssh::{Session, quote, remote_path};
-use crate::{Arguments, OnLine};
 
 /// The name that `content` gets when the destination is a folder.
 const CONTENT_NAME: &str = "tf-file-content";

@@ -16,10 +16,9 @@ use berm_value::Value;
 use berm_value::schema::Block;
 
 use arguments::Arguments;
+use child::OnLine;
 
 pub const KINDS: [&str; 3] = ["file", "local-exec", "remote-exec"];
-
-type OnLine<'a> = &'a (dyn Fn(String) + Sync);
 
 pub fn schema(kind: &str) -> Option<&'static Block> {
     static SCHEMAS: LazyLock<[Block; 3]> =

@@ -5,8 +5,8 @@ use berm_value::Type;
 use berm_value::schema::{Attribute, Block};
 use tokio::process::Command;
 
-use crate::child::{self, Input};
-use crate::{Arguments, OnLine};
+use crate::Arguments;
+use crate::child::{self, Input, OnLine};
 
 pub fn schema() -> Block {
     Block::of([

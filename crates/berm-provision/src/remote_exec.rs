@@ -3,10 +3,10 @@
 use berm_value::Type;
 use berm_value::schema::{Attribute, Block};
 
+use crate::Arguments;
 use crate::arguments::local_path;
-use crate::child::Input;
+use crate::child::{Input, OnLine};
 use crate::ssh::{Session, remote_path};
-use crate::{Arguments, OnLine};
 
 const SCRIPT_PATH: &str = "/tmp/terraform_%RAND%.sh";
 

@@ -14,11 +14,14 @@ mod format;
 mod history;
 mod journal;
 mod late;
+mod location;
 mod lock;
+mod lock_info;
 mod object;
 mod reader;
 mod remote;
 mod retire;
+mod session;
 mod state;
 mod stream;
 
@@ -27,15 +30,16 @@ pub use cipher::{Cipher, Encryption, Label, Opened, is_encrypted};
 pub use disk::{Disk, DiskFile};
 pub use edit::BlockMove;
 pub use error::{Result, StateError};
-pub use file::{Loaded, Reading, Session, StateFile};
 pub use format::{FormatError, TERRAFORM_VERSION};
 pub use history::{History, Snapshot};
 pub use journal::{Entry, Intent, Journal, Queue, Recovery};
 pub use late::{take_late_warnings, warn as warn_late};
-pub use lock::{LockInfo, LockRequest};
+pub use location::StateFile;
+pub use lock_info::{LockInfo, LockRequest};
 pub use object::{Attributes, Extra, Object};
 pub use reader::{RemoteStateReader, RemoteStateSource};
 pub use remote::Remote;
+pub use session::{Loaded, Reading, Session};
 pub use state::{
     CheckObject, CheckResult, CheckStatus, Instance, Output, ResourceState, Slot, State,
 };

@@ -2,15 +2,13 @@
 //!
 //! It goes with its holder, so there are no stale locks.
 
-use std::fmt;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
-use serde::{Deserialize, Serialize};
-
-use crate::{Disk, DiskFile, Result, StateError, TERRAFORM_VERSION, disk};
+use crate::lock_info::{LockInfo, LockRequest};
+use crate::{Disk, DiskFile, Result, StateError, disk};
 
 const RETRY_PAUSE: Duration = Duration::from_millis(100);
 
@@ -31,62 +29,6 @@ pub(crate) fn placeholder_lineage(bytes: &[u8]) -> Option<String> {
 /// After a power cut, a placeholder can have its length and none of its content.
 pub(crate) fn is_blank(bytes: &[u8]) -> bool {
     bytes.is_empty() || (bytes.len() == PLACEHOLDER_LENGTH && bytes.iter().all(|&byte| byte == 0))
-}
-
-#[derive(Clone, Debug)]
-pub struct LockRequest {
-    /// Shown to whoever finds the state locked, such as `OperationTypeApply` or `state-mv`.
-    pub operation: String,
-    pub timeout: Duration,
-}
-
-/// The content of the file beside the state that says who holds the lock.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(rename_all = "PascalCase", default)]
-pub struct LockInfo {
-    #[serde(rename = "ID")]
-    pub id: String,
-    pub operation: String,
-    pub info: String,
-    pub who: String,
-    pub version: String,
-    pub created: String,
-    pub path: String,
-}
-
-impl LockInfo {
-    /// For this process, with a new id.
-    pub fn new(operation: &str, path: String) -> Self {
-        Self {
-            id: uuid::Uuid::new_v4().to_string(),
-            operation: operation.to_owned(),
-            info: "berm".to_owned(),
-            who: who(),
-            version: TERRAFORM_VERSION.to_owned(),
-            created: humantime::format_rfc3339_nanos(SystemTime::now()).to_string(),
-            path,
-        }
-    }
-
-    pub fn to_json(&self) -> String {
-        serde_json::json!(self).to_string()
-    }
-}
-
-impl fmt::Display for LockInfo {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self {
-            id,
-            operation,
-            who,
-            created,
-            ..
-        } = self;
-        writeln!(
-            f,
-            "  ID:        {id}\n  Operation: {operation}\n  Who:       {who}\n  Created:   {created}"
-        )
-    }
 }
 
 pub(crate) struct Lock {
@@ -178,13 +120,4 @@ impl Drop for Lock {
 
 pub(crate) fn info_path(state: &Path) -> PathBuf {
     disk::hidden_beside(state, "lock.info")
-}
-
-fn who() -> String {
-    format!(
-        "{}@{} (process {})",
-        berm_unix::machine::user_name(),
-        berm_unix::machine::host_name(),
-        std::process::id()
-    )
 }

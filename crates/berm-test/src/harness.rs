@@ -1,35 +1,21 @@
 //! Takes a test file from its first run to the end of its clean-up.
 
+use crate::TestFile;
 use crate::mock::Cast;
 use crate::report::{CleanUp, Event, FileReport, RunReport, Status};
 use crate::run::Runner;
 use crate::schedule::Schedule;
-use crate::{Suite, TestFile};
+use crate::setup::Harness;
 use berm_config::Config;
 use berm_diagnostic::Diagnostics;
 use berm_engine::{Advisor, Engine, EngineOptions, Interrupt, StandIns};
-use berm_provider::Catalog;
 use berm_state::State;
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use std::collections::HashMap;
-use std::path::Path;
 
 /// Each run has processes of its own, so this bounds their number.
 const MAX_PARALLEL_RUNS: usize = 10;
-
-pub struct Harness<'a> {
-    pub suite: &'a Suite<'a>,
-    pub catalog: &'a Catalog,
-    pub data_dir: &'a Path,
-    /// For the states of the tests. An error fails only a run that applies, since a plan stores nothing.
-    pub encryption: Result<berm_state::Encryption, berm_diagnostic::Diagnostics>,
-    /// The options for every engine, whose stand-ins and interrupt the harness replaces.
-    pub engine_options: &'a dyn Fn() -> EngineOptions<'static>,
-    /// Stops the runs, and lets the clean-up go on.
-    pub interrupt: Interrupt,
-    pub events: &'a dyn Fn(&TestFile, Event),
-}
 
 impl<'a> Harness<'a> {
     pub async fn run(&self) -> Vec<FileReport<'a>> {

@@ -8,12 +8,13 @@ mod mock;
 mod report;
 mod run;
 mod schedule;
+mod setup;
 mod store;
 mod suite;
 mod values;
 
 pub use file::TestFile;
-pub use harness::Harness;
 pub use report::{CleanUp, Event, FileReport, Observed, RunReport, Status, Subject, Summary};
+pub use setup::Harness;
 pub use store::abandoned_states;
 pub use suite::{Suite, SuiteOptions};

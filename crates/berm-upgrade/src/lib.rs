@@ -11,8 +11,11 @@ mod forms;
 mod structure;
 #[cfg(test)]
 mod tests;
+mod upgraded;
 
-use berm_diagnostic::{Diagnostic, Diagnostics, Source, Span};
+pub use upgraded::Upgraded;
+
+use berm_diagnostic::{Diagnostic, Diagnostics, Source};
 use berm_syntax::{Body, format, parse};
 use edits::Edits;
 use facts::Facts;
@@ -20,18 +23,6 @@ use std::sync::Arc;
 
 /// A larger file is not searched for old syntax just to explain an error.
 const MAX_EXPLAINED_BYTES: usize = 1 << 20;
-
-#[derive(Debug, Default)]
-pub struct Upgraded {
-    /// The new text of each file, in the order given.
-    pub texts: Vec<String>,
-    /// A warning for each thing that a person must decide.
-    pub notes: Diagnostics,
-    /// The sources of the local modules that are called.
-    pub calls: Vec<String>,
-    /// Each `required_version`.
-    pub required_versions: Vec<(String, Span)>,
-}
 
 /// Upgrades the `.tf` and `.tfvars` files of one folder together, as each may use what another declares.
 pub fn upgrade(files: &[Arc<Source>]) -> Result<Upgraded, Diagnostics> {

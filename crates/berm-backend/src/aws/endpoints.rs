@@ -1,6 +1,6 @@
 //! Where each service of AWS is.
 
-use crate::failed;
+use crate::error::failed;
 use crate::settings::Settings;
 use aws_config::SdkConfig;
 use aws_types::service_config::ServiceConfigKey;

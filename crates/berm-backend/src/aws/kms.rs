@@ -1,8 +1,9 @@
 //! Data keys from KMS, for state encryption. It takes the same arguments for access as the s3 backend.
 
 use super::Aws;
+use crate::Arguments;
+use crate::error::failed;
 use crate::settings::Settings;
-use crate::{Arguments, failed};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use berm_state::Result;
 use serde_json::{Value, json};

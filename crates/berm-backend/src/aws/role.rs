@@ -1,8 +1,9 @@
 //! Roles, assumed through STS with credentials or with a web identity's token.
 
-use super::credentials::in_home;
-use super::{Aws, elements, form, parse_time, refusal};
-use crate::failed;
+use super::client::Client;
+use super::{elements, form, parse_time, refusal};
+use crate::error::failed;
+use crate::home::in_home;
 use crate::settings::Settings;
 use aws_credential_types::Credentials;
 use berm_http::{Reply, Request};
@@ -115,7 +116,7 @@ impl Role {
     }
 
     /// With a token there is no `caller`.
-    pub fn assume(&self, aws: &Aws, caller: Option<&Credentials>) -> Result<Credentials> {
+    pub fn assume(&self, client: &Client, caller: Option<&Credentials>) -> Result<Credentials> {
         let mut parameters = self.parameters.clone();
         if let Some(path) = &self.token_file {
             let token = std::fs::read_to_string(in_home(path))
@@ -123,7 +124,7 @@ impl Role {
             parameters.push(("WebIdentityToken".to_owned(), token.trim().to_owned()));
         }
         let reply = sts(
-            aws,
+            client,
             if caller.is_some() {
                 "AssumeRole"
             } else {
@@ -191,7 +192,7 @@ fn members(list: &str, field: &str, values: Vec<String>) -> impl Iterator<Item =
 }
 
 pub fn sts(
-    aws: &Aws,
+    client: &Client,
     operation: &str,
     parameters: &[(String, String)],
     caller: Option<&Credentials>,
@@ -202,7 +203,7 @@ pub fn sts(
         "content-type".to_owned(),
         "application/x-www-form-urlencoded".to_owned(),
     )];
-    let url = aws.endpoint("sts")?;
+    let url = client.endpoint("sts")?;
     let action = format!("call STS's {operation}");
     let request = Request {
         method: "POST",
@@ -210,7 +211,7 @@ pub fn sts(
         headers,
         body: body.trim_end_matches('&').as_bytes(),
     };
-    let reply = aws.send_as(caller, "sts", &action, request)?;
+    let reply = client.send_as(caller, "sts", &action, request)?;
     if reply.status == 200 {
         Ok(reply)
     } else {

@@ -1,6 +1,6 @@
 //! The queries that go to AWS, and the XML that comes back.
 
-use crate::refused;
+use crate::error::refused;
 use berm_http::Reply;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 

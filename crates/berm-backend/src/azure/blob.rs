@@ -2,7 +2,7 @@
 
 use super::Azure;
 use super::container::{Call, error_code};
-use crate::failed;
+use crate::error::failed;
 use crate::oauth::{Headers, header};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use berm_http::Reply;

@@ -3,9 +3,9 @@
 use super::cloud::Cloud;
 use super::identity::Identity;
 use crate::aws::{elements, encode};
+use crate::error::{failed, refused};
 use crate::oauth::{Client, Headers, TokenCache, bearer, header, query, text_at};
 use crate::settings::Settings;
-use crate::{failed, refused};
 use aws_lc_rs::hmac;
 use aws_smithy_types::date_time::{DateTime, Format};
 use base64::prelude::{BASE64_STANDARD, Engine};

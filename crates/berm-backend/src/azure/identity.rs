@@ -2,7 +2,7 @@
 
 use super::cloud::Endpoints;
 use crate::aws::encode;
-use crate::failed;
+use crate::error::failed;
 use crate::oauth::{Client, Token, bearer, header, query, read_secret, text_at};
 use crate::settings::{Settings, first_variable};
 use berm_state::Result;

@@ -1,62 +1,21 @@
 //! The `azurerm` backend: a blob for each workspace, locked by a lease on it.
 
+mod account;
 mod blob;
 mod cloud;
 mod container;
 mod identity;
 
+pub use account::Azure;
+
 use crate::aws::{elements, is_document};
-use crate::oauth::{Headers, header};
-use crate::settings::Settings;
-use crate::{Service, failed};
-use berm_state::{DEFAULT_WORKSPACE, Remote, Result};
+use crate::error::failed;
+use crate::oauth::header;
+use crate::service::Service;
+use berm_state::{Remote, Result};
 use blob::Blob;
-use container::{Call, Container};
-use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-
-pub struct Azure {
-    container: Container,
-    key: String,
-    takes_snapshots: bool,
-    /// The leases that this run holds, by blob. Every change to such a blob must name its lease.
-    leases: Mutex<BTreeMap<String, String>>,
-}
-
-impl Azure {
-    pub fn new(settings: &mut Settings) -> Result<Self> {
-        Ok(Self {
-            key: settings.required("key", &[])?,
-            takes_snapshots: settings.flag("snapshot", &["ARM_SNAPSHOT"])?,
-            container: Container::new(settings)?,
-            leases: Mutex::default(),
-        })
-    }
-
-    fn workspace_prefix(&self) -> String {
-        format!("{}env:", self.key)
-    }
-
-    fn blob_of(&self, workspace: &str) -> String {
-        if workspace == DEFAULT_WORKSPACE {
-            self.key.clone()
-        } else {
-            self.workspace_prefix() + workspace
-        }
-    }
-
-    fn leases(&self) -> MutexGuard<'_, BTreeMap<String, String>> {
-        self.leases.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn lease_header(&self, blob: &str) -> Headers {
-        self.leases()
-            .get(blob)
-            .map(|id| header("x-ms-lease-id", id))
-            .into_iter()
-            .collect()
-    }
-}
+use container::Call;
+use std::sync::Arc;
 
 impl Service for Azure {
     fn state(self: Arc<Self>, workspace: &str) -> Result<Arc<dyn Remote>> {

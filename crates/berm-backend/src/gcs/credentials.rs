@@ -1,7 +1,8 @@
 //! Whose token goes to Google. The first source that is set is taken, and if it fails no other is tried.
 
-use crate::aws::{encode, in_home, parse_time};
-use crate::failed;
+use crate::aws::{encode, parse_time};
+use crate::error::failed;
+use crate::home::in_home;
 use crate::oauth::{
     Client, Headers, Token, TokenCache, bearer, header, read_secret, refusal, text_at,
 };

@@ -1,8 +1,9 @@
 //! One workspace's object and its lock. Every write names the generation that it replaces.
 
-use super::{ENDPOINT, Gcs, STATE_SUFFIX};
+use super::Gcs;
+use super::bucket::{ENDPOINT, STATE_SUFFIX};
 use crate::aws::encode;
-use crate::failed;
+use crate::error::failed;
 use crate::oauth::{Headers, header, query, refusal};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use berm_state::{LockInfo, Remote, Result, StateError};

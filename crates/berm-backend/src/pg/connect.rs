@@ -1,8 +1,8 @@
 //! Reads a connection string as libpq does, with the `PG*` variables filling in, and connects.
 
 use super::tls::Tls;
+use crate::error::{causes, failed, unavailable};
 use crate::settings::first_variable;
-use crate::{causes, failed, unavailable};
 use berm_state::Result;
 use std::collections::BTreeMap;
 use std::fmt;

@@ -4,8 +4,9 @@ mod connect;
 mod tls;
 
 use crate::blocking::wait;
+use crate::error::{causes, failed, unavailable};
+use crate::service::Service;
 use crate::settings::Settings;
-use crate::{Service, causes, failed, unavailable};
 use berm_state::{LockInfo, Remote, Result, StateError};
 use connect::Target;
 use std::fmt;

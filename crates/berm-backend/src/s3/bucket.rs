@@ -74,9 +74,10 @@ impl Bucket {
             || tolerated.contains(&reply.status) && elements(&reply, "Code") != ["NoSuchBucket"];
         match reply.header("x-amz-bucket-region") {
             _ if reply.status / 100 == 2 || is_tolerated() => Ok(reply),
-            Some(region) if reply.status == 301 => {
-                Err(crate::failed(action, format!("the bucket is in {region}")))
-            }
+            Some(region) if reply.status == 301 => Err(crate::error::failed(
+                action,
+                format!("the bucket is in {region}"),
+            )),
             _ => Err(refusal(&action, &reply)),
         }
     }
@@ -103,7 +104,7 @@ impl Bucket {
                 };
             }
             if !is_document(&reply, "ListBucketResult") {
-                return Err(crate::failed(action, "the answer is no listing"));
+                return Err(crate::error::failed(action, "the answer is no listing"));
             }
             keys.extend(elements(&reply, "Key"));
             let Some(token) = elements(&reply, "NextContinuationToken").pop() else {
@@ -114,7 +115,7 @@ impl Bucket {
     }
 
     fn address(&self) -> Result<String> {
-        let mut url = self.aws.endpoint("s3")?;
+        let mut url = self.aws.client.endpoint("s3")?;
         let host = if self.path_style {
             None
         } else {

@@ -2,7 +2,7 @@
 
 use super::bucket::{Bucket, Call};
 use crate::aws::encode;
-use crate::failed;
+use crate::error::failed;
 use crate::settings::Settings;
 use berm_http::Url;
 use berm_state::Result;

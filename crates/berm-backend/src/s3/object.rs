@@ -2,7 +2,7 @@
 
 use super::S3;
 use super::bucket::{Call, Headers};
-use crate::failed;
+use crate::error::failed;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use berm_http::Reply;
 use berm_state::{LockInfo, Remote, Result, StateError};
@@ -226,6 +226,7 @@ impl fmt::Display for Object {
         self.backend
             .bucket
             .aws
+            .client
             .endpoints
             .custom("s3")
             .iter()

@@ -1,79 +1,22 @@
 //! The one graph of a configuration. Its nodes are blocks and its edges are references. Once built, it never changes.
 
+mod build;
 mod cycle;
 mod edges;
+mod index;
+mod node;
 mod nodes;
 mod rings;
 mod subscripts;
 
-pub use rings::{LateArguments, Split};
+pub use node::{Node, NodeId, NodeKind, Split};
+pub use rings::LateArguments;
 pub use subscripts::Subscript;
 
-use crate::{
-    ActionBlock, Check, Config, ListBlock, Local, ModuleCall, Output, ProviderKey, ResourceBlock,
-    Variable,
-};
-use berm_address::{ConfigResource, InstanceKey, Mode, ModulePath, ProviderConfig};
-use berm_diagnostic::{Diagnostics, Span};
-use berm_syntax::Traversal;
+use berm_address::{ConfigResource, Mode, ModulePath, ProviderConfig};
 use petgraph::graph::{DiGraph, NodeIndex};
-use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::fmt;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct NodeId(u32);
-
-impl NodeId {
-    /// The position among [`Graph::nodes`].
-    pub fn index(self) -> usize {
-        self.0 as usize
-    }
-}
-
-#[derive(Clone, Debug)]
-pub enum NodeKind {
-    /// Decides the instances of the node's module.
-    Expand(Arc<ModuleCall>),
-    /// Waits for all that is in the node's module.
-    Close,
-    Variable(Arc<Variable>),
-    Local(Arc<Local>),
-    Output(Arc<Output>),
-    Provider(ProviderConfig),
-    Resource(Arc<ResourceBlock>, ProviderConfig),
-    /// The second half of a resource that is in a cycle.
-    Completion(NodeId),
-    Check(Arc<Check>),
-    /// Decides the instances of an action. What triggers it does not need it, so it may refer to that.
-    Action(Arc<ActionBlock>, ProviderConfig),
-    List(Arc<ListBlock>, ProviderConfig),
-}
-
-#[derive(Debug)]
-pub struct Node {
-    pub id: NodeId,
-    pub module: ModulePath,
-    pub kind: NodeKind,
-    /// Without repeats.
-    pub needs: Vec<NodeId>,
-    /// Those among `needs` that are only ever named with a constant key, and those keys.
-    pub keyed_needs: BTreeMap<NodeId, Vec<InstanceKey>>,
-    /// Those among `needs` that are only ever named with a key of their resource or module, and not in `depends_on`.
-    pub subscripts: BTreeMap<NodeId, Vec<Subscript>>,
-    /// What `prevent_destroy` refers to.
-    pub guards: Vec<NodeId>,
-    /// Each reference to a resource or to a module's output.
-    pub references: Vec<(NodeId, Traversal)>,
-    /// Each reference that goes into the node's value or its instance keys, as opposed to one that only orders or checks.
-    pub inputs: Vec<(NodeId, Traversal)>,
-    pub split: Option<Split>,
-    pub provider_key: Option<ProviderKey>,
-    /// What `depends_on` names.
-    declared: Vec<NodeId>,
-    /// Those among `needs` that only `import` blocks refer to.
-    import_needs: Vec<NodeId>,
-}
 
 /// The managed resources whose pending changes make a data source wait for the apply.
 #[derive(Debug, Default)]
@@ -86,7 +29,7 @@ pub struct Blockers {
 #[derive(Debug, Default)]
 pub struct Graph {
     nodes: Vec<Node>,
-    index: nodes::Index,
+    index: index::Index,
     /// Every node after all that it needs.
     order: Vec<NodeId>,
     /// For each node, the resources that it needs directly or not.
@@ -96,29 +39,6 @@ pub struct Graph {
 }
 
 impl Graph {
-    /// `extra_providers` are configurations that only stored objects use.
-    pub fn build(
-        config: &Config,
-        extra_providers: &BTreeSet<ProviderConfig>,
-        late: LateArguments,
-    ) -> Result<Self, Diagnostics> {
-        let mut graph = Self::default();
-        let mut diagnostics = Diagnostics::new();
-        graph.add_nodes(config, extra_providers, &mut diagnostics);
-        if !diagnostics.has_errors() {
-            let late = graph.add_edges(config, extra_providers, late, &mut diagnostics);
-            graph.split_rings(late);
-        }
-        diagnostics.into_result(())?;
-        graph.order = graph.sort()?;
-        graph.upstream = graph.find_upstream(|_, _| true);
-        if graph.nodes.iter().any(|node| !node.import_needs.is_empty()) {
-            graph.upstream_without_imports =
-                Some(graph.find_upstream(|node, need| !node.import_needs.contains(need)));
-        }
-        Ok(graph)
-    }
-
     pub fn nodes(&self) -> &[Node] {
         &self.nodes
     }
@@ -337,114 +257,5 @@ impl Graph {
             .into_iter()
             .map(ids)
             .collect()
-    }
-
-    fn sort(&self) -> Result<Vec<NodeId>, Diagnostics> {
-        let mut order = Vec::new();
-        let mut cycles = Diagnostics::new();
-        for component in self.components() {
-            let members: Vec<&Node> = component.into_iter().map(|id| self.node(id)).collect();
-            match members.as_slice() {
-                [only] if !only.needs.contains(&only.id) => order.push(only.id),
-                _ => cycles.push(cycle::cycle(self, members)),
-            }
-        }
-        cycles.into_result(order)
-    }
-
-    /// For each node, the resources that it reaches by the edges that `follows` accepts.
-    fn find_upstream(&self, follows: impl Fn(&Node, &NodeId) -> bool) -> Vec<Arc<[NodeId]>> {
-        let mut found: HashMap<NodeId, Arc<[NodeId]>> = HashMap::with_capacity(self.nodes.len());
-        for node in self.in_order() {
-            let needs = || node.needs.iter().filter(|need| follows(node, need));
-            let inherited: Vec<_> = needs()
-                .filter_map(|need| found.get(need))
-                .filter(|all| !all.is_empty())
-                .collect();
-            let mut all: Vec<NodeId> = needs()
-                .copied()
-                .filter(|need| self.node(*need).block().is_some())
-                .collect();
-            let resources = match inherited.as_slice() {
-                [only] if all.is_empty() => Arc::clone(only),
-                _ => {
-                    all.extend(inherited.iter().flat_map(|resources| resources.iter()));
-                    all.sort();
-                    all.dedup();
-                    all.into()
-                }
-            };
-            found.insert(node.id, resources);
-        }
-        self.nodes
-            .iter()
-            .map(|node| found.remove(&node.id).unwrap_or_default())
-            .collect()
-    }
-}
-
-impl Node {
-    pub fn block(&self) -> Option<&Arc<ResourceBlock>> {
-        match &self.kind {
-            NodeKind::Resource(block, _) => Some(block),
-            _ => None,
-        }
-    }
-
-    pub fn used_provider(&self) -> Option<&ProviderConfig> {
-        match &self.kind {
-            NodeKind::Resource(_, provider)
-            | NodeKind::Action(_, provider)
-            | NodeKind::List(_, provider) => Some(provider),
-            _ => None,
-        }
-    }
-
-    pub fn resource(&self) -> Option<ConfigResource> {
-        Some(ConfigResource {
-            module: self.module.clone(),
-            name: self.block()?.name.clone(),
-        })
-    }
-
-    pub fn span(&self) -> Option<&Span> {
-        match &self.kind {
-            NodeKind::Expand(call) => Some(&call.span),
-            NodeKind::Variable(variable) => Some(&variable.span),
-            NodeKind::Local(local) => Some(&local.span),
-            NodeKind::Output(output) => Some(&output.span),
-            NodeKind::Resource(block, _) => Some(&block.span),
-            NodeKind::Check(check) => Some(&check.span),
-            NodeKind::Action(action, _) => Some(&action.span),
-            NodeKind::List(list, _) => Some(&list.span),
-            NodeKind::Close | NodeKind::Provider(_) | NodeKind::Completion(_) => None,
-        }
-    }
-
-    /// The name within its module, such as `var.size`. Empty for the nodes of a module call and for providers.
-    pub fn local_name(&self) -> String {
-        match &self.kind {
-            NodeKind::Variable(variable) => format!("var.{}", variable.name),
-            NodeKind::Local(local) => format!("local.{}", local.name),
-            NodeKind::Output(output) => format!("output.{}", output.name),
-            NodeKind::Resource(block, _) => block.name.to_string(),
-            NodeKind::Check(check) => format!("check.{}", check.name),
-            NodeKind::Action(action, _) => format!("action.{}", action.name),
-            NodeKind::List(list, _) => format!("list.{}", list.name),
-            NodeKind::Completion(_) => "(completion)".to_owned(),
-            NodeKind::Expand(_) | NodeKind::Close | NodeKind::Provider(_) => String::new(),
-        }
-    }
-}
-
-impl fmt::Display for Node {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.kind {
-            NodeKind::Provider(address) => address.fmt(f),
-            NodeKind::Expand(_) => write!(f, "{} (expand)", self.module),
-            NodeKind::Close => write!(f, "{} (close)", self.module),
-            _ if self.module.is_root() => f.write_str(&self.local_name()),
-            _ => write!(f, "{}.{}", self.module, self.local_name()),
-        }
     }
 }

@@ -1,30 +1,11 @@
-//! Makes a node for each block, and finds nodes by name.
+//! Makes a node for each block.
 
+use super::index::Members;
 use super::{Graph, Node, NodeId, NodeKind};
 use crate::{Config, Module, ProviderKey, ProviderName};
-use berm_address::{ConfigResource, ModulePath, ProviderConfig, ResourceName};
+use berm_address::{ConfigResource, ModulePath, ProviderConfig};
 use berm_diagnostic::{Diagnostic, Diagnostics, Span};
-use berm_value::Str;
-use std::collections::{BTreeMap, BTreeSet, HashMap};
-
-#[derive(Debug, Default)]
-pub(super) struct Index {
-    pub modules: HashMap<ModulePath, Members>,
-    pub resources: HashMap<ConfigResource, NodeId>,
-    pub actions: HashMap<ConfigResource, NodeId>,
-    pub lists: HashMap<ResourceName, NodeId>,
-    pub providers: HashMap<ProviderConfig, NodeId>,
-}
-
-/// The nodes of one module. The root has neither `expand` nor `close`.
-#[derive(Debug, Default)]
-pub(super) struct Members {
-    pub expand: Option<NodeId>,
-    pub close: Option<NodeId>,
-    pub variables: HashMap<Str, NodeId>,
-    pub locals: HashMap<Str, NodeId>,
-    pub outputs: HashMap<Str, NodeId>,
-}
+use std::collections::{BTreeMap, BTreeSet};
 
 impl Graph {
     pub(super) fn add_nodes(

@@ -1,5 +1,6 @@
 //! Breaks cycles that run through arguments which an object can be created without and given afterwards.
 
+use super::node::Split;
 use super::{Graph, NodeId, NodeKind};
 use crate::ResourceBlock;
 use berm_address::ResourceName;
@@ -9,15 +10,6 @@ use std::collections::{BTreeSet, HashSet};
 
 /// Names the arguments of a resource type that can wait.
 pub type LateArguments<'a> = &'a dyn Fn(&ResourceName) -> &'static [&'static str];
-
-/// A resource in a cycle is two nodes. Its own leaves `arguments` out, and its completion adds them.
-#[derive(Debug)]
-pub struct Split {
-    pub completion: NodeId,
-    pub arguments: &'static [&'static str],
-    /// The references in those arguments, which have no value before the completion.
-    pub references: HashSet<Span>,
-}
 
 /// What one node needs only for arguments that can wait.
 #[derive(Default)]

@@ -5,8 +5,7 @@ use std::path::PathBuf;
 use berm_address::ProviderSource;
 use berm_http::Url;
 
-use super::string;
-use super::syntax::Node;
+use super::syntax::{Node, string};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Method {

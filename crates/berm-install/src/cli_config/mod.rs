@@ -15,7 +15,7 @@ use berm_diagnostic::Diagnostic;
 use crate::read_optional;
 use helper::Helper;
 pub use method::{Method, Source};
-use syntax::Node;
+use syntax::{Node, string};
 
 /// Has no `Debug`, since it holds tokens.
 #[derive(Clone, Default)]
@@ -251,10 +251,6 @@ fn settings_by_host<'a>(
         Some((host.trim_end_matches(":443").to_lowercase(), value))
     };
     blocks.members().into_iter().filter_map(find)
-}
-
-fn string<'a>(key: &str, node: &'a Node) -> Result<&'a str, String> {
-    node.text().ok_or_else(|| format!("{key} must be a string"))
 }
 
 /// Replaces `$NAME` and `${NAME}` from the environment.

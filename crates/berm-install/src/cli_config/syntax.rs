@@ -172,3 +172,7 @@ impl Node {
         }
     }
 }
+
+pub(super) fn string<'a>(key: &str, node: &'a Node) -> std::result::Result<&'a str, String> {
+    node.text().ok_or_else(|| format!("{key} must be a string"))
+}

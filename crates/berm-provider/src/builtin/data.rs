@@ -4,7 +4,7 @@ use berm_address::ProviderSource;
 use berm_value::schema::{Attribute, Block};
 use berm_value::{Type, Value, json};
 
-use super::{Result, attribute, field, with_field};
+use super::fields::{Result, attribute, field, with_field};
 use crate::{
     IdentitySchema, ImportTarget, MoveRequest, Planned, ProviderDiagnostic, RawState, RemoteObject,
     ResourceSchema,

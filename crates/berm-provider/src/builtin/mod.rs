@@ -1,6 +1,7 @@
 //! The built-in provider, `terraform.io/builtin/terraform`.
 
 mod data;
+mod fields;
 mod functions;
 mod literal;
 mod remote_state;
@@ -21,8 +22,7 @@ use crate::{
 use crate::{
     Planned, Provider, ProviderDiagnostic, RawState, RemoteObject, Reply, ResourceSchema, Schemas,
 };
-
-type Result<T> = std::result::Result<T, ProviderDiagnostic>;
+use fields::Result;
 
 static SCHEMAS: LazyLock<Arc<Schemas>> = LazyLock::new(|| all_schemas(false));
 static SCHEMAS_WITH_STORE: LazyLock<Arc<Schemas>> = LazyLock::new(|| all_schemas(true));
@@ -51,24 +51,6 @@ fn all_schemas(has_store: bool) -> Arc<Schemas> {
     );
     schemas.capabilities.move_resource_state = true;
     Arc::new(schemas)
-}
-
-/// An attribute of an object, or null.
-fn field(object: &Value, name: &str) -> Value {
-    object
-        .get(name)
-        .cloned()
-        .unwrap_or_else(|| Value::null(berm_value::Type::Dynamic))
-}
-
-fn with_field(object: &Value, name: &str, value: Value) -> Value {
-    let mut fields = object.as_fields().cloned().unwrap_or_default();
-    fields.insert(name.into(), value);
-    Value::object(fields)
-}
-
-fn attribute(name: &str) -> berm_value::Path {
-    berm_value::Path(vec![berm_value::Step::Attr(name.into())])
 }
 
 #[derive(Clone, Default)]

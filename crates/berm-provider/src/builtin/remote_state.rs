@@ -4,7 +4,7 @@ use berm_state::{DEFAULT_WORKSPACE, RemoteStateReader, RemoteStateSource, StateE
 use berm_value::schema::{Attribute, Block};
 use berm_value::{Marks, Type, Value, json};
 
-use super::{Result, attribute, field, with_field};
+use super::fields::{Result, attribute, field, with_field};
 use crate::{ProviderDiagnostic, ResourceSchema};
 
 pub const TYPE: &str = "terraform_remote_state";

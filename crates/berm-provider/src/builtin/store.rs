@@ -3,7 +3,7 @@
 use berm_value::schema::{Attribute, Block, NestedBlock, Nesting};
 use berm_value::{Type, Value};
 
-use super::{Result, attribute, field, with_field};
+use super::fields::{Result, attribute, field, with_field};
 use crate::{Planned, ProviderDiagnostic};
 
 pub const NAME: &str = "store";

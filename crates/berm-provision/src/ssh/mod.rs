@@ -1,13 +1,15 @@
 //! Commands on another machine, through OpenSSH's `ssh`.
 
+mod quote;
 mod settings;
 
 use std::time::{Duration, Instant};
 
 use tokio::process::Command;
 
-use crate::child::{self, Input, Outcome};
-use crate::{Arguments, OnLine};
+use crate::Arguments;
+use crate::child::{self, Input, OnLine, Outcome};
+pub use quote::quote;
 use settings::Settings;
 pub use settings::schema;
 
@@ -86,11 +88,6 @@ impl Session {
             ..outcome
         })
     }
-}
-
-/// One word for a POSIX shell.
-pub fn quote(word: &str) -> String {
-    format!("'{}'", word.replace('\'', r"'\''"))
 }
 
 /// A quoted path that no program takes for an option. A relative one starts in the home folder.

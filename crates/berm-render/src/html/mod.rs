@@ -1,8 +1,11 @@
 //! A plan as one page that needs nothing else. It can be read without its script, which only filters and folds.
 
 mod diagnostics;
+mod escape;
 mod picture;
 mod traffic;
+
+pub(crate) use escape::escape;
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
@@ -187,13 +190,4 @@ fn listing(text: &StyledText) -> String {
         }
     }
     format!("<pre>{}</pre>", html.trim_end())
-}
-
-/// For an element's content, and for an attribute in double quotes.
-pub(crate) fn escape(text: impl Display) -> String {
-    text.to_string()
-        .replace('&', "&amp;")
-        .replace('<', "&lt;")
-        .replace('>', "&gt;")
-        .replace('"', "&quot;")
 }

@@ -3,7 +3,7 @@
 use berm_address::ActionInstance;
 use berm_plan::{Invocation, Trigger};
 
-use super::stream::resource;
+use super::address::resource;
 use super::value::{sensitive_mask, unknown_mask};
 use super::{Fields, Json, instance_key};
 

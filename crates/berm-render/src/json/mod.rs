@@ -1,6 +1,7 @@
 //! Terraform's JSON formats. They are built as text, since numbers keep every digit and fields keep their order.
 
 mod actions;
+mod address;
 mod checks;
 mod configuration;
 pub(crate) mod diagnostic;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
-use berm_address::{InstanceKey, Mode, Resource, ResourceInstance};
+use berm_address::{InstanceKey, Mode, Resource};
 use berm_diagnostic::Diagnostic;
 use berm_explain::{Explanation, Statement};
 use berm_plan::{
@@ -12,8 +12,9 @@ use berm_plan::{
 };
 use berm_state::{Output, Slot, TERRAFORM_VERSION};
 
+use super::address::resource;
 use super::traffic::traffic_fields;
-use super::{Fields, Json, actions, diagnostic, instance_key, plan};
+use super::{Fields, Json, actions, diagnostic, plan};
 use crate::text::deferred::deferral_words;
 use crate::text::plan::{applied_line, tally_line};
 use crate::text::progress::{Id, Running, id_suffix, words};
@@ -433,26 +434,6 @@ fn finish(fields: Fields, kind: &str) -> String {
 
 fn hook(slot: &Slot) -> Fields {
     Fields::new().set("resource", resource(&slot.address))
-}
-
-pub(super) fn resource(address: &ResourceInstance) -> Fields {
-    Fields::new()
-        .set("addr", Json::of(address))
-        .set("module", Json::of(&address.resource.module))
-        .set(
-            "resource",
-            &format!("{}{}", address.resource.name, address.key),
-        )
-        .set(
-            "implied_provider",
-            address.kind().split('_').next().unwrap_or_default(),
-        )
-        .set("resource_type", address.kind())
-        .set("resource_name", &address.resource.name.name)
-        .set(
-            "resource_key",
-            instance_key(&address.key).unwrap_or_else(Json::null),
-        )
 }
 
 fn verb(action: Action) -> &'static str {

@@ -1,6 +1,6 @@
 //! A saved plan's errors and warnings in a comment.
 
-use super::{SHARE, block, code, fitting, shortened};
+use super::blocks::{SHARE, block, code, fitting, shortened};
 use crate::saved_diagnostics::notices;
 use berm_plan::SavedDiagnostic;
 

@@ -1,6 +1,6 @@
 //! A plan's traffic in a comment. The signs stand in the first column, where GitHub colours a diff by them.
 
-use super::{SHARE, block, shortened};
+use super::blocks::{SHARE, block, shortened};
 use crate::text::traffic::{MAX_LINES, columns};
 use crate::traffic::{footnote, lines};
 use berm_traffic::Traffic;

@@ -7,11 +7,9 @@ use berm_plan::{Event, Operation, RefreshEvent};
 use berm_state::Slot;
 use berm_value::Str;
 
-use super::refresh::{RefreshProgress, throttled};
+use super::refresh::{REMINDER, RefreshProgress, throttled};
 use crate::style::{BOLD, paint};
 
-/// How often a long operation is mentioned again.
-pub(super) const REMINDER: Duration = Duration::from_secs(10);
 /// A reminder shortens an id to this many characters.
 const MAX_ID: usize = 80;
 

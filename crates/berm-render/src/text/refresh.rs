@@ -6,8 +6,6 @@ use std::time::Duration;
 use berm_plan::{Event, Operation, RefreshEvent};
 use berm_state::Slot;
 
-use super::progress::REMINDER;
-
 /// Counts the objects of the refresh that is under way, if one is.
 #[derive(Default)]
 pub(crate) struct RefreshProgress(Option<Refresh>);
@@ -84,6 +82,9 @@ pub(crate) fn throttled(limit: &str, per_second: u32) -> String {
         "Throttling reads to stay under the rate limit of {limit}, which is {per_second} calls a second..."
     )
 }
+
+/// How often a long operation is mentioned again.
+pub(super) const REMINDER: Duration = Duration::from_secs(10);
 
 #[cfg(test)]
 mod tests {

@@ -9,7 +9,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::{Disk, DiskFile, optional, with_suffix};
+use super::{Disk, optional, overwrite, with_suffix};
 
 const HEADER: &str = "berm pending 1\n";
 
@@ -100,21 +100,6 @@ pub fn settle(disk: &dyn Disk, path: &Path) -> io::Result<()> {
         overwrite(&*disk.open(path)?.0, &content.bytes)?;
     }
     disk.remove(&pending)
-}
-
-/// Makes `bytes` the file's whole and durable content, with no guard against a crash.
-pub fn overwrite(file: &dyn DiskFile, bytes: &[u8]) -> io::Result<()> {
-    let length = usize::try_from(file.length()?).map_err(io::Error::other)?;
-    if length <= bytes.len() {
-        file.write_at(0, bytes)?;
-        return file.sync();
-    }
-    // Spaces cover the old end in the same write, so a kill before the truncation leaves valid JSON.
-    let mut padded = bytes.to_vec();
-    padded.resize(length, b' ');
-    file.write_at(0, &padded)?;
-    file.set_length(bytes.len() as u64)?;
-    file.sync()
 }
 
 impl<'a> Pending<'a> {

@@ -119,7 +119,7 @@ impl dyn Disk {
         if created {
             self.share(path, state);
         }
-        in_place::overwrite(&*file, bytes)
+        overwrite(&*file, bytes)
     }
 }
 
@@ -150,4 +150,19 @@ pub fn hidden_beside(path: &Path, suffix: &str) -> PathBuf {
         ".{}.{suffix}",
         name.strip_prefix('.').unwrap_or(&name)
     ))
+}
+
+/// Makes `bytes` the file's whole and durable content, with no guard against a crash.
+pub fn overwrite(file: &dyn DiskFile, bytes: &[u8]) -> io::Result<()> {
+    let length = usize::try_from(file.length()?).map_err(io::Error::other)?;
+    if length <= bytes.len() {
+        file.write_at(0, bytes)?;
+        return file.sync();
+    }
+    // Spaces cover the old end in the same write, so a kill before the truncation leaves valid JSON.
+    let mut padded = bytes.to_vec();
+    padded.resize(length, b' ');
+    file.write_at(0, &padded)?;
+    file.set_length(bytes.len() as u64)?;
+    file.sync()
 }

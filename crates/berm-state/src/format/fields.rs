@@ -1,7 +1,9 @@
 //! JSON objects taken apart and put together field by field, so that values can stay as text.
 
 use std::collections::BTreeMap;
+use std::str::FromStr;
 
+use berm_address::AddressError;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
@@ -11,7 +13,7 @@ use crate::Extra;
 pub struct Fields<'a>(BTreeMap<String, &'a RawValue>);
 
 impl<'a> Fields<'a> {
-    pub fn parse(json: &'a str) -> Result<Self, FormatError> {
+    pub fn parse(json: &'a str) -> Result<Self> {
         serde_json::from_str(json).map(Self).map_err(|error| {
             FormatError(match error.classify() {
                 serde_json::error::Category::Data => "a JSON object was expected".to_owned(),
@@ -28,19 +30,16 @@ impl<'a> Fields<'a> {
             .filter(|json| *json != "null")
     }
 
-    pub fn optional<T: Deserialize<'a>>(&mut self, name: &str) -> Result<Option<T>, FormatError> {
+    pub fn optional<T: Deserialize<'a>>(&mut self, name: &str) -> Result<Option<T>> {
         let value = self.raw(name).map(serde_json::from_str).transpose();
         value.map_err(|_| FormatError(format!("the field {name:?} has a value of the wrong kind")))
     }
 
-    pub fn or_default<T: Deserialize<'a> + Default>(
-        &mut self,
-        name: &str,
-    ) -> Result<T, FormatError> {
+    pub fn or_default<T: Deserialize<'a> + Default>(&mut self, name: &str) -> Result<T> {
         Ok(self.optional(name)?.unwrap_or_default())
     }
 
-    pub fn required<T: Deserialize<'a>>(&mut self, name: &str) -> Result<T, FormatError> {
+    pub fn required<T: Deserialize<'a>>(&mut self, name: &str) -> Result<T> {
         self.optional(name)?
             .ok_or_else(|| FormatError(format!("the field {name:?} is missing")))
     }
@@ -65,7 +64,7 @@ impl Builder {
         self.0.push_str(json);
     }
 
-    pub fn put(&mut self, name: &str, value: &impl Serialize) -> Result<(), FormatError> {
+    pub fn put(&mut self, name: &str, value: &impl Serialize) -> Result<()> {
         self.raw(
             name,
             &serde_json::to_string(value).map_err(|error| FormatError(error.to_string()))?,
@@ -82,4 +81,11 @@ impl Builder {
         self.0.push_str(if self.0.is_empty() { "{}" } else { "}" });
         self.0
     }
+}
+
+pub(super) type Result<T> = std::result::Result<T, FormatError>;
+
+pub(super) fn parse<T: FromStr<Err = AddressError>>(text: String) -> Result<T> {
+    text.parse()
+        .map_err(|error: AddressError| FormatError(error.to_string()))
 }

@@ -11,8 +11,7 @@ use berm_value::json;
 use serde_json::value::RawValue;
 
 use super::FormatError;
-use super::fields::Fields;
-use super::read::{Result, parse};
+use super::fields::{Fields, Result, parse};
 use crate::{Attributes, Object, Output, State};
 
 pub const VERSION: u64 = 3;

@@ -1,31 +1,20 @@
 //! Terraform's state file, format 4. Format 3 is read too.
 
+mod error;
 mod fields;
 mod legacy;
 pub(crate) mod read;
 pub(crate) mod text;
+mod version;
 pub(crate) mod write;
 
 #[cfg(test)]
 mod tests;
 
+pub use error::FormatError;
+pub use version::TERRAFORM_VERSION;
+
 use crate::State;
-
-/// The release of Terraform that berm stands in for, as it tells state files and providers.
-pub const TERRAFORM_VERSION: &str = "1.15.5";
-
-const FORMAT_VERSION: u64 = 4;
-
-/// Never quotes a value, since any may be secret.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{0}")]
-pub struct FormatError(pub(crate) String);
-
-impl FormatError {
-    fn within(self, place: impl std::fmt::Display) -> Self {
-        Self(format!("in {place}, {}", self.0))
-    }
-}
 
 /// Whether this is the content of a file in format 3, which berm cannot write again.
 pub(crate) fn is_legacy(bytes: &[u8]) -> bool {

@@ -1,20 +1,18 @@
 //! From the text of a state file to a `State`.
 
 use std::collections::BTreeMap;
-use std::str::FromStr;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use berm_address::{
-    AddressError, BlockSet, DeposedKey, InstanceKey, Mode, ProviderConfig, Resource, ResourceName,
+    BlockSet, DeposedKey, InstanceKey, Mode, ProviderConfig, Resource, ResourceName,
 };
 use berm_value::{Path, Step, Value, json};
 use serde_json::value::RawValue;
 
-use super::fields::Fields;
-use super::{FORMAT_VERSION, FormatError, legacy, text};
+use super::fields::{Fields, Result, parse};
+use super::version::FORMAT_VERSION;
+use super::{FormatError, legacy, text};
 use crate::{Attributes, Object, Output, Slot, State};
-
-pub(super) type Result<T> = std::result::Result<T, FormatError>;
 
 pub fn state(json: &str) -> Result<State> {
     let mut fields = Fields::parse(json)?;
@@ -79,11 +77,6 @@ fn typed_value(fields: &mut Fields) -> Result<Value> {
         json::decode_type(ty.get()).map_err(|_| FormatError("the type is not valid".to_owned()))?;
     let value = json::decode(fields.raw("value").unwrap_or("null"), &ty);
     value.map_err(|_| FormatError("the value does not fit its type".to_owned()))
-}
-
-pub(super) fn parse<T: FromStr<Err = AddressError>>(text: String) -> Result<T> {
-    text.parse()
-        .map_err(|error: AddressError| FormatError(error.to_string()))
 }
 
 fn address(fields: &mut Fields) -> Result<Resource> {

@@ -5,7 +5,8 @@ use berm_address::{InstanceKey, Resource};
 use berm_value::{Path, Step, Value, json};
 
 use super::fields::Builder;
-use super::{FORMAT_VERSION, FormatError, TERRAFORM_VERSION};
+use super::version::FORMAT_VERSION;
+use super::{FormatError, TERRAFORM_VERSION};
 use crate::{Attributes, Extra, Instance, Object, Output, ResourceState, State};
 
 type Result<T> = std::result::Result<T, FormatError>;

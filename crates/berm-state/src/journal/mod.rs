@@ -1,6 +1,7 @@
 //! The journal: a result is durable here before anyone hears of it, and reaches the state file a little later.
 
 mod change;
+mod entry;
 mod frame;
 mod ledger;
 mod queue;
@@ -12,14 +13,12 @@ mod writer;
 mod tests;
 
 use std::path::Path;
-use std::sync::Arc;
 use std::sync::mpsc;
 
-use berm_address::{DeposedKey, ProviderConfig, ResourceInstance};
-use serde::{Deserialize, Serialize};
 use tokio::sync::oneshot;
 
-use crate::{CheckResult, Object, Output, Result, State, StateError};
+use crate::{Result, State, StateError};
+pub use entry::{Entry, Intent};
 pub(crate) use frame::renewed;
 pub use queue::Queue;
 use queue::Request;
@@ -29,55 +28,6 @@ pub(crate) use writer::Writer;
 
 /// Encoding a value recurses as deep as the value is nested.
 const STACK_SIZE: usize = 64 << 20;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Intent {
-    Create,
-    Update,
-    Delete,
-}
-
-#[derive(Clone, Debug)]
-pub enum Entry {
-    /// A provider is about to be asked for a change. `SetObject`, `RemoveObject` or `Settle` for the same object is
-    /// the answer. A create that never gets one is in doubt, and later runs name it, even after `finish`.
-    Intend {
-        address: ResourceInstance,
-        deposed: Option<DeposedKey>,
-        intent: Intent,
-    },
-    /// The provider has answered, and the state stays as it is.
-    Settle {
-        address: ResourceInstance,
-        deposed: Option<DeposedKey>,
-    },
-    SetObject {
-        address: ResourceInstance,
-        deposed: Option<DeposedKey>,
-        provider: ProviderConfig,
-        object: Arc<Object>,
-    },
-    RemoveObject {
-        address: ResourceInstance,
-        deposed: Option<DeposedKey>,
-    },
-    /// Puts the current object aside under `key`, if there is one.
-    Depose {
-        address: ResourceInstance,
-        key: DeposedKey,
-    },
-    SetOutput {
-        name: String,
-        output: Output,
-    },
-    RemoveOutput {
-        name: String,
-    },
-    SetCheckResults(Vec<CheckResult>),
-    /// Replaces the content. Also takes the lineage unless it is empty, and the serial if it is higher.
-    Replace(State),
-}
 
 /// A handle on the writer. Clones share it.
 #[derive(Clone)]

@@ -1,13 +1,14 @@
 use std::os::unix::fs::PermissionsExt;
 use std::time::Duration;
 
+use berm_address::ResourceInstance;
 use berm_value::Value;
 use tempfile::TempDir;
 
 use super::*;
 use crate::disk::{RealDisk, STEPS_LEFT};
 use crate::lock::Lock;
-use crate::{Attributes, LockRequest, StateFile};
+use crate::{Attributes, LockRequest, Object, Output, StateFile};
 
 const FORMAT_1: &[u8] = include_bytes!("../../fixtures/format-1.journal");
 

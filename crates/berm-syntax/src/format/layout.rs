@@ -2,7 +2,7 @@
 
 use berm_value::text::graphemes;
 
-use super::Word;
+use super::word::Word;
 use crate::lexer::Kind;
 
 /// A line in three parts, any of which may be empty. A heredoc, however long, lies within one line.

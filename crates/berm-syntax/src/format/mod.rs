@@ -6,40 +6,15 @@ mod layout;
 mod spelling;
 #[cfg(test)]
 mod tests;
+mod word;
 
-use std::borrow::Cow;
 use std::sync::Arc;
 
 use berm_diagnostic::{Diagnostics, Source};
 
 use crate::lexer::{self, Kind};
 use crate::parse;
-
-/// A token as it will be written. A `#` or `//` comment includes the end of its line.
-#[derive(Clone)]
-struct Word<'a> {
-    kind: Kind,
-    text: Cow<'a, str>,
-    /// Where it starts in the source.
-    start: u32,
-    /// The spaces to write before it.
-    spaces: usize,
-}
-
-impl<'a> Word<'a> {
-    fn new(kind: Kind, text: impl Into<Cow<'a, str>>) -> Word<'a> {
-        Word {
-            kind,
-            text: text.into(),
-            start: 0,
-            spaces: 0,
-        }
-    }
-
-    fn ends_line(&self) -> bool {
-        self.kind == Kind::Newline || self.kind == Kind::Comment && self.text.ends_with('\n')
-    }
-}
+use word::Word;
 
 /// Formats a file of native syntax. One with syntax errors is refused.
 pub fn format(source: &Arc<Source>) -> Result<String, Diagnostics> {

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use berm_diagnostic::Span;
 
-use super::Word;
+use super::word::Word;
 use crate::body::Form;
 use crate::lexer::Kind;
 use crate::{Block, Body, quote};

@@ -1,12 +1,13 @@
 //! Takes the arguments and nested blocks of one block of a test file.
 
 use berm_address::Target;
-use berm_diagnostic::{Diagnostic, Diagnostics, Span};
+use berm_diagnostic::{Diagnostic, Diagnostics, Span, read_source};
 use berm_syntax::{Block, Body, Content, Expr, Shape};
 use berm_value::{Str, Type, Value, convert};
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 use std::fmt::Display;
+use std::path::Path;
 
 pub(super) struct Arguments<'a> {
     pub content: Content,
@@ -140,4 +141,37 @@ pub(super) fn declare<K: Ord + Display, T>(
         Entry::Vacant(place) => place.insert(item),
     };
     None
+}
+
+/// `None` if the file cannot be read or has a syntax error.
+pub(super) fn parse(path: &Path, problems: &mut Diagnostics) -> Option<Body> {
+    let source = problems.take(read_source(path))?;
+    let parse = if source.name.ends_with(".json") {
+        berm_syntax::parse_json
+    } else {
+        berm_syntax::parse
+    };
+    let (body, found) = parse(&source);
+    problems.take(found.into_result(body))
+}
+
+/// The names of the files in `folder` that have one of the endings, in order.
+pub(crate) fn list(folder: &Path, endings: &[&str]) -> Result<Vec<String>, Diagnostic> {
+    let entries = std::fs::read_dir(folder)
+        .and_then(Iterator::collect::<Result<Vec<_>, _>>)
+        .map_err(|error| {
+            Diagnostic::error(
+                "Unreadable directory",
+                format!("Cannot list {}: {error}.", folder.display()),
+            )
+        })?;
+    let files = entries.iter().filter(|entry| !entry.path().is_dir());
+    let mut names: Vec<String> = files
+        .map(|entry| entry.file_name().to_string_lossy().into_owned())
+        .collect();
+    names.retain(|name| {
+        !name.starts_with('.') && endings.iter().any(|ending| name.ends_with(ending))
+    });
+    names.sort();
+    Ok(names)
 }

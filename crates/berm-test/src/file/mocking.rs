@@ -127,7 +127,7 @@ impl Mocks {
         let names = super::list(folder, &[".tfmock.hcl", ".tfmock.json"])
             .map_err(|error: Diagnostic| error.at(span));
         for name in problems.take(names).unwrap_or_default() {
-            if let Some(body) = super::parse(&folder.join(name), problems) {
+            if let Some(body) = super::arguments::parse(&folder.join(name), problems) {
                 self.add(Arguments::new(&body, &[], &Self::BLOCKS, problems));
             }
         }

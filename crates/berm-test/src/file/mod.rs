@@ -4,12 +4,13 @@ mod arguments;
 mod mocking;
 mod run;
 
+pub(crate) use arguments::list;
 pub(crate) use mocking::{Answer, Mocks, Overrides};
 pub(crate) use run::{Expected, ModuleSource, Run};
 
-use arguments::{Arguments, declare, duplicate, label};
+use arguments::{Arguments, declare, duplicate, label, parse};
 use berm_config::{ProviderName, Variable};
-use berm_diagnostic::{Diagnostic, Diagnostics, Span, read_source};
+use berm_diagnostic::{Diagnostic, Diagnostics, Span};
 use berm_syntax::{Block, Body, Expr, Shape};
 use berm_value::Str;
 use std::collections::{BTreeMap, HashSet};
@@ -116,37 +117,4 @@ impl TestFile {
         };
         problems.extend(declare(&mut self.providers, name, provider, &block.span));
     }
-}
-
-/// `None` if the file cannot be read or has a syntax error.
-fn parse(path: &Path, problems: &mut Diagnostics) -> Option<Body> {
-    let source = problems.take(read_source(path))?;
-    let parse = if source.name.ends_with(".json") {
-        berm_syntax::parse_json
-    } else {
-        berm_syntax::parse
-    };
-    let (body, found) = parse(&source);
-    problems.take(found.into_result(body))
-}
-
-/// The names of the files in `folder` that have one of the endings, in order.
-pub(crate) fn list(folder: &Path, endings: &[&str]) -> Result<Vec<String>, Diagnostic> {
-    let entries = std::fs::read_dir(folder)
-        .and_then(Iterator::collect::<Result<Vec<_>, _>>)
-        .map_err(|error| {
-            Diagnostic::error(
-                "Unreadable directory",
-                format!("Cannot list {}: {error}.", folder.display()),
-            )
-        })?;
-    let files = entries.iter().filter(|entry| !entry.path().is_dir());
-    let mut names: Vec<String> = files
-        .map(|entry| entry.file_name().to_string_lossy().into_owned())
-        .collect();
-    names.retain(|name| {
-        !name.starts_with('.') && endings.iter().any(|ending| name.ends_with(ending))
-    });
-    names.sort();
-    Ok(names)
 }

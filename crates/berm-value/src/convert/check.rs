@@ -1,32 +1,12 @@
 //! Whether values of one type can be converted to another, judged by the types alone.
 
+use super::shape::{kind, parts};
 use super::unify::Unifier;
 use crate::{ObjectType, Step, Type, Value, ValueError};
 
 /// Why no value of type `given` converts to `wanted`, or `None` if some may.
 pub fn mismatch(given: &Type, wanted: &Type) -> Option<ValueError> {
     Unifier { lossy: true }.check(given, wanted).err()
-}
-
-pub(super) fn kind(ty: &Type) -> &'static str {
-    match ty {
-        Type::Dynamic => "dynamic",
-        Type::Bool | Type::Number | Type::String => "primitive",
-        Type::List(_) => "list",
-        Type::Set(_) => "set",
-        Type::Map(_) => "map",
-        Type::Tuple(_) => "tuple",
-        Type::Object(_) => "object",
-    }
-}
-
-/// The types directly inside a type.
-pub(super) fn parts(ty: &Type) -> Vec<Type> {
-    match ty {
-        Type::Tuple(elements) => elements.to_vec(),
-        Type::Object(object) => object.attributes.values().cloned().collect(),
-        _ => ty.element().cloned().into_iter().collect(),
-    }
 }
 
 impl Unifier {

@@ -1,6 +1,7 @@
 //! Converting a value to a type constraint.
 
 mod check;
+mod shape;
 mod unify;
 
 pub use check::mismatch;
@@ -136,7 +137,7 @@ fn change_collection(value: &Value, given: &Type, wanted: &Type, element: &Type)
         let disagree = || {
             ValueError::new(format!(
                 "all elements of a {} must have one type",
-                check::kind(wanted)
+                shape::kind(wanted)
             ))
         };
         let agrees = match wanted {
@@ -182,7 +183,7 @@ fn change_collection(value: &Value, given: &Type, wanted: &Type, element: &Type)
 
 /// The one type that all parts of a collection, tuple or object can take.
 fn common_element(ty: &Type) -> Option<Type> {
-    ty.element().cloned().or_else(|| unify(&check::parts(ty)))
+    ty.element().cloned().or_else(|| unify(&shape::parts(ty)))
 }
 
 /// `wanted`, with its `Dynamic` parts taken from `given`.

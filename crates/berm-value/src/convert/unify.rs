@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 use std::collections::{BTreeSet, HashSet};
 
-use super::check::{kind, parts};
+use super::shape::{kind, parts};
 use crate::Type;
 
 /// The type that values of all `types` can be converted to, though a particular value may still fail.

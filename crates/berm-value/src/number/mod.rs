@@ -6,6 +6,7 @@
 
 mod decimal;
 mod float;
+mod serialization;
 
 use std::cmp::Ordering;
 use std::fmt;
@@ -14,7 +15,6 @@ use std::sync::Arc;
 
 use dashu_base::{BitTest, Sign, UnsignedAbs};
 use dashu_int::{IBig, UBig};
-use serde::{Deserialize, Serialize};
 
 use float::Float;
 
@@ -471,35 +471,5 @@ impl Hash for Number {
 impl fmt::Debug for Number {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Display::fmt(self, f)
-    }
-}
-
-/// The text is exact at the precision that goes with it.
-impl Serialize for Number {
-    fn serialize<S: serde::Serializer>(
-        &self,
-        serializer: S,
-    ) -> std::result::Result<S::Ok, S::Error> {
-        let text = match (&self.0, self.float()) {
-            (Repr::Large(..), Some(float)) => {
-                format!(
-                    "{}{}p{}",
-                    if float.negative { "-" } else { "" },
-                    float.mantissa,
-                    float.exponent
-                )
-            }
-            _ => self.to_string(),
-        };
-        (text, self.precision()).serialize(serializer)
-    }
-}
-
-impl<'de> Deserialize<'de> for Number {
-    fn deserialize<D: serde::Deserializer<'de>>(
-        deserializer: D,
-    ) -> std::result::Result<Number, D::Error> {
-        let (text, precision) = <(String, u16)>::deserialize(deserializer)?;
-        decimal::parse(&text, precision.max(FLOAT_PRECISION)).map_err(serde::de::Error::custom)
     }
 }

@@ -1,7 +1,8 @@
 //! Runs a profile's `credential_process`. No error quotes the command or its output, since either may hold a secret.
 
-use crate::aws::{is_fresh, parse_time};
-use crate::failed;
+use crate::aws::expiry::is_fresh;
+use crate::aws::parse_time;
+use crate::error::failed;
 use aws_credential_types::Credentials;
 use berm_state::{Result, StateError};
 use serde_json::Value;

@@ -1,8 +1,8 @@
 //! The source of credentials that a profile in the shared files describes.
 
-use super::{ACTION, Source, Sso, keys_in_environment, source_of_machine};
+use super::source::{ACTION, Source, Sso, keys_in_environment, source_of_machine};
 use crate::aws::role::Role;
-use crate::failed;
+use crate::error::failed;
 use aws_config::profile::{Profile, ProfileSet};
 use aws_credential_types::Credentials;
 use berm_state::{Result, StateError};

@@ -2,7 +2,6 @@
 
 use berm_traffic::{Cidr, End, Family, UNKNOWN};
 
-use super::drawing::{TOP, clipped};
 use super::nodes::Node;
 use super::places::Places;
 use crate::html::escape;
@@ -166,4 +165,17 @@ fn label(node: &Node) -> String {
         &ends_words(node.ends.first().copied()),
         MAX_LABEL - others.len(),
     ) + &others
+}
+
+pub(super) const TOP: usize = 22;
+
+/// Escaped, and without its middle if it has more than `most` characters.
+pub(super) fn clipped(text: &str, most: usize) -> String {
+    let excess = text.chars().count().saturating_sub(most);
+    if excess == 0 {
+        return escape(text);
+    }
+    let start = text.chars().take(most / 3);
+    let end = text.chars().skip(most / 3 + excess + 1);
+    escape(String::from_iter(start.chain(['…']).chain(end)))
 }

@@ -5,7 +5,7 @@
 use berm_plan::NetworkChange;
 use berm_traffic::{End, Flow};
 
-use super::column::{self, Anchor, Column};
+use super::column::{self, Anchor, Column, TOP, clipped};
 use super::nodes::{Node, nodes};
 use super::places::Places;
 use crate::html::escape;
@@ -13,7 +13,6 @@ use crate::style::counted;
 use crate::traffic::{Line, Sign, flow_count};
 
 const MAX_FLOWS: usize = 16;
-pub(super) const TOP: usize = 22;
 const WIDTH: usize = 1160;
 const LABEL_WIDTH: usize = 150;
 const LABEL_LEFT: usize = (WIDTH - LABEL_WIDTH) / 2;
@@ -178,15 +177,4 @@ fn flow(line: &Line, wires: &Wires, y: usize) -> String {
         clipped(&line.services, MAX_LABEL),
         word = line.sign.word(),
     )
-}
-
-/// Escaped, and without its middle if it has more than `most` characters.
-pub(super) fn clipped(text: &str, most: usize) -> String {
-    let excess = text.chars().count().saturating_sub(most);
-    if excess == 0 {
-        return escape(text);
-    }
-    let start = text.chars().take(most / 3);
-    let end = text.chars().skip(most / 3 + excess + 1);
-    escape(String::from_iter(start.chain(['…']).chain(end)))
 }

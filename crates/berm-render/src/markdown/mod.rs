@@ -1,5 +1,6 @@
 //! A plan as a comment on a pull request.
 
+mod blocks;
 mod diagnostics;
 mod traffic;
 
@@ -8,15 +9,13 @@ use berm_explain::data_losses;
 
 use crate::html::escape;
 use crate::review::{Entry, Review, Verb};
-use crate::style::StyledText;
 use crate::text::actions::ACTIONS_TITLE;
 use crate::text::deferred::{DEFERRED_TITLE, deferral_words, instance_notes};
 use crate::text::plan::{DATA_LOSS_TITLE, DRIFT_TITLE, steps_title};
+use blocks::{SHARE, code, fenced, fitting};
 
 /// GitHub takes 65,536 characters. These are bytes, and leave room for a line or two of the poster's own.
 const LIMIT: usize = 64_000;
-/// For each list other than that of the changes, and for one diff.
-const SHARE: usize = 6000;
 /// What the diffs leave for naming the changes whose diffs do not fit.
 const RESERVE: usize = 12_000;
 /// For the line that says how much is left out.
@@ -108,35 +107,6 @@ fn section(title: &str, items: Vec<String>) -> String {
     }
 }
 
-fn fitting(items: Vec<String>, room: usize) -> String {
-    let mut text = String::new();
-    for (at, item) in items.iter().enumerate() {
-        if text.len() + item.len() > room {
-            return format!(
-                "{text}\nAnd {} more, which `berm show` lists.\n",
-                items.len() - at
-            );
-        }
-        text += item;
-    }
-    text
-}
-
-/// Nothing inside `code` is read as Markdown, as a mention or as a link.
-fn code(text: impl std::fmt::Display) -> String {
-    let text = text.to_string().replace(['\n', '\r'], " ");
-    let ticks = "`".repeat(longest_ticks(&text) + 1);
-    let pad = if text.contains('`') { " " } else { "" };
-    format!("{ticks}{pad}{text}{pad}{ticks}")
-}
-
-fn longest_ticks(text: &str) -> usize {
-    text.split(|character| character != '`')
-        .map(str::len)
-        .max()
-        .unwrap_or_default()
-}
-
 fn folded(
     Entry {
         change,
@@ -157,42 +127,4 @@ fn folded(
         "<details><summary>{title}</summary>\n\n{}\n</details>\n",
         fenced(text)
     )
-}
-
-/// GitHub colours a line by its first column, so each symbol moves there.
-fn fenced(text: &StyledText) -> String {
-    let mut body = String::new();
-    let mut offset = 0;
-    for plain in text.plain().split_inclusive('\n') {
-        let content = plain.trim_start_matches(' ');
-        let indent = plain.len() - content.len();
-        let line = match content.split_at_checked(2) {
-            // A line of a user's text may begin with the same character, but has no style.
-            Some((mark @ ("+ " | "- " | "~ "), rest)) if text.has_span_at(offset + indent) => {
-                format!("{}{}{rest}", mark.replace('~', "!"), " ".repeat(indent))
-            }
-            _ => plain.to_owned(),
-        };
-        offset += plain.len();
-        if body.len() + line.len() > SHARE / 2 {
-            body += "  # (the rest is left out)\n";
-            break;
-        }
-        body += &line;
-    }
-    block("diff", &body)
-}
-
-/// Nothing in `body` can end the block.
-fn block(language: &str, body: &str) -> String {
-    let fence = "`".repeat(longest_ticks(body).max(2) + 1);
-    let line_end = if body.ends_with('\n') { "" } else { "\n" };
-    format!("{fence}{language}\n{body}{line_end}{fence}\n")
-}
-
-fn shortened(text: &str, room: usize) -> String {
-    match text.get(..text.floor_char_boundary(room)) {
-        Some(start) if text.len() > room => format!("{start}… (`berm show` has the rest)"),
-        _ => text.to_owned(),
-    }
 }

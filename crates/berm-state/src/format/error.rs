@@ -1,0 +1,12 @@
+//! Why a text is not a state.
+
+/// Never quotes a value, since any may be secret.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct FormatError(pub(crate) String);
+
+impl FormatError {
+    pub(super) fn within(self, place: impl std::fmt::Display) -> Self {
+        Self(format!("in {place}, {}", self.0))
+    }
+}
