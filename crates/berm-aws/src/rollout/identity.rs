@@ -54,6 +54,8 @@ const KEYED: [(&str, &[&str]); 18] = [
     ("aws_lb_listener_rule", &["listener_arn", "condition"]),
     ("aws_alb_listener_rule", &["listener_arn", "condition"]),
 ];
+/// The arguments that hold a domain name, in which neither case nor a last dot counts.
+const DOMAIN_NAMES: [(&str, &str); 1] = [("aws_route53_record", "name")];
 /// The types that parts name by a name, which a successor may have too, each with the parts' argument for that.
 const NAMED_HOLDERS: [(&str, &str); 4] = [
     ("aws_iam_role", "role"),
@@ -81,7 +83,7 @@ pub fn key(kind: &str, object: &Value) -> Option<Vec<String>> {
     let mut key = Vec::new();
     for name in key_arguments(kind)? {
         let mut part = object.get(name).map_or(Some(String::new()), canonical)?;
-        if kind == parts::RECORD.name && *name == "name" {
+        if DOMAIN_NAMES.contains(&(kind, name)) {
             part = part.trim_end_matches('.').to_lowercase();
         }
         // Only one of the arguments that may give a route's destination is set, and any other must be.

@@ -40,6 +40,9 @@ pub struct InlineList {
     /// The part's argument that names the holder, and the holder's attribute that gives it.
     pub holder: (&'static str, &'static str),
     pub item: Item,
+    /// Whether its parts come only after their holder is made, and go before that is deleted. Subnets must not come to
+    /// an ACL before its rules, nor stay while those go.
+    pub changes_apart: bool,
 }
 
 pub enum Item {
@@ -78,6 +81,7 @@ pub static ROUTE: PartKind = PartKind {
     lists: &[InlineList {
         holders: TABLES,
         attribute: "route",
+        changes_apart: false,
         holder: ("route_table_id", "id"),
         item: Item::Object(&[
             ("cidr_block", "destination_cidr_block"),
@@ -106,6 +110,7 @@ pub static ENDPOINT_ROUTE: PartKind = PartKind {
     lists: &[InlineList {
         holders: &["aws_vpc_endpoint"],
         attribute: "route_table_ids",
+        changes_apart: false,
         holder: ("vpc_endpoint_id", "id"),
         item: Item::Text("route_table_id"),
     }],
@@ -143,12 +148,14 @@ pub static ACL_ENTRY: PartKind = PartKind {
         InlineList {
             holders: ACLS,
             attribute: "ingress",
+            changes_apart: false,
             holder: ("network_acl_id", "id"),
             item: ACL_ITEM,
         },
         InlineList {
             holders: ACLS,
             attribute: "egress",
+            changes_apart: false,
             holder: ("network_acl_id", "id"),
             item: ACL_ITEM,
         },
@@ -165,6 +172,7 @@ pub static ACL_ASSOCIATION: PartKind = PartKind {
     lists: &[InlineList {
         holders: ACLS,
         attribute: "subnet_ids",
+        changes_apart: true,
         holder: ("network_acl_id", "id"),
         item: Item::Text("subnet_id"),
     }],
@@ -198,6 +206,7 @@ pub static ROLE_ATTACHMENT: PartKind = PartKind {
     lists: &[InlineList {
         holders: &["aws_iam_role"],
         attribute: "managed_policy_arns",
+        changes_apart: false,
         holder: ("role", "name"),
         item: Item::Text("policy_arn"),
     }],
@@ -227,6 +236,7 @@ pub static ROLE_POLICY: PartKind = PartKind {
     lists: &[InlineList {
         holders: &["aws_iam_role"],
         attribute: "inline_policy",
+        changes_apart: false,
         holder: ("role", "name"),
         item: Item::Object(&[]),
     }],
@@ -244,6 +254,7 @@ pub static FLEET_TARGET: PartKind = PartKind {
     lists: &[InlineList {
         holders: &["aws_autoscaling_group"],
         attribute: "target_group_arns",
+        changes_apart: false,
         holder: ("autoscaling_group_name", "name"),
         item: Item::Text("lb_target_group_arn"),
     }],

@@ -131,8 +131,7 @@ impl<'a> Ledger<'a> {
         holder: &'a Change,
     ) {
         let is_enforced = !holder.after.is_null() && is_declared(context, holder, list.attribute);
-        // Subnets must not come to an ACL before its rules, nor stay while those go.
-        let changes_apart = kind.name == ACL_ASSOCIATION.name;
+        let changes_apart = list.changes_apart;
         let after = context.after(holder);
         let place = AccountRegion::new(
             &holder.provider,

@@ -4,9 +4,9 @@ use super::kinds::{Name, POLICY, SharedKind, TARGET_GROUP, shared_kind};
 use super::statements::statements;
 use crate::fields::text;
 use crate::rollout::context::Context;
-use crate::rollout::temporary::owner_of;
+use crate::rollout::temporary::{is_temporary, owner_of};
 use crate::rollout::work::old_object;
-use berm_address::ProviderConfig;
+use berm_address::{ProviderConfig, ResourceInstance};
 use berm_plan::Change;
 use berm_traffic::{Claim, Fact};
 use berm_value::Value;
@@ -25,6 +25,9 @@ pub struct Object<'a> {
 pub struct Side<'a> {
     pub objects: Vec<Object<'a>>,
     by_handle: HashMap<(&'static str, Option<&'a ProviderConfig>, &'a str), usize>,
+    /// By the name in lower case.
+    by_name: HashMap<String, Vec<usize>>,
+    by_address: HashMap<&'a ResourceInstance, Vec<usize>>,
 }
 
 pub struct Catalogue<'a> {
@@ -89,7 +92,18 @@ impl<'a> Catalogue<'a> {
 
     /// The new object that needs the name of `old`.
     pub fn namesake(&self, old: &Object) -> Option<&Object<'a>> {
-        self.arriving().find(|new| new.is_called(old, old.name()))
+        self.new
+            .called(old, old.name())
+            .into_iter()
+            .find(|new| new.change.action.creates())
+    }
+
+    /// The stand-in with this name that a stopped rollout has made for `object`.
+    pub fn old_stand_in(&self, object: &Object, name: Option<&str>) -> Option<&Object<'a>> {
+        self.old
+            .called(object, name)
+            .into_iter()
+            .find(|old| old.change.action.deletes() && is_temporary(&old.change.address))
     }
 }
 
@@ -103,7 +117,34 @@ impl<'a> Side<'a> {
             );
             self.by_handle.insert(key, self.objects.len());
         }
+        if let Some(name) = object.name() {
+            let namesakes = self.by_name.entry(name.to_ascii_lowercase()).or_default();
+            namesakes.push(self.objects.len());
+        }
+        let siblings = self.by_address.entry(&object.change.address).or_default();
+        siblings.push(self.objects.len());
         self.objects.push(object);
+    }
+
+    /// The objects that have this name, and are of the type and in the place of `other`.
+    pub fn called(&self, other: &Object, name: Option<&str>) -> Vec<&Object<'a>> {
+        let positions = name.and_then(|name| self.by_name.get(&name.to_ascii_lowercase()));
+        let mut found = self.at_positions(positions);
+        found.retain(|object| object.is_beside(other));
+        found
+    }
+
+    /// The current object of an instance, and its deposed ones.
+    pub fn of_instance(&self, address: &'a ResourceInstance) -> Vec<&Object<'a>> {
+        self.at_positions(self.by_address.get(address))
+    }
+
+    fn at_positions(&self, positions: Option<&Vec<usize>>) -> Vec<&Object<'a>> {
+        positions
+            .into_iter()
+            .flatten()
+            .filter_map(|position| self.objects.get(*position))
+            .collect()
     }
 
     pub fn find(
@@ -162,15 +203,10 @@ impl<'a> Object<'a> {
         }
     }
 
-    /// Whether it has this name, and is of the type and in the place of `other`.
-    pub fn is_called(&self, other: &Object, name: Option<&str>) -> bool {
-        let has_name = self
-            .name()
-            .zip(name)
-            .is_some_and(|(own, name)| own.eq_ignore_ascii_case(name));
+    /// Whether it is of the type of `other`, and in its account and region.
+    fn is_beside(&self, other: &Object) -> bool {
         let regions = text(self.value, "region").zip(text(other.value, "region"));
-        has_name
-            && self.kind.is(other.kind)
+        self.kind.is(other.kind)
             && self.change.provider == other.change.provider
             && regions.is_none_or(|(own, theirs)| own == theirs)
     }

@@ -161,6 +161,8 @@ pub static SHARED: [&SharedKind; 10] = [
 pub struct Link {
     pub part: &'static PartKind,
     pub tie: Tie,
+    /// Whether it takes the room of one of a role's managed policies.
+    pub counts_against_role: bool,
 }
 
 pub enum Tie {
@@ -180,58 +182,58 @@ pub enum Tie {
     InlinePolicy { user: &'static str },
 }
 
-const fn attaches(part: &'static PartKind, users: &'static [&'static str]) -> Link {
+const fn link(part: &'static PartKind, tie: Tie) -> Link {
     Link {
         part,
-        tie: Tie::Uses {
-            kind: &POLICY,
-            object: "policy_arn",
-            users,
-        },
+        tie,
+        counts_against_role: false,
     }
 }
 
+const fn attaches(part: &'static PartKind, users: &'static [&'static str]) -> Link {
+    let tie = Tie::Uses {
+        kind: &POLICY,
+        object: "policy_arn",
+        users,
+    };
+    link(part, tie)
+}
+
 pub static LINKS: [Link; 10] = [
-    attaches(&parts::ROLE_ATTACHMENT, &["role"]),
+    Link {
+        counts_against_role: true,
+        ..attaches(&parts::ROLE_ATTACHMENT, &["role"])
+    },
     attaches(&parts::USER_ATTACHMENT, &["user"]),
     attaches(&parts::GROUP_ATTACHMENT, &["group"]),
     attaches(&parts::POLICY_ATTACHMENT, &["roles", "users", "groups"]),
-    Link {
-        part: &parts::ROLE_POLICY,
-        tie: Tie::InlinePolicy { user: "role" },
-    },
-    Link {
-        part: &parts::USER_POLICY,
-        tie: Tie::InlinePolicy { user: "user" },
-    },
-    Link {
-        part: &parts::GROUP_POLICY,
-        tie: Tie::InlinePolicy { user: "group" },
-    },
-    Link {
-        part: &parts::TARGET,
-        tie: Tie::Feeds {
+    link(&parts::ROLE_POLICY, Tie::InlinePolicy { user: "role" }),
+    link(&parts::USER_POLICY, Tie::InlinePolicy { user: "user" }),
+    link(&parts::GROUP_POLICY, Tie::InlinePolicy { user: "group" }),
+    link(
+        &parts::TARGET,
+        Tie::Feeds {
             kind: &TARGET_GROUP,
             object: "target_group_arn",
             item: "target_id",
         },
-    },
-    Link {
-        part: &parts::FLEET_TARGET,
-        tie: Tie::Feeds {
+    ),
+    link(
+        &parts::FLEET_TARGET,
+        Tie::Feeds {
             kind: &TARGET_GROUP,
             object: "lb_target_group_arn",
             item: "autoscaling_group_name",
         },
-    },
-    Link {
-        part: &parts::LISTENER_CERTIFICATE,
-        tie: Tie::Uses {
+    ),
+    link(
+        &parts::LISTENER_CERTIFICATE,
+        Tie::Uses {
             kind: &CERTIFICATE,
             object: "certificate_arn",
             users: &["listener_arn"],
         },
-    },
+    ),
 ];
 
 pub fn shared_kind(resource_type: &str) -> Option<&'static SharedKind> {

@@ -5,6 +5,7 @@
 
 mod catalogue;
 mod kinds;
+mod link_work;
 mod links;
 mod listener_rules;
 mod objects;
@@ -32,7 +33,7 @@ use berm_value::Value;
 use catalogue::{Catalogue, Object};
 use kinds::{LINKS, Name, SHARED, shared_kind};
 use stand_ins::StandIn;
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 pub fn is_shared(resource_type: &str) -> bool {
     shared_kind(resource_type).is_some()
@@ -82,8 +83,7 @@ pub fn touches_services(change: &Change) -> bool {
     };
     let is_link = || LINKS.iter().any(|link| link.part.is(kind));
     let has_effect = !matches!(change.action, Action::NoOp | Action::Forget | Action::Read);
-    has_effect
-        && (shared_kind(kind).is_some() || is_pointer() || is_link() || parts::RECORD.is(kind))
+    has_effect && (is_shared(kind) || is_pointer() || is_link() || parts::RECORD.is(kind))
 }
 
 pub struct Services<'a> {
@@ -93,6 +93,10 @@ pub struct Services<'a> {
     in_use: HashSet<String>,
     /// By the label of the object that each stands in for.
     stand_ins: BTreeMap<String, StandIn>,
+    /// For the label of each stand-in, that of its object.
+    originals: HashMap<String, String>,
+    /// The labels of the objects with which the state registers a target, before the plan or after it.
+    with_targets: HashSet<String>,
     /// The labels of the objects that keep Terraform's order, since a successor needs the name and none can stand in.
     left_alone: HashSet<String>,
 }
@@ -130,11 +134,14 @@ impl<'a> Services<'a> {
             ledger: Ledger::of(context, &kinds, &is_left_alone),
             in_use: HashSet::new(),
             stand_ins: BTreeMap::new(),
+            originals: HashMap::new(),
+            with_targets: HashSet::new(),
             left_alone: HashSet::new(),
         };
         services.in_use = links::used_objects(&services)
             .chain(pointers::used_objects(context, &services))
             .collect();
+        services.with_targets = links::objects_with_targets(&services);
         services.find_stand_ins(context, list, review, course);
         let parked = services
             .catalogue
@@ -173,6 +180,8 @@ impl<'a> Services<'a> {
                 continue;
             }
             if let Some(stand_in) = StandIn::of(context, &self.catalogue, old, new, list) {
+                self.originals
+                    .insert(stand_in.label.clone(), old.label.clone());
                 self.stand_ins.insert(old.label.clone(), stand_in);
                 continue;
             }
@@ -208,9 +217,7 @@ impl<'a> Services<'a> {
 
     /// The stand-in with this label, if it is one.
     fn as_stand_in(&self, label: &str) -> Option<&StandIn> {
-        self.stand_ins
-            .values()
-            .find(|stand_in| stand_in.label == label)
+        self.stand_ins.get(self.originals.get(label)?)
     }
 
     pub fn propose(
@@ -222,7 +229,7 @@ impl<'a> Services<'a> {
     ) {
         let departing = pointers::propose(context, self, list, review, course);
         listener_rules::propose(context, self, list, course);
-        links::propose(context, self, list, course);
+        link_work::propose(context, self, list, course);
         objects::propose(context, self, departing, list);
         self.ledger.withhold_lists(context, Layer::Services, list);
         records::propose(context, list);

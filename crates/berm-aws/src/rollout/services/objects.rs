@@ -43,7 +43,7 @@ pub fn propose(
     }
 }
 
-fn create(context: &Context, services: &Services, new: &Object, list: &mut Worklist) {
+fn create<'a>(context: &Context, services: &Services<'a>, new: &Object<'a>, list: &mut Worklist) {
     let mut work = Work::applying(
         context,
         StageKind::Widen,
@@ -53,17 +53,19 @@ fn create(context: &Context, services: &Services, new: &Object, list: &mut Workl
     work.adds = new.offers(&new.label);
     work.provides.push(Milestone::Ready(new.label.clone()));
     work.links.push(new.label.clone());
-    for old in services.catalogue.leaving() {
-        let is_namesake = new.is_called(old, old.name());
-        if is_namesake && services.holds(old) {
-            work.needs.push(Milestone::Freed(old.label.clone()));
-        } else if is_namesake && old.change.slot() != new.change.slot() {
+    let old_side = &services.catalogue.old;
+    for namesake in old_side.called(new, new.name()) {
+        if services.holds(namesake) {
+            work.needs.push(Milestone::Freed(namesake.label.clone()));
+        } else if namesake.change.action.deletes() && namesake.change.slot() != new.change.slot() {
             // Nothing in the configuration puts the end of one object before the making of another with its name.
-            work.waits_for.push(old.change.slot());
+            work.waits_for.push(namesake.change.slot());
             work.is_required = true;
         }
-        if old.change.address == new.change.address && services.holds(old) {
-            work.links.push(old.label.clone());
+    }
+    for predecessor in old_side.of_instance(&new.change.address) {
+        if services.holds(predecessor) {
+            work.links.push(predecessor.label.clone());
         }
     }
     push(work, list);
@@ -156,10 +158,7 @@ fn retire(services: &Services, old: &Object, label: &str, mut work: Work, list: 
         Milestone::Unused(label.to_owned()),
     ]);
     if let Some(stand_in) = services.as_stand_in(label) {
-        work.needs.extend([
-            Milestone::Made(stand_in.successor.clone()),
-            Milestone::Supplied(stand_in.successor.clone()),
-        ]);
+        work.needs.extend(stand_in.relief());
     }
     work.provides.push(Milestone::Freed(label.to_owned()));
     work.links.push(label.to_owned());

@@ -4,7 +4,7 @@ use super::catalogue::{Object, uses};
 use super::kinds::{SHARED, SharedKind, TARGET_GROUP};
 use super::objects::Departing;
 use super::warm_up::{Destination, WarmUps};
-use super::{Services, links, listener_rules, push};
+use super::{Services, listener_rules, push};
 use crate::account_region::AccountRegion;
 use crate::fields::text;
 use crate::rollout::Course;
@@ -398,7 +398,7 @@ impl User<'_> {
         if !self.pointer.kind.is(&TARGET_GROUP) || self.serving.contains(to.label) {
             return;
         }
-        let has_targets = links::has_targets(self.services, &to.group.label);
+        let has_targets = self.services.with_targets.contains(&to.group.label);
         self.cold = Some((to.label.to_owned(), has_targets));
         let Pointer { before, after, .. } = self.pointer;
         if let Some(listener) = text(before, "listener_arn")

@@ -7,8 +7,8 @@ use crate::account_region::{AccountRegion, unchecked};
 use crate::fields::{object, text};
 use crate::rollout::context::Context;
 use crate::rollout::parts::without_blanks;
-use crate::rollout::temporary::{FOUND, NEXT, is_temporary, number_for};
-use crate::rollout::work::Worklist;
+use crate::rollout::temporary::{FOUND, NEXT, number_for};
+use crate::rollout::work::{Milestone, Worklist};
 use berm_address::{Mode, ResourceInstance};
 use berm_diagnostic::{Diagnostic, Diagnostics};
 use berm_engine::{Handle, Review};
@@ -38,10 +38,7 @@ impl StandIn {
     ) -> Option<Self> {
         let name = stand_in_name(old)?;
         let successor = new.change.address.clone();
-        let is_it = |other: &&Object| {
-            is_temporary(&other.change.address) && other.is_called(old, Some(&name))
-        };
-        if let Some(made) = catalogue.leaving().find(is_it) {
+        if let Some(made) = catalogue.old_stand_in(old, Some(&name)) {
             let handles = made.handles().map(str::to_owned).collect();
             return Some(Self {
                 label: made.label.clone(),
@@ -67,6 +64,14 @@ impl StandIn {
             creation,
             successor,
         })
+    }
+
+    /// What must be done before anything of it goes: its successor exists, with all its links.
+    pub fn relief(&self) -> [Milestone; 2] {
+        [
+            Milestone::Made(self.successor.clone()),
+            Milestone::Supplied(self.successor.clone()),
+        ]
     }
 }
 
@@ -142,14 +147,8 @@ pub async fn find_half_made<'c>(
     }
     for new in catalogue.arriving() {
         // Without the journal, only its stand-in shows that an object of this name is this state's.
-        let stand_in = catalogue.leaving().find(|old| {
-            is_temporary(&old.change.address) && old.is_called(new, stand_in_name(new).as_deref())
-        });
-        let is_name_taken = catalogue
-            .old
-            .objects
-            .iter()
-            .any(|old| old.is_called(new, new.name()));
+        let stand_in = catalogue.old_stand_in(new, stand_in_name(new).as_deref());
+        let is_name_taken = !catalogue.old.called(new, new.name()).is_empty();
         if !is_name_taken
             && (stand_in.is_some() || context.object_reader.is_in_doubt(&new.change.address))
         {
