@@ -17,7 +17,6 @@ mod inspect;
 mod interrupt;
 mod list;
 mod object;
-mod parallel;
 mod plan;
 mod reads;
 mod removal;

@@ -35,6 +35,12 @@ impl Profile {
         text
     }
 
+    /// The time in all phases of this name.
+    pub fn time_in(&self, phase: &str) -> Duration {
+        let spans = self.of(&Kind::Phase).filter(|span| span.name == phase);
+        spans.map(Span::length).sum()
+    }
+
     fn of<'a>(&'a self, kind: &'a Kind) -> impl Iterator<Item = &'a Span> {
         self.spans.iter().filter(move |span| span.kind == *kind)
     }

@@ -9,6 +9,7 @@ mod bulk;
 mod cidr;
 mod fact;
 mod groups;
+mod intervals;
 mod network;
 mod party;
 mod path;

@@ -1,8 +1,9 @@
 //! Sets of protocols and ports.
 
+use crate::intervals::Intervals;
 use serde::{Deserialize, Serialize};
 use std::fmt;
-use std::sync::{Arc, LazyLock};
+use std::sync::LazyLock;
 
 /// An IP protocol number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -55,7 +56,7 @@ impl fmt::Display for Protocol {
 /// It is held as sorted intervals that neither overlap nor touch, so equal sets are equal values.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(from = "Vec<(u32, u32)>")]
-pub struct Services(Arc<[(u32, u32)]>);
+pub struct Services(Intervals);
 
 const LAST_POINT: u32 = 0x00ff_ffff;
 
@@ -64,8 +65,6 @@ const REPLY_PORT: u16 = 49152;
 /// For each ICMP protocol, the type of an echo request and of its reply.
 const ECHOES: [(Protocol, u8, u8); 2] = [(Protocol::ICMP, 8, 0), (Protocol::ICMPV6, 128, 129)];
 
-static NONE: LazyLock<Services> = LazyLock::new(|| Services(Arc::new([])));
-static ALL: LazyLock<Services> = LazyLock::new(|| Services(Arc::new([(0, LAST_POINT)])));
 /// The protocols in which a reply looks like its request.
 static PORTLESS: LazyLock<Services> = LazyLock::new(|| {
     let others = [
@@ -81,11 +80,11 @@ static PORTLESS: LazyLock<Services> = LazyLock::new(|| {
 
 impl Services {
     pub fn none() -> Self {
-        NONE.clone()
+        Self(Intervals::AtMostOne(None))
     }
 
     pub fn all() -> Self {
-        ALL.clone()
+        Self(Intervals::AtMostOne(Some((0, LAST_POINT))))
     }
 
     pub fn protocol(protocol: Protocol) -> Self {

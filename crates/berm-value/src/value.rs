@@ -16,6 +16,8 @@ pub const MAX_ELEMENTS: usize = 1 << 20;
 pub const MAX_WEIGHT: usize = 1 << 28;
 /// What one value adds to the weight of its container, apart from its text.
 const NODE_WEIGHT: usize = 16;
+/// Up to this many fields, a scan finds a name sooner than a binary search.
+const MAX_SCANNED_FIELDS: usize = 32;
 
 /// The entries of a map or object, in order and in one allocation. An insert is O(n), so collect them at once.
 pub type Fields = litemap::LiteMap<Str, Value>;
@@ -402,7 +404,13 @@ impl Value {
 
     /// An entry of a map or object. It does not take on the marks of its container, as [`Value::step`] does.
     pub fn get(&self, name: &str) -> Option<&Value> {
-        self.as_fields()?.get(name)
+        let fields = self.as_fields()?;
+        if fields.len() > MAX_SCANNED_FIELDS {
+            return fields.get(name);
+        }
+        // Most names differ in their length, which a scan sees without reading their text.
+        let (_, value) = fields.iter().find(|(key, _)| &***key == name)?;
+        Some(value)
     }
 
     /// Roughly the bytes that the value would take if none of its parts were shared. O(1).

@@ -12,7 +12,9 @@ use berm_address::{ResourceInstance, ResourceName};
 use berm_config::{Node, NodeKind};
 use berm_plan::{Action, Change, Placeholders, Plan, PlanMode};
 use berm_value::{Str, Type, Value, View};
-use std::collections::{BTreeMap, HashMap};
+use foldhash::{HashMap, HashMapExt};
+use std::collections::BTreeMap;
+use std::sync::Arc;
 
 /// For an attribute of a new object that should get a placeholder, the prefix that its value will have.
 pub type IdPrefix<'a> = &'a dyn Fn(&ResourceName, &str) -> Option<&'static str>;
@@ -28,17 +30,18 @@ pub struct Foresight {
 impl Foresight {
     /// The object after `change`.
     pub fn after<'s>(&'s self, change: &'s Change) -> &'s Value {
-        let foreseen = self.values.get(&change.address);
-        if change.deposed.is_some() {
-            &change.after
-        } else {
-            foreseen.unwrap_or(&change.after)
+        if change.deposed.is_some() || change.after.is_wholly_known() {
+            return &change.after;
         }
+        self.values.get(&change.address).unwrap_or(&change.after)
     }
 }
 
 /// The values of one evaluation's placeholders, by instance and attribute.
 type Ids = HashMap<ResourceInstance, BTreeMap<Str, Value>>;
+
+/// The attributes of a change that are not known in the plan, as one evaluation gives them.
+type Foreseen = Vec<(Str, Value)>;
 
 const LAST_NUMBER: u32 = 999_999_999;
 /// The second placeholder keeps the prefix, which expressions and the advisor may rely on, and differs after it.
@@ -102,6 +105,19 @@ impl Engine<'_> {
             }
         }
         let needed = self.graph.closure(roots);
+        let mut changes = HashMap::new();
+        for row in plan
+            .changes
+            .chunk_by(|a, b| a.address.resource == b.address.resource)
+        {
+            let block = row
+                .first()
+                .and_then(|change| self.graph.resource(&change.address.config()));
+            if block.is_some_and(|block| needed.get(block.index()) == Some(&true)) {
+                let current = row.iter().filter(|change| change.deposed.is_none());
+                changes.extend(current.map(|change| (&change.address, change)));
+            }
+        }
         let evaluate = |ids: &Ids| {
             // This phase has a plan's unknown `timestamp()`, and tolerates missing objects.
             let walk = Walk::new(
@@ -110,41 +126,45 @@ impl Engine<'_> {
                 variables,
                 Some(&plan.timestamp),
             );
-            let current = plan
-                .changes
-                .iter()
-                .filter(|change| change.deposed.is_none());
-            let changes = current.map(|change| (&change.address, change)).collect();
             Evaluation {
                 walk: &walk,
                 plan,
-                changes,
+                changes: &changes,
                 ids,
-                values: HashMap::new(),
+                foreseen: HashMap::new(),
             }
             .run(&needed)
         };
-        let others = evaluate(&second);
-        for (address, value) in evaluate(&first) {
-            if let Some(other) = others.get(&address) {
-                let other = respell(other);
-                foresight.values.insert(address, agreed(&value, &other));
+        let ours = evaluate(&first);
+        let theirs = evaluate(&second);
+        let outcomes = berm_parallel::ahead(&open, |change| {
+            let ours = ours.get(&change.address)?;
+            let theirs = theirs.get(&change.address)?;
+            let settled = ours
+                .iter()
+                .zip(theirs)
+                .map(|((name, ours), (_, theirs))| (name.clone(), agreed(ours, &respell(theirs))));
+            Some(replacing(&change.after, settled))
+        });
+        for (change, outcome) in outcomes {
+            if let Some(outcome) = outcome {
+                foresight.values.insert(change.address.clone(), outcome);
             }
         }
         foresight
     }
 }
 
-struct Evaluation<'a> {
-    walk: &'a Walk<'a>,
-    plan: &'a Plan,
-    changes: HashMap<&'a ResourceInstance, &'a Change>,
-    ids: &'a Ids,
-    values: HashMap<ResourceInstance, Value>,
+struct Evaluation<'w, 'p> {
+    walk: &'w Walk<'w>,
+    plan: &'p Plan,
+    changes: &'w HashMap<&'p ResourceInstance, &'p Change>,
+    ids: &'w Ids,
+    foreseen: HashMap<&'p ResourceInstance, Foreseen>,
 }
 
-impl<'a> Evaluation<'a> {
-    fn run(mut self, needed: &[bool]) -> HashMap<ResourceInstance, Value> {
+impl<'w, 'p> Evaluation<'w, 'p> {
+    fn run(mut self, needed: &[bool]) -> HashMap<&'p ResourceInstance, Foreseen> {
         let graph = &self.walk.engine.graph;
         for node in graph
             .in_order()
@@ -162,57 +182,62 @@ impl<'a> Evaluation<'a> {
                 }
             }
         }
-        self.values
+        self.foreseen
     }
 
-    fn load(&mut self, node: &'a Node, is_completion: bool) -> Outcome {
+    fn load(&mut self, node: &'w Node, is_completion: bool) -> Outcome {
         let site = Site::of_node(self.walk, node)?;
         let instances = if is_completion {
             site.instances()
         } else {
             site.expand_all()?
         };
+        let mut open: Vec<(Arc<Frame>, Each, &'p Change)> = Vec::new();
         for (frame, each) in instances {
             let address = site.slot(&frame, &each).address;
-            let value = match (
-                self.changes.get(&address).copied(),
-                self.plan.prior_state.current(&address),
-            ) {
-                (Some(change), _) if change.after.is_wholly_known() => change.after.clone(),
-                (Some(change), _) => self.foresee(&site, change, &frame, &each, is_completion),
-                (None, Some(stored)) => decode_stored(&site.schema, stored),
-                (None, None) => Value::unknown(site.schema.block.ty()),
+            let value = match self.changes.get(&address).copied() {
+                Some(change) if change.after.is_wholly_known() => change.after.clone(),
+                Some(change) => {
+                    open.push((frame, each, change));
+                    continue;
+                }
+                None => match self.plan.prior_state.current(&address) {
+                    Some(stored) => decode_stored(&site.schema, stored),
+                    None => Value::unknown(site.schema.block.ty()),
+                },
             };
+            frame.set_instance(&site.name, &each.key, value);
+        }
+        let around = &self.walk.around;
+        let schema = &site.schema.block;
+        let block = site.block();
+        let configs = berm_parallel::ahead(&open, |(frame, each, _)| {
+            let mut scope = around.scope(frame, each);
+            if !is_completion {
+                scope = scope.before_completion(node);
+            }
+            berm_lang::decode(&block?.body, schema, &scope).ok()
+        });
+        for ((frame, each, change), config) in configs {
+            let value = self.foresee(&site, change, config);
             frame.set_instance(&site.name, &each.key, value);
         }
         Ok(())
     }
 
     /// Records the outcome of a change, and gives the value that other expressions see.
-    fn foresee(
-        &mut self,
-        site: &Site<'a>,
-        change: &Change,
-        frame: &Frame,
-        each: &Each,
-        is_completion: bool,
-    ) -> Value {
-        let mut scope = self.walk.scope(frame, each);
-        if let Some(node) = site.node
-            && !is_completion
-        {
-            scope = scope.before_completion(node);
-        }
-        let config = site
-            .block()
-            .and_then(|block| berm_lang::decode(&block.body, &site.schema.block, &scope).ok());
+    fn foresee(&mut self, site: &Site<'w>, change: &'p Change, config: Option<Value>) -> Value {
         let prior = (change.action == Action::Update).then_some(&change.before);
         let config = config.map(|config| site.advised(&change.slot(), prior, config).0);
-        let mut seen = BTreeMap::new();
-        let mut outcome = BTreeMap::new();
+        let ids = self.ids.get(&change.address);
+        let mut seen = Vec::new();
+        let mut outcome = Vec::new();
         for (name, planned) in change.after.as_fields().into_iter().flatten() {
+            if planned.is_wholly_known() {
+                continue;
+            }
             let written = config.as_ref().and_then(|config| config.get(name));
-            let id = self.ids.get(&change.address).and_then(|ids| ids.get(name));
+            let id = ids.and_then(|ids| ids.get(name));
             let is_argument = site
                 .schema
                 .block
@@ -220,7 +245,6 @@ impl<'a> Evaluation<'a> {
                 .get(name)
                 .is_none_or(|known| known.optional || known.required);
             let (visible, result) = match (written, id) {
-                _ if planned.is_wholly_known() => (planned.clone(), planned.clone()),
                 (Some(written), _) if !is_unset(written) => (written.clone(), written.clone()),
                 (None, _) if is_argument && &**name != "id" => (planned.clone(), planned.clone()),
                 (_, Some(id)) => (id.clone(), id.clone()),
@@ -230,13 +254,21 @@ impl<'a> Evaluation<'a> {
                 ),
                 (_, None) => (planned.clone(), Value::null(planned.ty())),
             };
-            seen.insert(name.clone(), visible);
-            outcome.insert(name.clone(), result.with_marks(planned.marks()));
+            seen.push((name.clone(), visible));
+            outcome.push((name.clone(), result.with_marks(planned.marks())));
         }
-        self.values
-            .insert(change.address.clone(), Value::object(outcome));
-        Value::object(seen)
+        self.foreseen.insert(&change.address, outcome);
+        replacing(&change.after, seen)
     }
+}
+
+/// The object with other values of some attributes.
+fn replacing(object: &Value, attributes: impl IntoIterator<Item = (Str, Value)>) -> Value {
+    let mut fields = object.as_fields().cloned().unwrap_or_default();
+    for (name, value) in attributes {
+        fields.insert(name, value);
+    }
+    Value::object(fields)
 }
 
 /// A nested block that is not written is an empty list, where an argument is null.

@@ -1,13 +1,13 @@
 //! Module calls, variables, locals and outputs.
 
 use super::{Each, Expansion, Frame, Phase, Subject, Surroundings, Walk};
-use crate::parallel::ahead;
 use crate::schedule::each;
 use crate::{Outcome, Variables};
 use berm_address::ModuleInstance;
 use berm_config::{Local, ModuleCall, Node, NodeId, NodeKind, Output, Variable};
 use berm_diagnostic::{Diagnostic, Diagnostics};
 use berm_lang::evaluate;
+use berm_parallel::ahead;
 use berm_value::{Marks, Str, Type, Value};
 use std::sync::Arc;
 

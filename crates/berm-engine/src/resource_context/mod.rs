@@ -12,11 +12,11 @@ pub use messages::explain_in_block;
 pub(crate) use messages::{translate, without_secrets};
 
 use crate::eval::{Each, Frame, InstanceScope, Phase, Walk};
-use crate::parallel::ahead;
 use crate::{Failed, Outcome};
 use berm_address::{BlockSet, ConfigResource, InstanceKey, Mode, ProviderConfig, ResourceName};
 use berm_config::{IgnoreChanges, Node, NodeKind, ResourceBlock};
 use berm_diagnostic::{Diagnostic, Diagnostics};
+use berm_parallel::ahead;
 use berm_profile::{Kind, Timer};
 use berm_provider::{Provider, ProviderDiagnostic, Reply, ResourceSchema};
 use berm_state::Slot;

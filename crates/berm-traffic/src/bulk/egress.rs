@@ -1,6 +1,7 @@
 //! What the senders' own groups let out, in one version of the network.
 
 use super::ends::Universe;
+use super::ingress::SenderIndex;
 use super::senders::Senders;
 use super::set::EndSet;
 use super::ways::coarse;
@@ -30,7 +31,7 @@ impl<'u, 'a> Egress<'u, 'a> {
         universe: &Universe,
         network: &'u Network<'a>,
         version: usize,
-        members: &HashMap<&str, EndSet>,
+        senders: &SenderIndex,
     ) -> Self {
         let mut egress = Self {
             network,
@@ -41,17 +42,22 @@ impl<'u, 'a> Egress<'u, 'a> {
             by_service: HashMap::new(),
             by_address: HashMap::new(),
         };
-        for (number, track) in universe.numbered() {
-            let Some(party) = track.party(version) else {
+        for number in senders.all.iter() {
+            let Some(party) = universe
+                .track(number)
+                .and_then(|track| track.party(version))
+            else {
                 continue;
             };
             let baseline = groups::baseline(network, party, Direction::Egress);
-            egress
-                .unfiltered
-                .insert(baseline, EndSet::from_iter([number]));
+            if !baseline.is_closed() {
+                egress
+                    .unfiltered
+                    .insert(baseline, EndSet::from_iter([number]));
+            }
         }
         let mut rules: HashMap<(&'a Peer, Bounds), EndSet> = HashMap::new();
-        for (group, members) in members {
+        for (group, members) in &senders.by_group {
             for (claim, rule) in groups::rules_of_group(network, group, Direction::Egress) {
                 let allowed = Bounds::exactly(rule.services.clone()).given(holds(claim));
                 *rules.entry((&rule.peer, allowed)).or_default() |= members;

@@ -7,8 +7,12 @@ use crate::network::{Inventory, Network, range_of};
 use crate::party::{Address, Party, Realm};
 use crate::trace::{Hop, Leg, Trace};
 use crate::{Cidr, Claim, EndKind, Fact, Family, Id, Interface, Range, Services};
+use foldhash::{HashMap, HashMapExt};
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
+
+/// About as many claims take as long to index as one end takes to judge.
+const CLAIMS_PER_END: usize = 8;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Label {
@@ -41,6 +45,9 @@ pub(crate) struct Universe<'a> {
     /// The names of the resources, which are the first tracks, in sorted order. A report may list millions of them.
     pub resources: Vec<Arc<str>>,
 }
+
+/// The interfaces of one end in each version.
+type Interfaces<'a> = Vec<Vec<(&'a Claim, &'a Interface)>>;
 
 impl<'a> Track<'a> {
     fn new(label: Label, range: Option<Cidr>, parties: Vec<Option<Party>>) -> Self {
@@ -80,10 +87,12 @@ impl<'a> Universe<'a> {
         inventory: &'a Inventory<'a>,
         asked: &[Cidr],
     ) -> Self {
-        let networks = versions
-            .iter()
-            .map(|claims| Network::new(claims, family, inventory))
-            .collect();
+        let size = versions.iter().map(|claims| claims.len()).max();
+        let networks = berm_parallel::map(
+            size.unwrap_or_default() / CLAIMS_PER_END,
+            versions,
+            |claims| Network::new(claims, family, inventory),
+        );
         let mut universe = Self {
             networks,
             tracks: Vec::new(),
@@ -151,8 +160,7 @@ impl<'a> Universe<'a> {
 
     /// Each interface of each version begins a track, which goes on in the likest interface of the end in the others.
     fn add_interfaces(&mut self, family: Family, pieces: &mut BTreeSet<Cidr>) {
-        type Versions<'a> = Vec<Vec<(&'a Claim, &'a Interface)>>;
-        let mut ends: BTreeMap<(bool, &Arc<str>), Versions<'a>> = BTreeMap::new();
+        let mut ends: HashMap<(bool, &'a Arc<str>), Interfaces<'a>> = HashMap::new();
         for (version, network) in self.networks.iter().enumerate() {
             for claim in network.claims {
                 let Fact::Interface(interface) = &claim.fact else {
@@ -175,41 +183,53 @@ impl<'a> Universe<'a> {
                 }
             }
         }
-        for ((is_members, name), versions) in ends {
-            let mut seen = BTreeSet::new();
-            for (_, interface) in versions.iter().flatten() {
-                let likest: Vec<_> = versions
-                    .iter()
-                    .map(|others| likest(interface, others))
-                    .collect();
-                if !seen.insert(
-                    likest
-                        .iter()
-                        .map(|found| found.map(|(_, other)| other))
-                        .collect::<Vec<_>>(),
-                ) {
-                    continue;
-                }
-                let parties = self.networks.iter().zip(&likest);
-                let parties = parties.map(|(network, found)| {
-                    found.map(|(claim, other)| network.party(claim, other))
-                });
-                let label = if is_members {
-                    Label::GroupMembers(name.clone())
-                } else {
-                    Label::Resource(name.clone())
-                };
-                let claims = likest
-                    .iter()
-                    .map(|found| found.map(|(claim, _)| claim))
-                    .collect();
-                self.resources.extend((!is_members).then(|| name.clone()));
-                self.tracks.push(Track {
-                    claims,
-                    ..Track::new(label, None, parties.collect())
-                });
+        let mut ends = Vec::from_iter(ends);
+        ends.sort_unstable_by_key(|(key, _)| *key);
+        let tracks = berm_parallel::map(ends.len(), ends, |((is_members, name), versions)| {
+            let label = if is_members {
+                Label::GroupMembers(name.clone())
+            } else {
+                Label::Resource(name.clone())
+            };
+            self.tracks_of(&label, &versions)
+        });
+        for track in tracks.into_iter().flatten() {
+            if let Label::Resource(name) = &track.label {
+                self.resources.push(name.clone());
             }
+            self.tracks.push(track);
         }
+    }
+
+    fn tracks_of(&self, label: &Label, versions: &Interfaces<'a>) -> Vec<Track<'a>> {
+        let mut tracks = Vec::with_capacity(1);
+        let mut seen: Vec<Vec<Option<&Interface>>> = Vec::new();
+        for (_, interface) in versions.iter().flatten() {
+            let likest: Vec<_> = versions
+                .iter()
+                .map(|others| likest(interface, others))
+                .collect();
+            let course: Vec<_> = likest
+                .iter()
+                .map(|found| found.map(|(_, other)| other))
+                .collect();
+            if seen.contains(&course) {
+                continue;
+            }
+            seen.push(course);
+            let parties = self.networks.iter().zip(&likest);
+            let parties = parties
+                .map(|(network, found)| found.map(|(claim, other)| network.party(claim, other)));
+            let claims = likest
+                .iter()
+                .map(|found| found.map(|(claim, _)| claim))
+                .collect();
+            tracks.push(Track {
+                claims,
+                ..Track::new(label.clone(), None, parties.collect())
+            });
+        }
+        tracks
     }
 
     fn add_subnets(&mut self, family: Family, pieces: &mut BTreeSet<Cidr>) {
@@ -379,6 +399,9 @@ fn likest<'a>(
     interface: &Interface,
     others: &[(&'a Claim, &'a Interface)],
 ) -> Option<(&'a Claim, &'a Interface)> {
+    if let [only] = others {
+        return Some(*only);
+    }
     let likeness = |other: &Interface| {
         let is_in_subnet = other.subnet == interface.subnet;
         (

@@ -7,6 +7,7 @@ mod atoms;
 mod changes;
 mod egress;
 mod ends;
+mod ingress;
 mod senders;
 mod set;
 mod view;
@@ -19,10 +20,16 @@ use crate::bounds::Bounds;
 use changes::Changes;
 use foldhash::{HashMap, HashMapExt};
 use senders::Senders;
-use view::View;
+use view::{Scope, View};
+
+/// How many classes of targets are judged before their results are handed on.
+const BATCH: usize = 512;
 
 /// Calls `found` with the senders, the targets, and what gets through in each version, wherever the versions differ.
-pub(crate) fn differences(universe: &Universe, mut found: impl FnMut(&EndSet, &EndSet, &[Bounds])) {
+pub(crate) fn differences(
+    universe: &Universe,
+    mut found: impl FnMut(&EndSet, &EndSet, &[Bounds]) + Send,
+) {
     touched(universe, |senders, targets, allowed| {
         if allowed
             .iter()
@@ -34,36 +41,91 @@ pub(crate) fn differences(universe: &Universe, mut found: impl FnMut(&EndSet, &E
 }
 
 /// The same for all pairs that a change may bear on, even where the bounds stay as they were.
-pub(crate) fn touched(universe: &Universe, mut found: impl FnMut(&EndSet, &EndSet, &[Bounds])) {
-    let mut views = views(universe, universe.networks.len());
+pub(crate) fn touched(
+    universe: &Universe,
+    mut found: impl FnMut(&EndSet, &EndSet, &[Bounds]) + Send,
+) {
+    let size = universe.tracks.len();
     let changes = Changes::of(universe);
-    let everyone: EndSet = universe.numbered().map(|(number, _)| number).collect();
-    let mut scopes: HashMap<Vec<Option<usize>>, EndSet> = HashMap::new();
-    for targets in classes(&views, &everyone) {
-        let Some(target) = targets.min() else {
+    let mut views = berm_parallel::map(
+        size,
+        universe.networks.iter().enumerate(),
+        |(version, network)| View::new(universe, network, version, &changes.senders),
+    );
+    let classes = if changes.senders.is_empty() && !changes.has_paths {
+        classes(&views, &changes.targets)
+    } else {
+        classes(
+            &views,
+            &universe.numbered().map(|(number, _)| number).collect(),
+        )
+    };
+    let scopes_by_site = if changes.has_paths {
+        scopes_by_site(&mut views, &classes, &changes)
+    } else {
+        HashMap::new()
+    };
+    let mut jobs = Vec::new();
+    for targets in &classes {
+        let Some(example) = targets.min() else {
             continue;
         };
         let scope = if !targets.is_disjoint(&changes.targets) {
-            &everyone
-        } else if changes.has_paths {
-            let sites = views.iter().map(|view| view.site_of(target)).collect();
-            scopes.entry(sites).or_insert_with(|| {
-                let mut scope = unsettled_ways(&mut views, target);
-                scope |= &changes.senders;
-                scope
-            })
+            Scope::Everyone
+        } else if let Some(senders) = scopes_by_site.get(&sites_of(&views, example)) {
+            Scope::Among(senders)
+        } else if !changes.senders.is_empty() {
+            Scope::Changed
         } else {
-            &changes.senders
-        };
-        if scope.is_empty() {
             continue;
+        };
+        jobs.push(Job {
+            targets,
+            example,
+            scope,
+        });
+    }
+    // One batch is handed on while the next is judged.
+    let mut judged = Vec::new();
+    for batch in jobs.chunks(BATCH) {
+        let hand_on = || hand_on(std::mem::take(&mut judged), &mut found);
+        let (next, ()) = berm_parallel::join(batch.len(), || judge(&mut views, batch), hand_on);
+        judged = next;
+    }
+    hand_on(judged, &mut found);
+}
+
+/// A class of targets, and which senders to judge for it.
+struct Job<'j> {
+    targets: &'j EndSet,
+    example: u32,
+    scope: Scope<'j>,
+}
+
+/// For the targets of each job, what the senders get through in each version.
+fn judge<'j>(views: &mut [View], jobs: &[Job<'j>]) -> Vec<(&'j EndSet, Vec<Senders>)> {
+    let by_version = berm_parallel::map(jobs.len(), views, |view| {
+        let senders = jobs
+            .iter()
+            .map(|job| view.senders_to(job.example, job.scope));
+        senders.collect::<Vec<_>>()
+    });
+    let mut judged: Vec<_> = jobs.iter().map(|job| (job.targets, Vec::new())).collect();
+    for version in by_version {
+        for ((_, versions), senders) in judged.iter_mut().zip(version) {
+            versions.push(senders);
         }
-        let versions: Vec<Senders> = views
-            .iter_mut()
-            .map(|view| view.senders_to(target, scope))
-            .collect();
+    }
+    judged
+}
+
+fn hand_on(
+    judged: Vec<(&EndSet, Vec<Senders>)>,
+    found: &mut impl FnMut(&EndSet, &EndSet, &[Bounds]),
+) {
+    for (targets, versions) in judged {
         for (allowed, senders) in Senders::overlay(&versions) {
-            found(&senders, &targets, &allowed);
+            found(&senders, targets, &allowed);
         }
     }
 }
@@ -74,35 +136,81 @@ pub(crate) fn senders_to(
     targets: &EndSet,
     mut found: impl FnMut(&EndSet, Vec<(Bounds, EndSet)>),
 ) {
-    let mut views = views(universe, 1);
-    let everyone: EndSet = universe.numbered().map(|(number, _)| number).collect();
-    for targets in classes(&views, targets) {
-        if let (Some(view), Some(target)) = (views.first_mut(), targets.min()) {
-            found(&targets, view.senders_to(target, &everyone).into_cells());
+    let Some(network) = universe.networks.first() else {
+        return;
+    };
+    let mut view = View::new(universe, network, 0, &EndSet::new());
+    for targets in classes(std::slice::from_ref(&view), targets) {
+        if let Some(target) = targets.min() {
+            found(
+                &targets,
+                view.senders_to(target, Scope::Everyone).into_cells(),
+            );
         }
     }
 }
 
-fn views<'u, 'a>(universe: &'u Universe<'a>, count: usize) -> Vec<View<'u, 'a>> {
-    let networks = universe.networks.iter().take(count).enumerate();
-    networks
-        .map(|(version, network)| View::new(universe, network, version))
-        .collect()
-}
-
-/// The sets of targets that no version tells apart.
+/// The sets of targets that no version tells apart. Those with the same groups come in a row, and so share the work
+/// on their inbound rules.
 fn classes(views: &[View], targets: &EndSet) -> Vec<EndSet> {
-    let mut classes: Vec<EndSet> = Vec::new();
-    let mut class_of = HashMap::new();
-    for target in targets.iter() {
-        let key: Vec<_> = views.iter().map(|view| view.target_class(target)).collect();
+    let keys = berm_parallel::map(targets.len(), targets.iter(), |target| {
+        let classes = views.iter().map(|view| view.target_class(target));
+        classes.collect::<Vec<_>>()
+    });
+    let mut classes: Vec<(usize, EndSet)> = Vec::new();
+    let mut class_of = HashMap::with_capacity(keys.len());
+    let mut rows = HashMap::new();
+    for (target, key) in targets.iter().zip(&keys) {
         let class = *class_of.entry(key).or_insert(classes.len());
-        match classes.get_mut(class) {
-            Some(members) => members.insert(target),
-            None => classes.push(EndSet::from_iter([target])),
+        if let Some((_, members)) = classes.get_mut(class) {
+            members.insert(target);
+            continue;
+        }
+        let groups = key.iter().flatten().next().map(|class| class.groups);
+        let row = *rows.entry(groups).or_insert(class);
+        classes.push((row, EndSet::from_iter([target])));
+    }
+    classes.sort_by_key(|(row, _)| *row);
+    classes.into_iter().map(|(_, members)| members).collect()
+}
+
+/// The site of an end in each version.
+type Sites = Vec<Option<usize>>;
+
+fn sites_of(views: &[View], end: u32) -> Sites {
+    views.iter().map(|view| view.site_of(end)).collect()
+}
+
+/// For the sites of the targets that do not change themselves, the senders that do or whose way there does. A site to
+/// which no way changes is left out.
+fn scopes_by_site(
+    views: &mut [View],
+    classes: &[EndSet],
+    changes: &Changes,
+) -> HashMap<Sites, EndSet> {
+    let mut examples: HashMap<Sites, u32> = HashMap::new();
+    for targets in classes {
+        if let Some(target) = targets.min()
+            && targets.is_disjoint(&changes.targets)
+        {
+            examples.entry(sites_of(views, target)).or_insert(target);
         }
     }
-    classes
+    // This is most of the work, and each view keeps the ways that it has followed.
+    berm_parallel::map(examples.len(), &mut *views, |view| {
+        for target in examples.values() {
+            view.all_ways_to(*target);
+        }
+    });
+    let mut scopes = HashMap::new();
+    for (sites, target) in examples {
+        let mut scope = unsettled_ways(views, target);
+        if !scope.is_empty() {
+            scope |= &changes.senders;
+            scopes.insert(sites, scope);
+        }
+    }
+    scopes
 }
 
 /// The senders whose way to the target is in doubt, or differs between the versions.

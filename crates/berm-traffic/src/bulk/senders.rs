@@ -95,6 +95,20 @@ impl Senders {
         }
     }
 
+    /// The same for only some of the senders.
+    pub fn among(&self, senders: &EndSet) -> Self {
+        let mut part = Self {
+            cells: BTreeMap::new(),
+            all: &self.all & senders,
+        };
+        if !part.all.is_empty() {
+            for (allowed, members) in &self.cells {
+                part.file(allowed.clone(), members & senders);
+            }
+        }
+        part
+    }
+
     /// What passes both.
     pub fn and(&self, other: &Self) -> Self {
         let shared = &self.all & &other.all;
@@ -138,6 +152,9 @@ impl Senders {
         let mut everyone = EndSet::new();
         for version in versions {
             everyone |= &version.all;
+        }
+        if everyone.is_empty() {
+            return Vec::new();
         }
         let mut sets = vec![(Vec::new(), everyone)];
         for version in versions {

@@ -2,83 +2,87 @@
 
 use super::egress::Egress;
 use super::ends::Universe;
+use super::ingress::{Ingress, SenderIndex};
 use super::senders::Senders;
 use super::set::EndSet;
 use super::ways::{Inbound, Ways, coarse};
-use crate::bounds::{Bounds, Truth};
+use crate::bounds::Truth;
 use crate::groups;
-use crate::network::{Network, holds};
+use crate::network::Network;
 use crate::party::{Address, Appearance, Party};
-use crate::{Cidr, Direction, Fact, Family, Id, Peer, Range, UNKNOWN};
+use crate::{Direction, Fact, Family, Id, Peer};
 use foldhash::{HashMap, HashMapExt};
-use std::collections::BTreeMap;
 
 pub(super) struct View<'u, 'a> {
     universe: &'u Universe<'a>,
-    network: &'u Network<'a>,
     version: usize,
-    ingress: Ingress<'u, 'a>,
     ways: Ways<'u, 'a>,
+    everyone: Groups<'u, 'a>,
+    /// Most targets are judged only for the few senders that change, which is far quicker with gates of their own.
+    changed: Groups<'u, 'a>,
+    gateways: Gateways<'u, 'a>,
+}
+
+/// The senders to judge.
+#[derive(Clone, Copy)]
+pub(super) enum Scope<'s> {
+    Everyone,
+    Changed,
+    Among(&'s EndSet),
+}
+
+/// Targets with the same class have the same senders.
+#[derive(PartialEq, Eq, Hash)]
+pub(super) struct TargetClass<'u> {
+    site: usize,
+    /// As outbound rules see it.
+    address: Address,
+    pub groups: &'u Option<Vec<Id>>,
+    takes_connections: bool,
+}
+
+/// The security groups at both ends, for one set of senders.
+struct Groups<'u, 'a> {
+    ingress: Ingress<'u, 'a>,
     egress: Egress<'u, 'a>,
-    /// The addresses that NAT gateways give to what they pass on.
-    gateways: Vec<Address>,
-    /// Whether a peer may be one of those. It is filled when asked.
-    names_gateway: HashMap<&'a Peer, bool>,
+    /// What the last target's groups admit. The next target often has the same.
+    last: Option<Admission<'u>>,
 }
 
-/// Targets with the same class have the same senders: their site, their address as outbound rules see it, their groups,
-/// and whether they take connections.
-pub(super) type TargetClass<'u> = (usize, Address, &'u Option<Vec<Id>>, bool);
+struct Admission<'u> {
+    target: &'u Party,
+    /// For connections that show the sender as it is.
+    direct: Senders,
+    /// Behind a NAT gateway, any sender may be admitted by a rule that does not match its own address.
+    admits_gateway: bool,
+    /// For other connections. It is filled when asked.
+    indirect: HashMap<Appearance, Senders>,
+}
 
-/// What the targets' groups let in.
-struct Ingress<'u, 'a> {
+/// The addresses that NAT gateways give to what they pass on.
+struct Gateways<'u, 'a> {
     network: &'u Network<'a>,
-    index: SenderIndex<'u>,
-    peers: HashMap<&'a Peer, Matching>,
-}
-
-/// The senders that exist in a version, by each thing that an inbound rule can ask of them.
-#[derive(Default)]
-struct SenderIndex<'u> {
-    all: EndSet,
-    by_group: HashMap<&'u str, EndSet>,
-    by_exact_address: BTreeMap<Cidr, EndSet>,
-    by_enclosing_range: BTreeMap<Cidr, EndSet>,
-}
-
-/// The senders that are the peer of an inbound rule for certain, and those that may be.
-#[derive(Default)]
-struct Matching {
-    certain: EndSet,
-    possible: EndSet,
+    addresses: Vec<Address>,
+    /// Whether a peer may be one of them. It is filled when asked.
+    is_named_by: HashMap<&'a Peer, bool>,
 }
 
 impl<'u, 'a> View<'u, 'a> {
-    pub fn new(universe: &'u Universe<'a>, network: &'u Network<'a>, version: usize) -> Self {
-        let index = SenderIndex::new(universe, version);
-        let mut gateways = Vec::new();
-        for claim in network.claims {
-            if let Fact::NatGateway {
-                subnet, address, ..
-            } = &claim.fact
-                && network.family == Family::V4
-            {
-                gateways.push(network.nat_address(subnet, *address));
-            }
-        }
+    /// `changed` are the senders of [`Scope::Changed`].
+    pub fn new(
+        universe: &'u Universe<'a>,
+        network: &'u Network<'a>,
+        version: usize,
+        changed: &EndSet,
+    ) -> Self {
+        let everyone: EndSet = universe.numbered().map(|(number, _)| number).collect();
         Self {
             universe,
-            network,
             version,
             ways: Ways::new(universe, network, version),
-            egress: Egress::new(universe, network, version, &index.by_group),
-            ingress: Ingress {
-                network,
-                index,
-                peers: HashMap::new(),
-            },
-            gateways,
-            names_gateway: HashMap::new(),
+            everyone: Groups::new(universe, network, version, &everyone),
+            changed: Groups::new(universe, network, version, changed),
+            gateways: Gateways::new(network),
         }
     }
 
@@ -92,73 +96,79 @@ impl<'u, 'a> View<'u, 'a> {
 
     pub fn target_class(&self, target: u32) -> Option<TargetClass<'u>> {
         let party = self.party(target)?;
-        let address = coarse(party.location.address, &self.egress.ranges);
-        Some((
-            self.site_of(target)?,
-            address,
-            &party.groups,
-            party.takes_connections,
-        ))
+        Some(TargetClass {
+            site: self.site_of(target)?,
+            address: coarse(party.location.address, &self.everyone.egress.ranges),
+            groups: &party.groups,
+            takes_connections: party.takes_connections,
+        })
     }
 
     pub fn all_ways_to(&mut self, target: u32) -> Option<&Inbound> {
-        self.ways
-            .inbound(self.ways.site_of(target)?, &self.ingress.index.all)
+        let site = self.ways.site_of(target)?;
+        self.ways.inbound(site, &self.everyone.ingress.index.all)
     }
 
-    /// What the senders among `scope` get through to the target.
-    pub fn senders_to(&mut self, target: u32, scope: &EndSet) -> Senders {
+    /// What the senders of `scope` get through to the target.
+    pub fn senders_to(&mut self, target: u32, scope: Scope) -> Senders {
         let mut senders = Senders::default();
         let (Some(site), Some(target)) = (self.site_of(target), self.party(target)) else {
             return senders;
         };
-        let scope = scope & &self.ingress.index.all;
-        let admitted = self.ingress.admitted(target, Appearance::DIRECT, &scope);
-        // Behind a NAT gateway, any sender may be admitted by a rule that does not match its own address.
-        let admits_gateway =
-            groups::rules(self.network, target, Direction::Ingress).any(|(_, rule)| {
-                let is_peer = |address: &Address| {
-                    groups::matches_translated(self.network, &rule.peer, *address)
-                };
-                let names_gateway = || {
-                    self.gateways
-                        .iter()
-                        .any(|address| is_peer(address) != Truth::No)
-                };
-                !matches!(rule.peer, Peer::Group(_))
-                    && *self
-                        .names_gateway
-                        .entry(&rule.peer)
-                        .or_insert_with(names_gateway)
-            });
-        if admitted.is_empty() && !admits_gateway {
+        let Groups {
+            ingress,
+            egress,
+            last,
+        } = match scope {
+            Scope::Changed => &mut self.changed,
+            Scope::Everyone | Scope::Among(_) => &mut self.everyone,
+        };
+        last.take_if(|admission| !admission.is_for(target));
+        let admission = last.get_or_insert_with(|| Admission {
+            target,
+            direct: ingress.admitted(target, Appearance::DIRECT),
+            admits_gateway: self.gateways.may_be_admitted_by(target),
+            indirect: HashMap::new(),
+        });
+        let direct = &admission.direct;
+        let candidates = if admission.admits_gateway {
+            &ingress.index.all
+        } else {
+            direct.all()
+        };
+        let candidates = match scope {
+            Scope::Among(senders) => candidates & senders,
+            Scope::Everyone | Scope::Changed => candidates.clone(),
+        };
+        if candidates.is_empty() {
             return senders;
         }
-        let Some(ways) = self.ways.inbound(
-            site,
-            if admits_gateway {
-                &scope
-            } else {
-                admitted.all()
-            },
-        ) else {
+        let Some(ways) = self.ways.inbound(site, &candidates) else {
             return senders;
         };
         for (appearance, allowed) in &ways.allowed {
-            let is_plain = appearance.translated.is_none()
-                && (appearance.names_sender == Truth::Yes
-                    || admitted.all().is_disjoint(allowed.all()));
-            let arriving = if is_plain {
+            if candidates.is_disjoint(allowed.all()) {
+                continue;
+            }
+            let is_direct =
+                appearance.translated.is_none() && appearance.names_sender == Truth::Yes;
+            let admitted = if is_direct {
+                direct
+            } else {
+                admission
+                    .indirect
+                    .entry(*appearance)
+                    .or_insert_with(|| ingress.admitted(target, *appearance))
+            };
+            // `allowed` also has the ways that earlier targets have asked for.
+            let arriving = if is_direct && !matches!(scope, Scope::Among(_)) {
                 admitted.and(allowed)
             } else {
-                self.ingress
-                    .admitted(target, *appearance, &scope)
-                    .and(allowed)
+                admitted.among(&candidates).and(allowed)
             };
             if !arriving.is_empty() {
                 senders.allow_all(
-                    self.egress
-                        .let_out(&arriving, target, appearance.names_target),
+                    egress.let_out(&arriving, target, appearance.names_target),
                     Truth::Yes,
                 );
             }
@@ -167,122 +177,64 @@ impl<'u, 'a> View<'u, 'a> {
     }
 }
 
-impl Ingress<'_, '_> {
-    fn admitted(&mut self, target: &Party, appearance: Appearance, scope: &EndSet) -> Senders {
-        let network = self.network;
-        let mut admitted = Senders::default();
-        admitted.allow(
-            &groups::baseline(network, target, Direction::Ingress),
-            scope,
-        );
-        for (claim, rule) in groups::rules(network, target, Direction::Ingress) {
-            let matching = self
-                .peers
-                .entry(&rule.peer)
-                .or_insert_with(|| self.index.matching(network, &rule.peer));
-            // When few senders change, most rules name none of them.
-            let is_untranslated = appearance.translated.is_none();
-            if is_untranslated
-                && matching.certain.is_disjoint(scope)
-                && matching.possible.is_disjoint(scope)
-            {
-                continue;
-            }
-            let mut allowed = Bounds::exactly(rule.services.clone()).given(holds(claim));
-            if matches!(rule.peer, Peer::Group(_)) {
-                allowed = allowed.given(appearance.names_sender);
-            } else if let Some(address) = appearance.translated {
-                admitted.allow(
-                    &allowed.given(groups::matches_translated(network, &rule.peer, address)),
-                    scope,
-                );
-                continue;
-            }
-            admitted.allow(&allowed, &(&matching.certain & scope));
-            admitted.allow(&allowed.given(Truth::Maybe), &(&matching.possible & scope));
+impl<'u, 'a> Groups<'u, 'a> {
+    fn new(
+        universe: &'u Universe<'a>,
+        network: &'u Network<'a>,
+        version: usize,
+        senders: &EndSet,
+    ) -> Self {
+        let index = SenderIndex::new(universe, version, senders);
+        Self {
+            egress: Egress::new(universe, network, version, &index),
+            ingress: Ingress::new(network, index),
+            last: None,
         }
-        admitted
     }
 }
 
-impl<'u> SenderIndex<'u> {
-    fn new(universe: &'u Universe, version: usize) -> Self {
-        let mut index = Self::default();
-        for (number, track) in universe.numbered() {
-            let Some(party) = track.party(version) else {
+impl Admission<'_> {
+    fn is_for(&self, target: &Party) -> bool {
+        self.target.groups == target.groups
+            && self.target.takes_connections == target.takes_connections
+    }
+}
+
+impl<'u, 'a> Gateways<'u, 'a> {
+    fn new(network: &'u Network<'a>) -> Self {
+        let mut addresses = Vec::new();
+        for claim in network.claims {
+            if let Fact::NatGateway {
+                subnet, address, ..
+            } = &claim.fact
+                && network.family == Family::V4
+            {
+                addresses.push(network.nat_address(subnet, *address));
+            }
+        }
+        Self {
+            network,
+            addresses,
+            is_named_by: HashMap::new(),
+        }
+    }
+
+    fn may_be_admitted_by(&mut self, target: &Party) -> bool {
+        if self.addresses.is_empty() {
+            return false;
+        }
+        for (_, rule) in groups::rules(self.network, target, Direction::Ingress) {
+            if matches!(rule.peer, Peer::Group(_)) {
                 continue;
+            }
+            let is_peer = |address: &Address| {
+                groups::matches_translated(self.network, &rule.peer, *address) != Truth::No
             };
-            match party.location.address {
-                Address::Exact(range) => index
-                    .by_exact_address
-                    .entry(range)
-                    .or_default()
-                    .insert(number),
-                Address::Within(range) => index
-                    .by_enclosing_range
-                    .entry(range)
-                    .or_default()
-                    .insert(number),
-                // An AWS service opens no connections.
-                Address::Service => continue,
-            }
-            index.all.insert(number);
-            for group in party.group_ids() {
-                index.by_group.entry(group).or_default().insert(number);
+            let names_one = || self.addresses.iter().any(is_peer);
+            if *self.is_named_by.entry(&rule.peer).or_insert_with(names_one) {
+                return true;
             }
         }
-        index
-    }
-
-    fn matching(&self, network: &Network, peer: &Peer) -> Matching {
-        let mut matching = Matching::default();
-        match peer {
-            Peer::Range(range) => self.add_range(&mut matching, *range, Truth::Yes),
-            Peer::PrefixList(list) if network.inventory.is_service_list(list) => {}
-            Peer::PrefixList(list) => {
-                if network.inventory.is_foreign(list) {
-                    matching.possible = self.all.clone();
-                }
-                for (claim, range) in network.ranges(list) {
-                    self.add_range(&mut matching, range, holds(claim));
-                }
-            }
-            Peer::Group(group) => self.add_group(&mut matching, group),
-        }
-        matching.possible -= &matching.certain;
-        matching
-    }
-
-    fn add_group(&self, matching: &mut Matching, group: &Id) {
-        if &**group == UNKNOWN {
-            for members in self.by_group.values() {
-                matching.possible |= members;
-            }
-            return;
-        }
-        matching.certain = self.by_group.get(&**group).cloned().unwrap_or_default();
-        matching.possible = self.by_group.get(UNKNOWN).cloned().unwrap_or_default();
-    }
-
-    fn add_range(&self, matching: &mut Matching, range: Range, holds: Truth) {
-        let Range::Known(range) = range else {
-            matching.possible = self.all.clone();
-            return;
-        };
-        let inside = if holds == Truth::Yes {
-            &mut matching.certain
-        } else {
-            &mut matching.possible
-        };
-        let exact = self.by_exact_address.range(range.and_narrower());
-        for (_, members) in exact.chain(self.by_enclosing_range.range(range.and_narrower())) {
-            *inside |= members;
-        }
-        for members in range
-            .and_wider()
-            .filter_map(|wider| self.by_enclosing_range.get(&wider))
-        {
-            matching.possible |= members;
-        }
+        false
     }
 }

@@ -21,25 +21,27 @@ impl Builder {
         universe: &Universe,
         family: Family,
         findings: Vec<Finding>,
-        explain: impl Fn(&Finding) -> Flow,
+        explain: impl Fn(&Finding) -> Flow + Sync,
     ) {
         let secrets = Secrets::new(universe);
         self.namer.begin_family(universe);
+        let mut parts = Vec::new();
         for finding in findings {
-            for (part, is_hidden) in split_off_secrets(finding, &secrets) {
-                let hidden = secrets.hidden_ranges(&part.services, &part.senders, &part.targets);
-                let flow = Flow {
-                    from: self.namer.name(universe, hidden, &part.senders),
-                    to: self.namer.name(universe, hidden, &part.targets),
-                    services: (!is_hidden).then(|| part.services.clone()),
-                    families: vec![family],
-                    ..explain(&part)
-                };
-                let key = (part.kind, flow.from, flow.to, flow.services.clone());
-                match self.flows.entry(key) {
-                    Entry::Vacant(entry) => _ = entry.insert(flow),
-                    Entry::Occupied(mut entry) => absorb(entry.get_mut(), flow),
-                }
+            parts.extend(split_off_secrets(finding, &secrets));
+        }
+        for ((part, is_hidden), causes) in berm_parallel::ahead(&parts, |(part, _)| explain(part)) {
+            let hidden = secrets.hidden_ranges(&part.services, &part.senders, &part.targets);
+            let flow = Flow {
+                from: self.namer.name(universe, hidden, &part.senders),
+                to: self.namer.name(universe, hidden, &part.targets),
+                services: (!is_hidden).then(|| part.services.clone()),
+                families: vec![family],
+                ..causes
+            };
+            let key = (part.kind, flow.from, flow.to, flow.services.clone());
+            match self.flows.entry(key) {
+                Entry::Vacant(entry) => _ = entry.insert(flow),
+                Entry::Occupied(mut entry) => absorb(entry.get_mut(), flow),
             }
         }
     }

@@ -162,6 +162,20 @@ pub fn compare(change: Change) -> Traffic {
     let mut versions = vec![change.before, change.after];
     versions.extend(change.during.iter().map(Vec::as_slice));
     let inventory = Inventory::of(versions.iter().copied().flatten().chain(change.vanished));
+    let (mut traffic, unchecked) = berm_parallel::join(
+        change.after.len(),
+        || changed_flows(change, &versions, &inventory),
+        || unchecked::changes(change, &inventory),
+    );
+    traffic.unchecked.extend(unchecked);
+    traffic
+}
+
+fn changed_flows<'a>(
+    change: Change<'a>,
+    versions: &[&'a [Claim]],
+    inventory: &'a Inventory<'a>,
+) -> Traffic {
     // What is known only after apply to belong somewhere may keep any flow open that seems cut.
     let strays = change
         .after
@@ -169,8 +183,8 @@ pub fn compare(change: Change) -> Traffic {
         .filter_map(|claim| unchecked::stray_services(&claim.fact));
     let stray = strays.fold(Services::none(), |all, services| all.or(&services));
     let mut report = Builder::default();
-    for family in families(&versions) {
-        let universe = Universe::new(&versions, family, &inventory, &[]);
+    for family in families(versions) {
+        let universe = Universe::new(versions, family, inventory, &[]);
         let visibility = Visibility::new(&universe);
         let mut findings = Findings::new(&universe);
         let mut masked = Masked::new(&universe);
@@ -196,16 +210,15 @@ pub fn compare(change: Change) -> Traffic {
         });
         let findings = Bystanders::new(&universe).pruned(findings.merged());
         let findings = visibility.without_stand_ins(findings);
+        if findings.is_empty() {
+            continue;
+        }
         let explainer = Explainer::new(&universe, findings.len());
         report.add(&universe, family, findings, |finding| {
             explainer.explain(finding)
         });
     }
-    let mut traffic = report.finish();
-    traffic
-        .unchecked
-        .extend(unchecked::changes(change, &inventory));
-    traffic
+    report.finish()
 }
 
 /// IPv6 is judged only where something has such an address.
