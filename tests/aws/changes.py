@@ -8,6 +8,7 @@ changes/base, then the case's plain sections, then its `before/` or its `after/`
     says ...      the plan must print these words
     kill N ...    further cases, in which the apply is killed after so many writes and then run again
     revert N ...  the same, and the configuration from before is applied instead
+    tidy          even after a kill, no object is left that the configuration lacks
     quick         the case runs without --slow
 
 In every case the plan's `opens` and `cuts` must be exactly right. The change must also be safe: no call cuts what
@@ -173,6 +174,6 @@ def everyday(site: Site, case: str, kill_after: int = 0, reverts: bool = False) 
     end = site.networks()[-1]
     judge_end(end, start if reverts else goal)
     # A create that was cut off may leave an object that has no name to be found by.
-    if not kill_after:
-        same("objects at the end", end["census"].items(), goal["census"].items())
+    if not kill_after or "tidy" in notes(case):
+        same("objects at the end", end["census"].items(), (start if reverts else goal)["census"].items())
     site.settled()

@@ -18,6 +18,8 @@ pub async fn review(draft: &Draft<'_>, object_reader: &ObjectReader<'_>, adopt: 
     let mut review = Review::default();
     if !plan.errored {
         rollout::find_noted_groups(&context, &mut review).await;
+        rollout::find_noted_associations(&context, &mut review).await;
+        rollout::find_noted_gateways(&context, &mut review).await;
         rollout::revise_leftovers(&context, &mut review).await;
     }
     if !review.revisions.is_empty() {
@@ -95,6 +97,7 @@ async fn roll_out(context: &Context<'_>, review: &mut Review) {
         return;
     };
     let course = if plan.mode == PlanMode::Normal {
+        let _phase = berm_profile::time(berm_profile::Kind::Phase, "order the network's changes");
         rollout::plan(context, &mut versions, review).await
     } else {
         Course {

@@ -1,7 +1,8 @@
 //! Times the analysis of a plan of a large network: `cargo bench -p berm-aws -- [ENDS] [CASE]`.
 //!
-//! The analysis is all that the advisor does with the drafts: foresight, translation, tactics, the check of each stage
-//! and the report. Its memory is how far the process grows meanwhile, so name one case to measure that.
+//! The analysis is all that the advisor does with the drafts, apart from finding an order: foresight, translation, the
+//! report and its warnings. The order takes the tactics and the check of each stage. The memory of both is how far the
+//! process grows meanwhile, so name one case to measure that.
 
 #![allow(clippy::unwrap_used)]
 
@@ -28,6 +29,7 @@ use network::Edit;
 use provider::Echo;
 use std::cell::Cell;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 /// The allocator of the `berm` binary.
 #[global_allocator]
@@ -72,6 +74,7 @@ fn main() {
     println!("{instances} ends, {groups} groups, {rules} rules");
     let state = provider::state_after(&settled);
     drop(settled);
+    berm_profile::start();
     for (name, edit) in CASES {
         if arguments.get(1).is_some_and(|wanted| wanted != name) {
             continue;
@@ -87,9 +90,14 @@ fn main() {
             .network
             .map(|network| network.traffic)
             .unwrap_or_default();
+        let ordering = berm_profile::finish()
+            .unwrap()
+            .time_in("order the network's changes");
         println!(
-            "{name}: {:.2} s of CPU and {} MiB for the analysis, {total:.2} s for the whole plan; {} steps, {} opens, {} \
-             cuts, {} interrupts, {} unchecked",
+            "{name}: {:.2} s for the analysis and {:.2} s for the order, with {:.2} s of CPU and {} MiB; {total:.2} s \
+             of CPU for the whole plan; {} steps, {} opens, {} cuts, {} interrupts, {} unchecked",
+            (advisor.elapsed.get() - ordering).as_secs_f64(),
+            ordering.as_secs_f64(),
             advisor.seconds.get(),
             advisor.mebibytes.get(),
             plan.rollout.steps.len(),
@@ -148,6 +156,7 @@ fn plan(
 #[derive(Default)]
 struct Timed {
     advisor: Aws,
+    elapsed: Cell<Duration>,
     seconds: Cell<f64>,
     mebibytes: Cell<u64>,
 }
@@ -176,7 +185,9 @@ impl Advisor for Timed {
         std::fs::write("/proc/self/clear_refs", "5").unwrap();
         let resident = peak_mebibytes();
         let started = cpu_seconds();
+        let clock = Instant::now();
         let review = self.advisor.review(draft, object_reader).await;
+        self.elapsed.set(self.elapsed.get() + clock.elapsed());
         self.seconds
             .set(self.seconds.get() + cpu_seconds() - started);
         self.mebibytes

@@ -1,12 +1,14 @@
 //! Declared rules that differ in one respect from a rule that nothing declares, and may have been meant to be that one.
 
-use super::strays::{Declaration, GroupWithStrays, groups_with_strays};
+use super::strays::{Declaration, GroupWithStrays, strays_among};
+use crate::fields::text;
 use crate::rules::{Rule, is_group, is_rule};
 use berm_address::ResourceInstance;
 use berm_diagnostic::Diagnostic;
 use berm_engine::{Draft, ObjectReader};
-use berm_plan::{Action, Change};
+use berm_plan::Action;
 use serde::Serialize;
+use std::collections::HashSet;
 
 #[derive(Debug, Serialize)]
 pub struct NearMiss {
@@ -16,15 +18,22 @@ pub struct NearMiss {
 
 /// A warning for each rule that the plan adds, where the group already has one that is nearly the same.
 pub fn near_misses(draft: &Draft, object_reader: &ObjectReader) -> Vec<Diagnostic> {
-    let may_add_a_rule = |change: &Change| {
-        change.action != Action::NoOp
-            && (is_rule(change.address.kind()) || is_group(change.address.kind()))
-    };
-    if !draft.plan.changes.iter().any(may_add_a_rule) {
+    let mut gaining = HashSet::new();
+    for change in &draft.plan.changes {
+        if change.action == Action::NoOp {
+            continue;
+        }
+        if is_rule(change.address.kind()) {
+            gaining.extend(text(&change.after, "security_group_id"));
+        } else if is_group(change.address.kind()) {
+            gaining.extend(text(&change.before, "id"));
+        }
+    }
+    if gaining.is_empty() {
         return Vec::new();
     }
     let mut warnings = Vec::new();
-    for group in groups_with_strays(draft, object_reader) {
+    for group in strays_among(draft, object_reader, &|id| gaining.contains(id)) {
         for stray in group.strays.keys() {
             for declaration in near(&group, stray).filter(|declaration| !declaration.exists) {
                 let detail = format!(

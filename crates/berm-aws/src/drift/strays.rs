@@ -5,8 +5,9 @@ use crate::rules::{Declared, Group, Rule, is_group, is_rule, owners};
 use berm_address::ResourceInstance;
 use berm_engine::{Draft, Handle, ObjectReader};
 use berm_plan::Action;
+use foldhash::{HashMap, HashMapExt};
 use std::cell::LazyCell;
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 
 pub struct GroupWithStrays<'p> {
     pub address: &'p ResourceInstance,
@@ -31,6 +32,15 @@ pub fn groups_with_strays<'p>(
     draft: &Draft<'p>,
     object_reader: &ObjectReader,
 ) -> Vec<GroupWithStrays<'p>> {
+    strays_among(draft, object_reader, &|_| true)
+}
+
+/// The same for the groups whose id is `wanted`.
+pub fn strays_among<'p>(
+    draft: &Draft<'p>,
+    object_reader: &ObjectReader,
+    is_wanted: &dyn Fn(&str) -> bool,
+) -> Vec<GroupWithStrays<'p>> {
     let current = || {
         draft
             .plan
@@ -54,6 +64,9 @@ pub fn groups_with_strays<'p>(
     }
     let mut separate: HashMap<String, Vec<(&ResourceInstance, Rule, bool)>> = HashMap::new();
     for change in current().filter(|change| is_rule(change.address.kind())) {
+        if !text(&change.after, "security_group_id").is_some_and(is_wanted) {
+            continue;
+        }
         let Some(declared) = Declared::new(change.address.kind(), &change.after) else {
             continue;
         };
@@ -68,7 +81,8 @@ pub fn groups_with_strays<'p>(
     let owners = LazyCell::new(|| owners(object_reader));
     let mut groups = Vec::new();
     for change in current().filter(|change| is_group(change.address.kind())) {
-        let Some(id) = text(&change.before, "id").map(str::to_owned) else {
+        let id = text(&change.before, "id").filter(|id| is_wanted(id));
+        let Some(id) = id.map(str::to_owned) else {
             continue;
         };
         let config = draft.configs.get(&change.address).unwrap_or(&change.before);

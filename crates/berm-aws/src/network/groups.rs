@@ -10,7 +10,8 @@ use berm_traffic::{
     Direction, EndKind, Fact, Family, Id, Interface, Peer, Protocol, Range, Rule, Services, UNKNOWN,
 };
 use berm_value::Value;
-use std::collections::{BTreeMap, HashSet};
+use foldhash::{HashMap, HashMapExt, HashSet, HashSetExt};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 pub const DIRECTIONS: [(&str, Direction); 2] = [
@@ -314,7 +315,7 @@ fn family_of(prefix_list: &Resource) -> Family {
 
 /// Makes an end of the members of each group that the state manages, writes a rule into, or names in a rule.
 pub fn state_members(scene: &mut Scene) {
-    let mut groups: BTreeMap<Id, Arc<str>> = BTreeMap::new();
+    let mut groups: HashMap<Id, Arc<str>> = HashMap::new();
     let mut with_ipv6: HashSet<Id> = HashSet::new();
     let former = scene
         .former
@@ -339,14 +340,13 @@ pub fn state_members(scene: &mut Scene) {
         };
         for group in [Some(&rule.group), peer].into_iter().flatten() {
             // A group of another state goes on existing when this one stops naming it.
-            if !is_former
-                || scene
+            let is_foreign = || {
+                scene
                     .former
                     .is_some_and(|former| former.find(group).is_none())
-            {
-                groups
-                    .entry(group.clone())
-                    .or_insert_with(|| stated.claim.source.clone());
+            };
+            if !groups.contains_key(group) && (!is_former || is_foreign()) {
+                groups.insert(group.clone(), stated.claim.source.clone());
             }
         }
     }
@@ -372,7 +372,7 @@ pub fn state_members(scene: &mut Scene) {
             groups.remove(&default);
         }
     }
-    for (group, source) in groups {
+    for (group, source) in BTreeMap::from_iter(groups) {
         let owner = scene.find(&group).filter(|owner| !owner.is_data());
         let end = owner.map_or_else(|| group.clone(), |owner| owner.name.clone());
         let families = if with_ipv6.contains(&group) {

@@ -27,7 +27,7 @@ impl LostSecrets {
         };
         let lost = reader.stored(draft.stored, &is_lost)?;
         let mut secrets = Self::default();
-        for Statement { claim, .. } in Scene::new(&lost, aliases, None).statements {
+        for Statement { claim, .. } in Scene::new(&lost, aliases).statements {
             // `0.0.0.0/0` is in nearly every network, so it tells nothing elsewhere.
             if claim.hides_ranges
                 && let Some(Range::Known(range)) = range_of(&claim.fact)

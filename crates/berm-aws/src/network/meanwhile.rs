@@ -8,7 +8,7 @@ use super::versions::Versions;
 use berm_address::ResourceInstance;
 use berm_plan::{Action, Plan};
 use berm_traffic::{Claim, Direction, EndKind, Fact, Id, Interface, Peer};
-use std::collections::{HashMap, HashSet};
+use foldhash::{HashMap, HashMapExt, HashSet, HashSetExt};
 use std::sync::Arc;
 
 /// A place that holds one value.
@@ -102,26 +102,20 @@ impl Fates {
 /// The second result says whether anything else changes at all.
 pub fn background(plan: &Plan, versions: &Versions, ordered: &HashSet<Fact>) -> (Vec<Claim>, bool) {
     let fates = Fates::of(plan);
-    let index = |statements: &'_ [Statement]| -> HashMap<Fact, usize> {
-        statements
-            .iter()
-            .enumerate()
-            .map(|(position, stated)| (stated.claim.fact.clone(), position))
-            .collect()
-    };
-    let before = index(&versions.before);
-    let after = index(&versions.after);
+    let (before, after) = berm_parallel::join(
+        versions.after.len(),
+        || by_fact(&versions.before),
+        || by_fact(&versions.after),
+    );
     let switched = switched_places(&fates, versions);
     let is_switched =
         |claim: &Claim| setting_of(&claim.fact).is_some_and(|place| switched.contains(&place));
     let lasting = &end_names(&versions.before) & &end_names(&versions.after);
-    let mut claims = Vec::new();
+    let mut claims = Vec::with_capacity(versions.before.len());
     let mut is_changing = false;
     for stated in &versions.before {
         let claim = &stated.claim;
-        let successor = after
-            .get(&claim.fact)
-            .and_then(|position| versions.after.get(*position));
+        let successor = after.get(&claim.fact).copied();
         if ordered.contains(&claim.fact) {
             claims.push(claim.clone());
         } else if let Fact::Interface(interface) = &claim.fact {
@@ -166,6 +160,11 @@ pub fn background(plan: &Plan, versions: &Versions, ordered: &HashSet<Fact>) -> 
         });
     }
     (claims, is_changing)
+}
+
+fn by_fact(statements: &[Statement]) -> HashMap<&Fact, &Statement> {
+    let pairs = statements.iter().map(|stated| (&stated.claim.fact, stated));
+    pairs.collect()
 }
 
 /// The resource that takes a fact away for a while, although it holds both before and after.

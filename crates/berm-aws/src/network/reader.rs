@@ -54,7 +54,9 @@ impl<'a> Reader<'a> {
             // An argument that is null, or a `dynamic` block that makes nothing, leaves the list to others.
             let is_set =
                 |name: &&Arc<str>| arguments.get(name).is_some_and(|value| !value.is_null());
-            declared = declared.iter().filter(is_set).cloned().collect();
+            if !declared.iter().all(|name| is_set(&name)) {
+                declared = declared.iter().filter(is_set).cloned().collect();
+            }
         }
         if address.kind().starts_with("aws_default_")
             && self.config.resource(&address.config()).is_some()

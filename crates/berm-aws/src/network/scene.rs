@@ -4,7 +4,7 @@ use super::aliases::Aliases;
 use super::resource::{Resource, entries};
 use berm_traffic::{Claim, Fact, Id};
 use berm_value::Value;
-use std::collections::{HashMap, HashSet};
+use foldhash::{HashMap, HashMapExt, HashSet, HashSetExt};
 use std::sync::Arc;
 
 /// How a resource comes to state a fact.
@@ -40,13 +40,40 @@ pub struct Scene<'a> {
 }
 
 impl<'a> Scene<'a> {
-    pub fn new(
+    pub fn new(resources: &'a [Resource], aliases: &'a Aliases) -> Self {
+        let mut scene = Self::gathered(resources, aliases, None);
+        scene.settle_after(None);
+        scene
+    }
+
+    /// One that is still to be settled. Of `former`, only the resources are read.
+    pub fn gathered(
         resources: &'a [Resource],
         aliases: &'a Aliases,
         former: Option<&'a Scene<'a>>,
     ) -> Self {
+        let mut scene = Self::unstated(resources, aliases);
+        scene.former = former;
+        scene.statements.reserve(2 * resources.len());
+        super::vpcs::state(&mut scene);
+        super::groups::state(&mut scene);
+        super::acls::state(&mut scene);
+        super::routes::state(&mut scene);
+        super::transit::state(&mut scene);
+        super::ends::state(&mut scene);
+        scene
+    }
+
+    pub fn settle_after(&mut self, former: Option<&'a Scene<'a>>) {
+        self.former = former;
+        self.settle();
+        super::groups::state_members(self);
+    }
+
+    /// One that only finds resources.
+    pub fn unstated(resources: &'a [Resource], aliases: &'a Aliases) -> Self {
         let mut by_kind: HashMap<&str, Vec<&Resource>> = HashMap::new();
-        let mut by_id = HashMap::new();
+        let mut by_id = HashMap::with_capacity(resources.len());
         for resource in resources {
             by_kind.entry(resource.kind()).or_default().push(resource);
             let Some(id) = resource.text("id").map(|id| aliases.resolve(id)) else {
@@ -62,24 +89,15 @@ impl<'a> Scene<'a> {
                 by_id.insert(id, resource);
             }
         }
-        let mut scene = Self {
+        Self {
             aliases,
             statements: Vec::new(),
             resources,
             by_kind,
             by_id,
             inline: HashSet::new(),
-            former,
-        };
-        super::vpcs::state(&mut scene);
-        super::groups::state(&mut scene);
-        super::acls::state(&mut scene);
-        super::routes::state(&mut scene);
-        super::transit::state(&mut scene);
-        super::ends::state(&mut scene);
-        scene.settle();
-        super::groups::state_members(&mut scene);
-        scene
+            former: None,
+        }
     }
 
     pub fn resources(&self) -> &'a [Resource] {
@@ -194,6 +212,9 @@ impl<'a> Scene<'a> {
     /// same goes for a group's rules, unless a rollout `keeps_rules` in place.
     pub fn drop_pushed_out(&mut self, keeps_rules: bool) {
         let Some(former) = self.former else { return };
+        if former.inline.is_empty() {
+            return;
+        }
         let new: HashSet<&str> = self
             .resources
             .iter()
@@ -227,28 +248,25 @@ impl<'a> Scene<'a> {
             .filter(|stated| stated.standing == Standing::Own)
             .map(|stated| &stated.claim.fact)
             .collect();
-        let mut statements = std::mem::take(&mut self.statements);
-        statements.sort_by_key(|stated| stated.standing);
-        let mut positions: HashMap<Fact, usize> = HashMap::new();
+        let mut ranked: Vec<&Statement> = self.statements.iter().collect();
+        ranked.sort_by_key(|stated| stated.standing);
+        let mut settled: Vec<Statement> = Vec::new();
+        let mut positions: HashMap<&Fact, usize> = HashMap::with_capacity(ranked.len());
         let mut taken = HashSet::new();
-        for mut stated in statements {
-            let Claim {
-                fact,
-                hides_ranges,
-                hides_ports,
-                ..
-            } = &stated.claim;
+        for stated in ranked {
+            let fact = &stated.claim.fact;
             if stated.standing == Standing::Inline {
                 self.inline.insert(fact.clone());
             }
             if let Some(first) = positions
                 .get(fact)
-                .and_then(|position| self.statements.get_mut(*position))
+                .and_then(|position| settled.get_mut(*position))
             {
-                first.claim.hides_ranges |= hides_ranges;
-                first.claim.hides_ports |= hides_ports;
+                first.claim.hides_ranges |= stated.claim.hides_ranges;
+                first.claim.hides_ports |= stated.claim.hides_ports;
                 continue;
             }
+            let mut stated = stated.clone();
             let place = super::meanwhile::setting_of(fact);
             if stated.standing != Standing::Mirror {
                 taken.extend(place);
@@ -263,9 +281,10 @@ impl<'a> Scene<'a> {
                 );
                 stated.claim.doubt = Some(doubt.into());
             }
-            positions.insert(stated.claim.fact.clone(), self.statements.len());
-            self.statements.push(stated);
+            positions.insert(fact, settled.len());
+            settled.push(stated);
         }
+        self.statements = settled;
     }
 }
 

@@ -17,7 +17,7 @@ use berm_plan::{Action, Change, Plan};
 use berm_state::State;
 use berm_traffic::{Claim, EndKind, Fact, Family, Unchecked};
 use berm_value::Value;
-use std::collections::{HashMap, HashSet};
+use foldhash::{HashMap, HashSet};
 use std::sync::Arc;
 
 #[derive(Default)]
@@ -72,7 +72,18 @@ impl Versions {
             if !change.before.is_null() {
                 let mut resource =
                     reader.resource(&change.address, change.before.clone(), draft.is_refreshed);
-                resource.name = change.slot().to_string().into();
+                if change.deposed.is_some() {
+                    resource.name = change.slot().to_string().into();
+                }
+                if change.action == Action::NoOp && !outcome.is_null() {
+                    let value = outcome.clone();
+                    after.push(Resource {
+                        value,
+                        ..resource.clone()
+                    });
+                    before.push(resource);
+                    continue;
+                }
                 if change.action == Action::Forget || outlives {
                     after.push(resource.clone());
                 }
@@ -103,15 +114,20 @@ impl Versions {
             .map(|drift| reader.resource(&drift.address, drift.before.clone(), true))
             .collect();
         let aliases = Aliases::of(before.iter().chain(&after));
-        let before = Scene::new(&before, &aliases, None);
-        let mut after = Scene::new(&after, &aliases, Some(&before));
+        let former = Scene::unstated(&before, &aliases);
+        let (before, mut after) = berm_parallel::join(
+            before.len(),
+            || Scene::new(&before, &aliases),
+            || Scene::gathered(&after, &aliases, Some(&former)),
+        );
+        after.settle_after(Some(&before));
         after.drop_pushed_out(!draft.forbids_steps);
         let other_names = other_names(&after);
         let mut unchecked = blind_takeovers(&after);
         unchecked.extend(unplaced_attachments(&before, &after));
         let mut after = after.statements;
         let mut before = with_foreign_members(before.statements, &after);
-        let vanished = claims(&Scene::new(&vanished, &aliases, None).statements);
+        let vanished = claims(&Scene::new(&vanished, &aliases).statements);
         let lost_secrets = LostSecrets::of(draft, &mut reader, &aliases)?;
         lost_secrets.hide_in(&mut before);
         lost_secrets.hide_in(&mut after);
@@ -126,16 +142,13 @@ impl Versions {
     }
 
     /// Adds what the steps leave in place, or carry over, although no resource of the plan says so.
-    pub fn keep(&mut self, claims: Vec<Claim>) {
-        let known: HashSet<Fact> = self
-            .after
-            .iter()
-            .map(|stated| stated.claim.fact.clone())
-            .collect();
-        let new = claims
-            .into_iter()
-            .filter(|claim| !known.contains(&claim.fact));
-        self.after.extend(new.map(unowned));
+    pub fn keep(&mut self, mut claims: Vec<Claim>) {
+        if claims.is_empty() {
+            return;
+        }
+        let known: HashSet<&Fact> = self.after.iter().map(|stated| &stated.claim.fact).collect();
+        claims.retain(|claim| !known.contains(&claim.fact));
+        self.after.extend(claims.into_iter().map(unowned));
     }
 
     /// Takes in a later read of lists that only mirror: what is `gone` from them, and what it has `found` besides.
@@ -190,21 +203,17 @@ fn blind_takeovers(scene: &Scene) -> Vec<Unchecked> {
 fn with_foreign_members(mut before: Vec<Statement>, after: &[Statement]) -> Vec<Statement> {
     let known: HashSet<Fact> = before
         .iter()
-        .map(|stated| stated.claim.fact.clone())
+        .map(|stated| &stated.claim.fact)
+        .filter(|fact| is_group_members(fact))
+        .cloned()
         .collect();
     let groups: HashSet<_> = known
         .iter()
-        .filter_map(|fact| match fact {
-            Fact::Interface(interface) if interface.kind == EndKind::GroupMembers => {
-                interface.groups.as_ref()?.first()
-            }
-            _ => None,
-        })
+        .filter_map(|fact| fact.interface()?.groups.as_ref()?.first())
         .collect();
-    for stated in after
-        .iter()
-        .filter(|stated| !known.contains(&stated.claim.fact))
-    {
+    for stated in after.iter().filter(|stated| {
+        is_group_members(&stated.claim.fact) && !known.contains(&stated.claim.fact)
+    }) {
         let Fact::Interface(interface) = &stated.claim.fact else {
             continue;
         };
@@ -214,11 +223,16 @@ fn with_foreign_members(mut before: Vec<Statement>, after: &[Statement]) -> Vec<
         let is_foreign = interface.end == *group;
         // The same goes for the IPv6 addresses of a group's members, before its first rule for IPv6.
         let is_other_family = interface.family == Family::V6 && groups.contains(group);
-        if interface.kind == EndKind::GroupMembers && (is_foreign || is_other_family) {
+        if is_foreign || is_other_family {
             before.push(stated.clone());
         }
     }
     before
+}
+
+fn is_group_members(fact: &Fact) -> bool {
+    fact.interface()
+        .is_some_and(|interface| interface.kind == EndKind::GroupMembers)
 }
 
 fn deleted_vpcs(plan: &Plan) -> HashSet<&str> {
@@ -245,7 +259,7 @@ pub fn stored_network(
 ) -> Result<(Vec<Claim>, OtherNames), Diagnostic> {
     let resources = Reader::new(config, None).stored(state, &|_| true)?;
     let aliases = Aliases::of(resources.iter());
-    let scene = Scene::new(&resources, &aliases, None);
+    let scene = Scene::new(&resources, &aliases);
     Ok((claims(&scene.statements), other_names(&scene)))
 }
 
@@ -287,7 +301,7 @@ pub fn drift_claims<'r>(
         });
     }
     let aliases = Aliases::of(made.iter().chain(&found));
-    let found = Scene::new(&found, &aliases, None).statements;
+    let found = Scene::new(&found, &aliases).statements;
     let strays: HashSet<Fact> = strays
         .map(|(group, rule)| rule_fact(&aliases, group, rule))
         .collect();
@@ -295,7 +309,7 @@ pub fn drift_claims<'r>(
         .iter()
         .map(|stated| (&stated.claim.fact, &stated.claim))
         .collect();
-    let mut made = Scene::new(&made, &aliases, None).statements;
+    let mut made = Scene::new(&made, &aliases).statements;
     made.retain_mut(|stated| {
         if strays.contains(&stated.claim.fact) {
             return false;

@@ -1,32 +1,29 @@
-//! Has the traffic model order the proposed work, and turns that order into steps and edges.
+//! Has the traffic model order the proposed work, and says where no order keeps the promise.
 
 use super::Course;
-use super::confirm::rules_listed;
+use super::builder::Builder;
 use super::context::Context;
-use super::holdings::{Details, Holdings, Permission};
+use super::holdings::Holdings;
+use super::memberships::Members;
+use super::outsiders::fully_known_groups;
 use super::overlaps::Overlaps;
 use super::permissions::ask_for_replacement;
 use super::quota::{POLICY_QUOTA, Quota, Quotas, RULE_QUOTA};
 use super::work::{Milestone, Work, Worklist};
 use super::write_ahead;
 use crate::network::{Versions, background, claims, setting_of};
-use berm_address::ResourceInstance;
 use berm_diagnostic::Diagnostic;
 use berm_engine::Review;
-use berm_plan::{Op, Rollout, Target, list_subjects};
+use berm_plan::list_subjects;
 use berm_traffic::{Action, Fact, Layer, Schedule, Stage, StageKind, Unchecked, schedule};
-use petgraph::unionfind::UnionFind;
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
-use std::time::Duration;
+use foldhash::{HashMap, HashMapExt, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 
-/// AWS advises a couple of seconds between dependent calls, even once a change is listed.
-const PROPAGATION: Duration = Duration::from_secs(2);
-
-pub fn rollout(
-    context: &Context,
+pub async fn rollout(
+    context: &Context<'_>,
     versions: &Versions,
-    holdings: &Holdings,
-    list: Worklist,
+    holdings: &Holdings<'_>,
+    list: Worklist<'_>,
     review: &mut Review,
     course: &mut Course,
 ) {
@@ -45,7 +42,7 @@ pub fn rollout(
     let kinds: BTreeSet<StageKind> = list
         .works
         .iter()
-        .filter(|work| changes_facts(work))
+        .filter(|work| work.changes_facts())
         .map(|work| work.kind)
         .collect();
     let has_bookkeeping = !list.releases.is_empty() || !list.stores.is_empty();
@@ -55,7 +52,7 @@ pub fn rollout(
         && !list
             .works
             .iter()
-            .any(|work| work.is_required || is_blind(work))
+            .any(|work| work.is_required || work.has_unknown_effect())
     {
         // Changes that only add, or only remove, are safe in any order.
         course.during = super::unordered(context, versions);
@@ -67,10 +64,33 @@ pub fn rollout(
     start.extend(used_before.iter().cloned());
     let mut quotas = Quotas::new(context);
     let actions = actions(&list.works, &mut quotas);
-    let before = [claims(&versions.before), used_before.clone()].concat();
-    let after = [claims(&versions.after), used_after.clone()].concat();
+    let mut before = claims(&versions.before);
+    before.extend_from_slice(used_before);
+    let mut after = claims(&versions.after);
+    after.extend_from_slice(used_after);
     let capacities = quotas.capacities(holdings, &list.role_policies);
-    let schedule = match schedule(&before, &after, start.clone(), &actions, &capacities) {
+    let order = |fully_known| {
+        schedule(
+            &before,
+            &after,
+            start.clone(),
+            &actions,
+            &capacities,
+            &fully_known,
+        )
+    };
+    let mut found = order(BTreeSet::new());
+    // Only what unknown members might lose or gain may stand in the way. So it is worth asking whether there are any.
+    if found
+        .as_ref()
+        .is_ok_and(|schedule| fails_groups(schedule, &list))
+    {
+        let fully_known = fully_known_groups(context, &Members::of(context), &list).await;
+        if !fully_known.is_empty() {
+            found = order(fully_known);
+        }
+    }
+    let schedule = match found {
         Ok(schedule) => schedule,
         Err(cycle) => {
             let works = cycle
@@ -86,11 +106,7 @@ pub fn rollout(
             return;
         }
     };
-    if schedule
-        .stages
-        .iter()
-        .any(|stage| !stage.is_safe && has_groups(stage, &list))
-    {
+    if fails_groups(&schedule, &list) {
         for address in list.works.iter().filter_map(|work| work.in_place.as_ref()) {
             ask_for_replacement(context, address, review);
         }
@@ -175,6 +191,12 @@ fn works_of<'l>(stage: &Stage, list: &'l Worklist) -> impl Iterator<Item = &'l W
         .filter_map(|number| list.works.get(*number))
 }
 
+/// Whether a stage that changes groups may break the promise.
+fn fails_groups(schedule: &Schedule, list: &Worklist) -> bool {
+    let mut stages = schedule.stages.iter();
+    stages.any(|stage| !stage.is_safe && has_groups(stage, list))
+}
+
 fn has_groups(stage: &Stage, list: &Worklist) -> bool {
     works_of(stage, list).any(|work| work.layer == Layer::Groups)
 }
@@ -202,29 +224,6 @@ fn remedies(schedule: &Schedule, list: &Worklist) -> Vec<Diagnostic> {
         Diagnostic::warning("No order keeps all traffic", detail).hint(remedy)
     };
     by_remedy.into_iter().map(warning).collect()
-}
-
-fn changes_facts(work: &Work) -> bool {
-    !work.adds.is_empty() || !work.removes.is_empty() || work.kind == StageKind::Switch
-}
-
-/// Traffic may still take a gateway or a table that states no fact, as one that has been put aside.
-fn deletes_path(work: &Work) -> bool {
-    work.layer == Layer::Paths
-        && work
-            .steps
-            .iter()
-            .any(|(op, _)| matches!(op, Op::Delete { .. }))
-}
-
-/// Whether no fact says what it does, as with a new rule that is not known yet. A removal may have to wait for it.
-fn is_blind(work: &Work) -> bool {
-    work.is_blind
-        || (work.adds.is_empty()
-            && work
-                .provides
-                .iter()
-                .any(|milestone| matches!(milestone, Milestone::Filled(_))))
 }
 
 fn actions(works: &[Work], quotas: &mut Quotas) -> Vec<Action> {
@@ -288,393 +287,4 @@ fn no_room(holder: &str, quota: &str) -> Diagnostic {
         "There may be no room for the old and the new side by side",
         detail,
     )
-}
-
-/// The work of one set of related groups, by stage.
-type Component = BTreeMap<usize, Vec<usize>>;
-
-struct Builder<'b> {
-    context: &'b Context<'b>,
-    holdings: &'b Holdings<'b>,
-    list: &'b Worklist<'b>,
-    rollout: Rollout,
-    /// The objects to store ahead, by the new objects whose ids they hold, and the steps that wait for that.
-    write_ahead: BTreeMap<BTreeSet<ResourceInstance>, (Vec<Target>, Vec<usize>)>,
-    firsts: Vec<usize>,
-}
-
-impl<'b> Builder<'b> {
-    fn new(context: &'b Context<'b>, holdings: &'b Holdings<'b>, list: &'b Worklist<'b>) -> Self {
-        let rollout = Rollout {
-            placeholders: list.placeholders.clone(),
-            ..Rollout::default()
-        };
-        Self {
-            context,
-            holdings,
-            list,
-            rollout,
-            write_ahead: BTreeMap::new(),
-            firsts: Vec::new(),
-        }
-    }
-
-    fn build(mut self, schedule: &Schedule, overlaps: &Overlaps) -> Rollout {
-        for component in components(&self.list.works, schedule, overlaps) {
-            self.add_component(&component, schedule);
-        }
-        self.add_bookkeeping();
-        self.rollout
-    }
-
-    fn add_component(&mut self, component: &Component, schedule: &Schedule) {
-        let works = &self.list.works;
-        let of_stage = |numbers: &[usize]| -> Vec<&'b Work> {
-            numbers
-                .iter()
-                .filter_map(|number| works.get(*number))
-                .collect()
-        };
-        let everything: Vec<&Work> = component
-            .values()
-            .flat_map(|numbers| of_stage(numbers))
-            .collect();
-        let mut relied_on = self.kept_rules(&everything);
-        let mut previous: Option<usize> = None;
-        // How long the stage before takes to have its effect, if it has one.
-        let mut unsettled: Option<Duration> = None;
-        let mut is_gap = false;
-        let mut is_unconfirmed = true;
-        let mut has_unsaved_group = false;
-        for (stage, numbers) in component {
-            // Each stage lists its checks, its pause, its work, and then the groups that this frees.
-            let round = 4 * stage + 1;
-            let kind = schedule
-                .stages
-                .get(*stage)
-                .map_or(StageKind::Narrow, |stage| stage.kind);
-            let works = of_stage(numbers);
-            let mut gate = previous;
-            // A new route or ACL entry can cut as much as a removal.
-            let may_cut = |work: &&Work| {
-                (kind != StageKind::Widen || work.layer == Layer::Paths) && changes_facts(work)
-            };
-            let is_risky = works.iter().any(may_cut) || works.iter().any(|work| deletes_path(work));
-            if is_risky && is_unconfirmed {
-                gate = Some(self.confirm(round, gate, &relied_on));
-                is_unconfirmed = false;
-            }
-            if kind == StageKind::Switch && has_unsaved_group {
-                // A group that has members can no longer be told from someone else's by its name.
-                gate = Some(self.after(gate, round, Op::Checkpoint, ""));
-                has_unsaved_group = false;
-            }
-            // A gap must end as soon as it can.
-            let is_in_gap = is_gap && works.iter().all(|work| work.layer != Layer::Groups);
-            if let Some(delay) = unsettled
-                && !is_in_gap
-                && (is_risky || schedule.is_interlocked)
-            {
-                let subject = format!("{} seconds for that to take effect", delay.as_secs());
-                gate = Some(self.after(gate, round + 1, Op::Pause(delay), &subject));
-                unsettled = None;
-            }
-            let changing = works.iter().filter(|work| {
-                changes_facts(work) || (work.layer == Layer::Groups && is_blind(work))
-            });
-            let delays = changing.map(|work| work.settles.unwrap_or(PROPAGATION));
-            // A stage that changes nothing, and so has not waited, leaves the wait to the next.
-            unsettled = delays.max().or(unsettled);
-            is_gap = schedule
-                .stages
-                .get(*stage)
-                .is_some_and(|stage| !stage.is_safe)
-                || (is_in_gap && kind == StageKind::Widen);
-            previous = Some(self.add_stage(round + 2, gate, &works));
-            for work in works {
-                is_unconfirmed |= !work.grants.is_empty();
-                has_unsaved_group |= work
-                    .adds
-                    .iter()
-                    .any(|claim| matches!(claim.fact, Fact::Object { .. }));
-                relied_on.extend(
-                    work.grants
-                        .iter()
-                        .map(|(permission, details)| (permission, details)),
-                );
-                for permission in &work.revokes {
-                    relied_on.remove(permission);
-                }
-                for milestone in &work.provides {
-                    if let Milestone::Deleted(group) = milestone {
-                        relied_on.retain(|permission, _| permission.group != *group);
-                    }
-                }
-            }
-        }
-    }
-
-    /// The declared rules that exist already in the groups whose rules the work changes.
-    fn kept_rules(&self, works: &[&Work]) -> BTreeMap<&'b Permission, &'b Details> {
-        let changed = works.iter().flat_map(|work| {
-            work.grants
-                .iter()
-                .map(|(permission, _)| permission)
-                .chain(&work.revokes)
-        });
-        let groups: HashSet<&str> = changed
-            .map(|permission| permission.group.as_str())
-            .collect();
-        let wanted = groups
-            .into_iter()
-            .flat_map(|group| self.holdings.wanted_in(group));
-        wanted
-            .filter(|(permission, _)| self.holdings.existing.contains_key(permission))
-            .map(|(permission, wish)| (permission, &wish.details))
-            .collect()
-    }
-
-    fn after(&mut self, gate: Option<usize>, round: usize, op: Op, subject: &str) -> usize {
-        let step = self.rollout.add(round, op, subject);
-        match gate {
-            Some(gate) => self.rollout.order(gate, step),
-            None => self.firsts.push(step),
-        }
-        step
-    }
-
-    fn confirm(
-        &mut self,
-        round: usize,
-        gate: Option<usize>,
-        rules: &BTreeMap<&Permission, &Details>,
-    ) -> usize {
-        let mut by_group: BTreeMap<&str, Vec<(&Permission, &Details)>> = BTreeMap::new();
-        for (permission, details) in rules {
-            by_group
-                .entry(&permission.group)
-                .or_default()
-                .push((permission, details));
-        }
-        let confirmed = self.after(gate, round, Op::Barrier, "");
-        for (group, rules) in by_group {
-            let name = self.list.placeholders.describe(self.list.name(group));
-            if let Some(op) = rules_listed(self.context, group, &name, &rules) {
-                let step = self.after(gate, round, op, "AWS lists the rules that stay");
-                self.rollout.order(step, confirmed);
-            }
-        }
-        confirmed
-    }
-
-    /// Gives the step that ends the stage.
-    fn add_stage(&mut self, round: usize, gate: Option<usize>, works: &[&'b Work]) -> usize {
-        let end = self.after(gate, round, Op::Barrier, "");
-        let mut providers: HashMap<&Milestone, Vec<usize>> = HashMap::new();
-        let mut spans = Vec::new();
-        for work in in_order_of_needs(works) {
-            let deletes_group = work
-                .provides
-                .iter()
-                .any(|milestone| matches!(milestone, Milestone::Deleted(_)));
-            let round = round + usize::from(deletes_group);
-            let mut steps = Vec::new();
-            for (op, subject) in &work.steps {
-                steps.push(self.after(steps.last().copied().or(gate), round, op.clone(), subject));
-            }
-            let Some((first, last)) = steps.first().copied().zip(steps.last().copied()) else {
-                continue;
-            };
-            self.rollout.order(last, end);
-            for slot in &work.waits_for {
-                let destruction = self.rollout.add(
-                    round,
-                    Op::Delete {
-                        slot: slot.clone(),
-                        is_held: false,
-                    },
-                    "",
-                );
-                self.rollout.order(destruction, first);
-            }
-            for target in &work.foreseen {
-                let (stores, waiting) = self
-                    .write_ahead
-                    .entry(target.prerequisites(&self.list.placeholders))
-                    .or_default();
-                stores.push(target.clone());
-                waiting.push(first);
-            }
-            for milestone in work
-                .provides
-                .iter()
-                .filter(|milestone| !matches!(milestone, Milestone::Block(_)))
-            {
-                providers.entry(milestone).or_default().push(last);
-            }
-            spans.push((first, work));
-        }
-        let mut barriers: HashMap<&Milestone, usize> = HashMap::new();
-        for (first, work) in spans {
-            for milestone in work
-                .needs
-                .iter()
-                .filter(|milestone| !work.provides.contains(milestone))
-            {
-                let Some(steps) = providers.get(milestone) else {
-                    continue;
-                };
-                let barrier = *barriers.entry(milestone).or_insert_with(|| {
-                    let barrier = self.rollout.add(round, Op::Barrier, "");
-                    for step in steps {
-                        self.rollout.order(*step, barrier);
-                    }
-                    barrier
-                });
-                self.rollout.order(barrier, first);
-            }
-        }
-        end
-    }
-
-    /// Puts into the state, and sees uploaded, what a later run must find whatever becomes of this one.
-    fn add_bookkeeping(&mut self) {
-        let Worklist {
-            stores, releases, ..
-        } = self.list;
-        if !stores.is_empty() || !releases.is_empty() {
-            let names: Vec<String> = releases
-                .iter()
-                .filter(|slot| !super::is_temporary(&slot.address))
-                .map(ToString::to_string)
-                .collect();
-            let rebind = Op::Rebind {
-                stores: stores.clone(),
-                releases: releases.clone(),
-            };
-            let rebind = self
-                .rollout
-                .add(0, rebind, berm_plan::list_subjects(&names));
-            let saved = self.after(Some(rebind), 0, Op::Checkpoint, "");
-            for step in std::mem::take(&mut self.firsts) {
-                self.rollout.order(saved, step);
-            }
-        }
-        for (stores, waiting) in std::mem::take(&mut self.write_ahead).into_values() {
-            let stored = self.rollout.add(
-                0,
-                Op::Rebind {
-                    stores,
-                    releases: Vec::new(),
-                },
-                "",
-            );
-            let saved = self.after(Some(stored), 0, Op::Checkpoint, "");
-            for step in waiting {
-                self.rollout.order(saved, step);
-            }
-        }
-    }
-}
-
-/// The work of one stage, each piece after those that it waits for, so that the steps read as they run.
-fn in_order_of_needs<'w>(works: &[&'w Work]) -> Vec<&'w Work> {
-    let mut ordered = Vec::new();
-    let mut waiting = works.to_vec();
-    while !waiting.is_empty() {
-        let outstanding: HashSet<&Milestone> =
-            waiting.iter().flat_map(|work| &work.provides).collect();
-        let is_held_up = |work: &&Work| {
-            work.needs
-                .iter()
-                .any(|need| outstanding.contains(need) && !work.provides.contains(need))
-        };
-        let (held_up, ready): (Vec<&Work>, Vec<&Work>) =
-            waiting.iter().copied().partition(is_held_up);
-        // Instances of blocks that refer to each other's neighbours only seem to wait in a circle.
-        if ready.is_empty() {
-            ordered.extend(held_up);
-            break;
-        }
-        ordered.extend(ready);
-        waiting = held_up;
-    }
-    ordered
-}
-
-/// The sets of work that need an order. What is left out is safe whenever it happens, and gets no steps.
-fn components(works: &[Work], schedule: &Schedule, overlaps: &Overlaps) -> Vec<Component> {
-    let mut sets = UnionFind::<usize>::new(works.len());
-    let mut by_link: HashMap<&str, usize> = HashMap::new();
-    let mut by_milestone: HashMap<&Milestone, usize> = HashMap::new();
-    let needed: HashSet<&Milestone> = works.iter().flat_map(|work| &work.needs).collect();
-    let provided: HashSet<&Milestone> = works.iter().flat_map(|work| &work.provides).collect();
-    for (number, work) in works.iter().enumerate() {
-        let mut links: Vec<&str> = work.links.iter().map(String::as_str).collect();
-        while let Some(link) = links.pop() {
-            if !by_link.contains_key(link) {
-                links.extend(overlaps.brought_by(link));
-            }
-            sets.union(number, *by_link.entry(link).or_insert(number));
-        }
-        for milestone in work.provides.iter().chain(&work.needs) {
-            if !matches!(milestone, Milestone::Block(_))
-                && needed.contains(milestone)
-                && provided.contains(milestone)
-            {
-                sets.union(number, *by_milestone.entry(milestone).or_insert(number));
-            }
-        }
-        if schedule.is_interlocked {
-            sets.union(number, 0);
-        }
-    }
-    let scheduled: HashSet<usize> = schedule
-        .stages
-        .iter()
-        .flat_map(|stage| &stage.actions)
-        .copied()
-        .collect();
-    let dropped = works
-        .iter()
-        .enumerate()
-        .filter(|(number, _)| !scheduled.contains(number));
-    let never_added: HashSet<&Permission> = dropped
-        .flat_map(|(_, work)| &work.grants)
-        .map(|(permission, _)| permission)
-        .collect();
-    let mut components: BTreeMap<usize, Component> = BTreeMap::new();
-    for (position, stage) in schedule.stages.iter().enumerate() {
-        for number in &stage.actions {
-            if works.get(*number).is_some_and(|work| {
-                !work
-                    .revokes
-                    .iter()
-                    .any(|permission| never_added.contains(permission))
-            }) {
-                components
-                    .entry(sets.find(*number))
-                    .or_default()
-                    .entry(position)
-                    .or_default()
-                    .push(*number);
-            }
-        }
-    }
-    let needs_order = |component: &Component| {
-        let works_of = |numbers: &Vec<usize>| {
-            numbers
-                .iter()
-                .filter_map(|number| works.get(*number))
-                .collect::<Vec<_>>()
-        };
-        let stages: Vec<Vec<&Work>> = component.values().map(works_of).collect();
-        let changing = stages.iter().filter(|works| {
-            works
-                .iter()
-                .any(|work| changes_facts(work) || is_blind(work))
-        });
-        changing.count() > 1 || stages.iter().flatten().any(|work| work.is_required)
-    };
-    components.into_values().filter(needs_order).collect()
 }

@@ -8,7 +8,8 @@ use berm_diagnostic::Diagnostic;
 use berm_engine::{Draft, Foresight, Handle, ObjectReader};
 use berm_plan::{Action, Change, Plan};
 use berm_value::{Step, Value};
-use std::collections::HashMap;
+use foldhash::{HashMap, HashMapExt};
+use std::cell::OnceCell;
 
 pub struct Context<'a> {
     pub draft: &'a Draft<'a>,
@@ -16,9 +17,13 @@ pub struct Context<'a> {
     pub foresight: &'a Foresight,
     /// Whether the user lets a declared rule take over one that was made by hand.
     pub adopt: bool,
+    /// The changes of managed resources, in rows of one type.
+    rows: Vec<&'a [Change]>,
     current: HashMap<&'a ResourceInstance, &'a Change>,
+    /// The stored objects that the plan leaves out.
+    left_out: OnceCell<Vec<ResourceInstance>>,
     /// For the id of a group in another account, that id with the account before it.
-    spellings: HashMap<String, String>,
+    spellings: OnceCell<HashMap<String, String>>,
 }
 
 impl<'a> Context<'a> {
@@ -28,25 +33,29 @@ impl<'a> Context<'a> {
         foresight: &'a Foresight,
         adopt: bool,
     ) -> Self {
-        let changes = draft
-            .plan
-            .changes
-            .iter()
-            .filter(|change| change.deposed.is_none());
-        let current = changes.map(|change| (&change.address, change)).collect();
-        let mut context = Self {
+        let is_alike = |a: &Change, b: &Change| {
+            a.address.mode() == b.address.mode() && a.address.kind() == b.address.kind()
+        };
+        let mut rows: Vec<&[Change]> = draft.plan.changes.chunk_by(is_alike).collect();
+        rows.retain(|row| {
+            row.first()
+                .is_some_and(|change| change.address.mode() == Mode::Managed)
+        });
+        let changes = draft.plan.changes.iter();
+        let current = changes
+            .filter(|change| change.deposed.is_none())
+            .map(|change| (&change.address, change))
+            .collect();
+        Self {
             draft,
             object_reader,
             foresight,
             adopt,
+            rows,
             current,
-            spellings: HashMap::new(),
-        };
-        for change in context.changes(|kind| kind.contains("security_group")) {
-            gather_spellings(&change.before, &mut context.spellings);
-            gather_spellings(foresight.after(change), &mut context.spellings);
+            left_out: OnceCell::new(),
+            spellings: OnceCell::new(),
         }
-        context
     }
 
     pub fn plan(&self) -> &'a Plan {
@@ -55,12 +64,16 @@ impl<'a> Context<'a> {
 
     /// The changes of the managed resources whose type is `wanted`, those of deposed objects included.
     pub fn changes(&self, wanted: impl Fn(&str) -> bool) -> Vec<&'a Change> {
-        let changes = self.plan().changes.iter();
+        let mut changes = Vec::new();
+        for row in &self.rows {
+            if row
+                .first()
+                .is_some_and(|change| wanted(change.address.kind()))
+            {
+                changes.extend(*row);
+            }
+        }
         changes
-            .filter(|change| {
-                change.address.mode() == Mode::Managed && wanted(change.address.kind())
-            })
-            .collect()
     }
 
     /// The stored objects of such types that the plan leaves out, since they are not targeted or are deferred.
@@ -68,17 +81,19 @@ impl<'a> Context<'a> {
         &self,
         wanted: impl Fn(&ResourceInstance) -> bool,
     ) -> Vec<(ResourceInstance, Handle)> {
-        let addresses = self
-            .plan()
-            .prior_state
-            .instances()
-            .map(|(address, ..)| address);
-        let left_out = addresses.filter(|address| {
-            address.mode() == Mode::Managed && !self.current.contains_key(address)
+        let left_out = self.left_out.get_or_init(|| {
+            let stored = self.plan().prior_state.instances();
+            stored
+                .map(|(address, ..)| address)
+                .filter(|address| {
+                    address.mode() == Mode::Managed && self.change_of(address).is_none()
+                })
+                .collect()
         });
         left_out
-            .filter(wanted)
-            .filter_map(|address| Some((address.clone(), self.object_reader.at(&address)?)))
+            .iter()
+            .filter(|address| wanted(address))
+            .filter_map(|address| Some((address.clone(), self.object_reader.at(address)?)))
             .collect()
     }
 
@@ -94,6 +109,11 @@ impl<'a> Context<'a> {
     /// The id that an object has after its change, or the placeholder for that.
     pub fn id_after(&self, change: &'a Change) -> Option<&'a str> {
         text(self.after(change), "id")
+    }
+
+    /// Whether the id is a placeholder for that of an object which the plan creates.
+    pub fn is_new(&self, id: &str) -> bool {
+        self.foresight.placeholders.in_text(id).next().is_some()
     }
 
     pub fn block(&self, address: &ResourceInstance) -> Option<&'a ResourceBlock> {
@@ -147,7 +167,20 @@ impl<'a> Context<'a> {
 
     /// A group's id as a rule must name it.
     pub fn spelling<'s>(&'s self, group: &'s str) -> &'s str {
-        self.spellings.get(group).map_or(group, String::as_str)
+        if !group.starts_with("sg-") {
+            return group;
+        }
+        let spellings = self.spellings.get_or_init(|| {
+            let mut spellings = HashMap::new();
+            for change in self.changes(|kind| kind.contains("security_group")) {
+                gather_spellings(&change.before, &mut spellings);
+                if change.action != Action::NoOp {
+                    gather_spellings(self.after(change), &mut spellings);
+                }
+            }
+            spellings
+        });
+        spellings.get(group).map_or(group, String::as_str)
     }
 
     pub fn located(&self, address: &ResourceInstance, diagnostic: Diagnostic) -> Diagnostic {

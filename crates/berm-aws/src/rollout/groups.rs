@@ -310,10 +310,14 @@ fn retire_one(
     ]);
     destroy.provides.push(Milestone::Deleted(id.to_owned()));
     destroy.links.push(id.to_owned());
-    let (facts, releases) = list.going_with.remove(id).unwrap_or_default();
-    destroy.removes = facts;
+    let mut releases = Vec::new();
+    for (permission, temporary) in list.going_with.remove(id).unwrap_or_default() {
+        destroy.removes.push(list.fact(&permission));
+        releases.extend(temporary.map(Slot::current));
+        // A temporary rule that names a group which comes late must still find its own.
+        destroy.needs.push(Milestone::Added(permission));
+    }
     if !releases.is_empty() {
-        let releases = releases.into_iter().map(Slot::current).collect();
         destroy.steps.push((
             Op::Rebind {
                 stores: Vec::new(),

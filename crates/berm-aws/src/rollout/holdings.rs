@@ -81,6 +81,8 @@ pub struct Holdings<'a> {
     pub edits: Vec<Edit<'a>>,
     /// For each group that is updated, the rules that leave its inline lists.
     pub unlisted: BTreeMap<Permission, &'a Change>,
+    /// The rules of unread resources that AWS does not list.
+    pub unconfirmed: BTreeSet<Permission>,
     /// The groups whose rules are all in `existing`.
     known_groups: BTreeSet<String>,
     /// Two rule resources that want one rule.
@@ -242,15 +244,15 @@ impl<'a> Holdings<'a> {
     }
 
     fn add_owner(&mut self, permission: &Permission, mut details: Details, owner: Owner<'a>) {
-        let earlier = self.existing.remove(permission);
-        let mut owners = Vec::new();
-        if let Some(earlier) = earlier {
-            details.marks |= earlier.details.marks;
-            owners = earlier.owners;
-        }
-        owners.push(owner);
-        self.existing
-            .insert(permission.clone(), Holding { details, owners });
+        let Some(holding) = self.existing.get_mut(permission) else {
+            let owners = vec![owner];
+            self.existing
+                .insert(permission.clone(), Holding { details, owners });
+            return;
+        };
+        details.marks |= holding.details.marks;
+        holding.details = details;
+        holding.owners.push(owner);
     }
 
     fn add_staying(&mut self, slot: Slot, value: &Value, place: AccountRegion) {

@@ -64,7 +64,10 @@ pub async fn revise_leftovers(context: &Context<'_>, review: &mut Review) {
             {
                 review.revisions.included.insert(slot);
             }
-        } else if is_temporary(&slot.address) && !(is_planned && context.draft.is_refreshed) {
+        } else if is_temporary(&slot.address)
+            && !(is_planned && context.draft.is_refreshed)
+            && !context.draft.revisions.has_found(&slot.address)
+        {
             unread.extend(
                 context
                     .object_reader

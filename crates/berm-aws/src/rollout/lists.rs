@@ -15,6 +15,9 @@ type Entry<'v> = (&'v str, &'v str);
 pub fn propose(context: &Context, list: &mut Worklist) {
     let mut inline: HashSet<Entry> = HashSet::new();
     let mut existing: HashSet<Entry> = HashSet::new();
+    // The entries that the update of an inline list takes out, whichever resource owns them.
+    let mut pushed_out: HashSet<Entry> = HashSet::new();
+    let entries = context.changes(|kind| kind == PREFIX_LIST_ENTRY);
     for change in context.changes(|kind| kind == PREFIX_LIST) {
         existing.extend(listed(&change.before));
         if context
@@ -27,10 +30,16 @@ pub fn propose(context: &Context, list: &mut Worklist) {
             create_list(context, change, list);
         }
         if change.action == Action::Update {
-            update_list(context, change, list);
+            let dropped = dropped_entries(context, change);
+            let mut owners = entries.clone();
+            owners.retain(|owner| {
+                owner.action == Action::Delete
+                    && entry(&owner.before).is_some_and(|old| dropped.contains(&old))
+            });
+            update_list(context, change, &owners, list);
+            pushed_out.extend(dropped);
         }
     }
-    let entries = context.changes(|kind| kind == PREFIX_LIST_ENTRY);
     let kept = entries
         .iter()
         .filter(|change| !change.action.deletes() || is_made_again(context, change));
@@ -75,6 +84,11 @@ pub fn propose(context: &Context, list: &mut Worklist) {
         else {
             continue;
         };
+        // The list's own call takes it out, and a second call would fail.
+        if pushed_out.contains(&old) && change.action == Action::Delete {
+            list.releases.push(change.slot());
+            continue;
+        }
         if inline.contains(&old) {
             list.releases.push(change.slot());
             let stated = list.stated_before(&change.slot().to_string());
@@ -212,6 +226,18 @@ fn listed(list: &Value) -> impl Iterator<Item = Entry<'_>> {
         .filter_map(|entry| text(list, "id").zip(text(entry, "cidr")))
 }
 
+/// The entries that a list has before its update, and not after it.
+fn dropped_entries<'a>(context: &Context<'a>, change: &'a Change) -> HashSet<Entry<'a>> {
+    let after = context.after(change);
+    if !after.get("entry").is_some_and(Value::is_wholly_known) {
+        return HashSet::new();
+    }
+    let kept: HashSet<Entry> = listed(after).collect();
+    listed(&change.before)
+        .filter(|old| !kept.contains(old))
+        .collect()
+}
+
 fn entries_of(claims: &[Claim]) -> impl Iterator<Item = &Claim> {
     claims
         .iter()
@@ -232,9 +258,14 @@ fn create_list(context: &Context, change: &Change, list: &mut Worklist) {
 }
 
 /// The provider adds and removes entries in one call. It first takes out those whose description changes.
-fn update_list(context: &Context, change: &Change, list: &mut Worklist) {
+///
+/// `owners` are the resources of entries that the update takes out.
+fn update_list(context: &Context, change: &Change, owners: &[&Change], list: &mut Worklist) {
     let source = change.address.to_string();
-    let before: Vec<Claim> = entries_of(list.stated_before(&source)).cloned().collect();
+    let mut before: Vec<Claim> = entries_of(list.stated_before(&source)).cloned().collect();
+    for owner in owners {
+        before.extend(entries_of(list.stated_before(&owner.slot().to_string())).cloned());
+    }
     let after: Vec<Claim> = entries_of(list.stated_after(&source)).cloned().collect();
     let id = text(&change.before, "id").unwrap_or_default();
     let lacks =

@@ -14,7 +14,8 @@ use berm_plan::{Action, Apply, Change, Edit, Op, Source, Target};
 use berm_state::Slot;
 use berm_traffic::{Claim, EndKind, Fact, Interface, StageKind};
 use berm_value::Value;
-use std::collections::{BTreeSet, HashMap, HashSet};
+use foldhash::{HashMap, HashMapExt, HashSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 /// Members whose interfaces are their own, and move in the call that changes them.

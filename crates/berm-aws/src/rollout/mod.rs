@@ -6,6 +6,7 @@
 mod adoption;
 mod assemble;
 mod attachments;
+mod builder;
 mod carry;
 mod confirm;
 mod context;
@@ -18,6 +19,7 @@ mod leftovers;
 mod lists;
 mod memberships;
 mod mirrors;
+mod notes;
 mod outsiders;
 mod overlaps;
 mod parts;
@@ -37,6 +39,7 @@ pub use context::Context;
 pub use keeping::{moved_blocks, moves};
 pub use leftovers::{order_leftovers, revise_leftovers};
 pub use mirrors::stale_entries;
+pub use paths::{find_noted_associations, find_noted_gateways};
 pub use recovery::find_noted_groups;
 pub use rings::unlink;
 pub use services::{is_named_by_arn, touches_services};
@@ -46,12 +49,12 @@ use crate::network::{Versions, background};
 use berm_engine::Review;
 use berm_plan::Action;
 use berm_traffic::{Claim, Fact, Unchecked};
+use foldhash::{HashSet, HashSetExt};
 use holdings::Holdings;
 use memberships::Members;
 use paths::Paths;
 use retirement::Retirements;
 use services::Services;
-use std::collections::HashSet;
 use work::Worklist;
 
 /// What the report on traffic must know of the apply.
@@ -126,7 +129,7 @@ pub async fn plan(context: &Context<'_>, versions: &mut Versions, review: &mut R
     if let Some(services) = services {
         services.propose(context, &mut work, review, &mut course);
     }
-    assemble::rollout(context, versions, &holdings, work, review, &mut course);
+    assemble::rollout(context, versions, &holdings, work, review, &mut course).await;
     course
 }
 
@@ -148,7 +151,8 @@ pub async fn plan_services(context: &Context<'_>, review: &mut Review) -> Course
             work,
             review,
             &mut course,
-        );
+        )
+        .await;
     }
     course
 }

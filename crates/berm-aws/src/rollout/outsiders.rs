@@ -6,12 +6,13 @@ use super::holdings::{Holdings, Permission};
 use super::memberships::Members;
 use super::retirement::Retirement;
 use super::temporary::is_temporary;
-use crate::account_region::unchecked;
+use super::work::Worklist;
+use crate::account_region::{AccountRegion, unchecked};
 use crate::fields::{items, text};
 use crate::rules::{Group, is_group};
 use berm_diagnostic::{Diagnostic, Diagnostics};
 use berm_engine::Review;
-use berm_traffic::Unchecked;
+use berm_traffic::{Fact, Id, Unchecked};
 use berm_value::Value;
 use futures::future::{join_all, try_join_all};
 use std::collections::BTreeSet;
@@ -40,6 +41,51 @@ pub async fn look_up(
         rules,
         links,
     })
+}
+
+/// The groups that the work is about, and that AWS lists in no interface but those of the state.
+///
+/// A group is left out if that cannot be told.
+pub async fn fully_known_groups(
+    context: &Context<'_>,
+    members: &Members<'_>,
+    list: &Worklist<'_>,
+) -> BTreeSet<Id> {
+    let mut involved: BTreeSet<&str> = BTreeSet::new();
+    for work in &list.works {
+        let granted = work.grants.iter().map(|(permission, _)| permission);
+        involved.extend(granted.chain(&work.revokes).flat_map(Permission::groups));
+        for interface in work
+            .adds
+            .iter()
+            .map(|claim| &claim.fact)
+            .chain(&work.removes)
+            .filter_map(Fact::interface)
+        {
+            involved.extend(interface.groups.iter().flatten().map(|group| &**group));
+        }
+    }
+    let mut groups = Vec::new();
+    for change in context.changes(is_group) {
+        if let Some(id) = text(&change.before, "id").filter(|id| involved.contains(id)) {
+            groups.push((id, AccountRegion::new(&change.provider, &change.before)));
+        }
+    }
+    let listing = groups.iter().map(|(id, place)| {
+        place.list(
+            context.object_reader,
+            "aws_network_interfaces",
+            "group-id",
+            id,
+        )
+    });
+    let mut known = BTreeSet::new();
+    for ((id, _), interfaces) in groups.iter().zip(join_all(listing).await) {
+        if interfaces.is_ok_and(|ids| ids.iter().all(|id| members.holds_interface(id))) {
+            known.insert(list.model_id(id));
+        }
+    }
+    known
 }
 
 async fn interfaces(

@@ -6,7 +6,7 @@ use super::work::Work;
 use crate::fields::{integer, items, text};
 use crate::rules::{PREFIX_LIST, Peer};
 use berm_traffic::Capacity;
-use std::collections::HashMap;
+use foldhash::{HashMap, HashMapExt};
 
 /// AWS's default quota of rules in each direction of a group, for IPv4 and for IPv6 apart.
 pub const RULE_QUOTA: i64 = 60;

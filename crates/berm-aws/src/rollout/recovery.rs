@@ -1,17 +1,17 @@
 //! Finds the groups that an earlier apply has made, and was cut off from storing.
 //!
-//! Before a group is created, the state gets a note with its name. The note is a data source that no block declares, so
-//! it is never read or destroyed, and any plan drops it, Terraform's too.
+//! Before a group is created, the state gets a note with its name.
 
 use super::context::Context;
 use super::holdings::listed;
+use super::notes;
 use super::retirement::{Retirements, collide, stands_in_for};
-use super::temporary::{FOUND, PENDING, is_temporary};
+use super::temporary::FOUND;
 use super::work::Worklist;
 use crate::account_region::{AccountRegion, unchecked};
 use crate::fields::{object, strings, text, texts};
 use crate::rules::{GROUP, MANY_PEERS};
-use berm_address::{Mode, ResourceInstance};
+use berm_address::ResourceInstance;
 use berm_diagnostic::{Diagnostic, Diagnostics};
 use berm_engine::{Handle, Review, Revisions};
 use berm_plan::{Change, Source, Target};
@@ -43,51 +43,23 @@ pub fn note_pending(
     list: &mut Worklist,
 ) -> Option<Target> {
     text(arguments, "name")?;
-    let mut owner = owner.clone();
-    owner.resource.name.mode = Mode::Data;
-    let fields = ["name", "description", "vpc_id"].into_iter();
-    let fields = fields.filter_map(|name| Some((name, arguments.get(name)?.unknown_as_null())));
-    Some(Target {
-        address: list.addresses.beside(&owner, PENDING),
-        provider: place.provider.clone(),
-        source: Source::Described(place.arguments(
-            context.object_reader,
-            Mode::Data,
-            GROUP,
-            fields,
-        )),
-    })
+    let telling = ["name", "description", "vpc_id"];
+    Some(notes::write(
+        context, owner, place, arguments, &telling, list,
+    ))
 }
 
 /// Has the draft made again with each noted group that exists in the state, where the plan then keeps or destroys it.
 pub async fn find_noted_groups(context: &Context<'_>, review: &mut Review) {
     let mut candidates = Vec::new();
-    for (resource, stored) in &context.draft.stored.resources {
-        if resource.name.mode != Mode::Data || &*resource.name.kind != GROUP {
-            continue;
-        }
-        for address in stored
-            .instances
-            .keys()
-            .map(|key| resource.instance(key.clone()))
-            .filter(is_temporary)
-        {
-            let Some(note) = context
-                .object_reader
-                .in_state(context.draft.stored, &address)
-            else {
-                continue;
-            };
-            let mut owner = address;
-            owner.resource.name.mode = Mode::Managed;
-            candidates.push(Candidate {
-                owner,
-                place: AccountRegion::of(&note),
-                arguments: note.value().clone(),
-            });
-        }
+    for (owner, note) in notes::read(context, GROUP) {
+        candidates.push(Candidate {
+            owner,
+            place: AccountRegion::of(&note),
+            arguments: note.value().clone(),
+        });
     }
-    if !candidates.is_empty() && context.draft.revisions.is_empty() {
+    if !candidates.is_empty() {
         find(context, &candidates, &mut Worklist::new(context), review).await;
     }
 }
@@ -140,25 +112,13 @@ fn new_groups<'a>(context: &Context<'a>) -> impl Iterator<Item = &'a Change> {
         .filter(|change| change.action.creates())
 }
 
-fn stored_ids(context: &Context) -> HashSet<String> {
-    let groups = context
-        .plan()
-        .prior_state
-        .objects()
-        .filter(|(slot, ..)| &**slot.address.kind() == GROUP);
-    let managed = groups.filter(|(slot, ..)| slot.address.mode() == Mode::Managed);
-    managed
-        .filter_map(|(_, _, object)| object.attributes.string("id"))
-        .collect()
-}
-
 async fn find(
     context: &Context<'_>,
     candidates: &[Candidate],
     work: &mut Worklist<'_>,
     review: &mut Review,
 ) {
-    let mut stored = stored_ids(context);
+    let mut stored = notes::stored_ids(context, GROUP);
     let found = join_all(
         candidates
             .iter()
@@ -288,7 +248,7 @@ pub async fn taken_names(context: &Context<'_>) -> Taken {
     if by_vpc.is_empty() {
         return Taken::new();
     }
-    let stored = stored_ids(context);
+    let stored = notes::stored_ids(context, GROUP);
     let mut batches = Vec::new();
     for ((place, vpc), groups) in &by_vpc {
         batches.extend(

@@ -15,7 +15,8 @@ use berm_engine::Review;
 use berm_plan::Change;
 use berm_traffic::Unchecked;
 use berm_value::Value;
-use std::collections::{BTreeMap, HashSet};
+use foldhash::{HashSet, HashSetExt};
+use std::collections::BTreeMap;
 
 struct Unread<'a> {
     address: String,
@@ -80,6 +81,15 @@ pub async fn correct(
                 ));
             }
         }
+        // A resource that the plan leaves out may have lost its rule since it was read. No step may count on that.
+        let lost: Vec<Permission> = holdings
+            .wanted_in(&group.id)
+            .filter(|(permission, wish)| {
+                matches!(wish.by, Wisher::Staying) && !live.contains_key(permission)
+            })
+            .map(|(permission, _)| permission.clone())
+            .collect();
+        holdings.unconfirmed.extend(lost);
         for (permission, details) in live {
             if is_mirrored(&permission) && !holdings.existing.contains_key(&permission) {
                 let fact = rule_fact(&versions.aliases, &permission.group, &permission.rule);

@@ -120,7 +120,10 @@ impl<'a> Retirements<'a> {
             Some(outsiders::look_up(context, holdings, members, group).await)
         });
         let new_names = NewNames::of(context);
+        let mut stand_ins: Vec<&Change> = candidates.iter().map(|group| group.change).collect();
+        stand_ins.retain(|change| is_temporary(&change.address));
         let found = futures::future::join_all(looking).await;
+        let mut unordered = BTreeMap::new();
         for (mut retirement, outsiders) in candidates.into_iter().zip(found) {
             let Retirement { change, id, .. } = retirement;
             let is_awaited =
@@ -137,8 +140,11 @@ impl<'a> Retirements<'a> {
                 && !may_have_outsiders
                 && !members.has_staying_member_in(context, id);
             // A stand-in that is still empty may be about to serve the swap that it was made for.
-            let is_ordered =
-                is_awaited || is_followed || may_have_outsiders || is_temporary(&change.address);
+            let is_ordered = is_awaited
+                || is_followed
+                || may_have_outsiders
+                || is_temporary(&change.address)
+                || is_in_mid_swap(change, &stand_ins);
             if let Some(outsiders) = outsiders {
                 let is_in_the_way = new_names.want_name_of(context, change);
                 Outsiders::judge(
@@ -157,8 +163,21 @@ impl<'a> Retirements<'a> {
             if is_ordered {
                 retirements.ordered.insert(id, retirement);
             } else {
-                retirements.loose.insert(id, change);
+                unordered.insert(id, retirement);
             }
+        }
+        // A group that is held keeps its rules, and AWS will not delete a group that one of them names.
+        let mut held: Vec<&str> = retirements.ordered.keys().copied().collect();
+        while let Some(group) = held.pop() {
+            for peer in named.by_going_group.get(group).into_iter().flatten() {
+                if let Some(retirement) = unordered.remove(*peer) {
+                    held.push(retirement.id);
+                    retirements.ordered.insert(retirement.id, retirement);
+                }
+            }
+        }
+        for (id, retirement) in unordered {
+            retirements.loose.insert(id, retirement.change);
         }
         retirements.choose_stand_ins(context, members, &new_names, work);
         retirements
@@ -302,6 +321,14 @@ impl<'a> Retirements<'a> {
     }
 }
 
+/// Whether a stopped swap has made a stand-in for the group. The state may then still show members that have left it,
+/// and Terraform's order would have it outlast their move to its successor.
+fn is_in_mid_swap(group: &Change, stand_ins: &[&Change]) -> bool {
+    stand_ins
+        .iter()
+        .any(|stand_in| stands_in_for(&stand_in.before, &group.before))
+}
+
 fn successor<'a>(context: &Context<'a>, change: &Change) -> Option<(&'a Change, &'a str)> {
     let next = context.change_of(&owner_of(&change.address))?;
     let id = context.id_after(next)?;
@@ -320,6 +347,8 @@ struct Named<'h> {
     at_all: HashSet<&'h str>,
     /// By a rule that nothing takes away before the group would be destroyed.
     staying: HashSet<&'h str>,
+    /// For each group that goes, those that it names in rules which go only with it.
+    by_going_group: HashMap<&'h str, Vec<&'h str>>,
 }
 
 fn named_by_staying_rules<'h>(context: &Context, holdings: &'h Holdings) -> Named<'h> {
@@ -333,6 +362,7 @@ fn named_by_staying_rules<'h>(context: &Context, holdings: &'h Holdings) -> Name
     let mut named = Named {
         at_all: HashSet::new(),
         staying: HashSet::new(),
+        by_going_group: HashMap::new(),
     };
     for (permission, holding) in &holdings.existing {
         let Some(peer) = permission
@@ -349,7 +379,16 @@ fn named_by_staying_rules<'h>(context: &Context, holdings: &'h Holdings) -> Name
         };
         let is_destroyed = !holding.owners.is_empty()
             && holding.owners.iter().all(|owner| goes_first(owner.leaving));
-        if !is_destroyed && !going.contains(permission.group.as_str()) {
+        if is_destroyed {
+            continue;
+        }
+        if going.contains(permission.group.as_str()) {
+            named
+                .by_going_group
+                .entry(&permission.group)
+                .or_default()
+                .push(peer);
+        } else {
             named.staying.insert(peer);
         }
     }

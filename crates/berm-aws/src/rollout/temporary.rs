@@ -11,15 +11,15 @@ use berm_address::{
 };
 use berm_state::State;
 use berm_value::Value;
+use foldhash::{HashSet, HashSetExt};
 use sha2::{Digest, Sha256};
-use std::collections::HashSet;
 
 const MARK: &str = berm_plan::Rollout::TEMPORARY_MARK;
 /// The ending of a stand-in's address.
 pub const NEXT: &str = "__berm_next";
-/// The ending of a group that a run has made and not stored.
+/// The ending of an object that a run has made and not stored.
 pub const FOUND: &str = "__berm_found";
-/// The ending of the note that a group is about to be created.
+/// The ending of the note that an object is about to be created.
 pub const PENDING: &str = "__berm_pending";
 
 pub fn is_temporary(address: &ResourceInstance) -> bool {

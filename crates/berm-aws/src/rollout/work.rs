@@ -11,7 +11,7 @@ use berm_config::NodeId;
 use berm_plan::{Action, Apply, Change, Op, Placeholders, Source, Target};
 use berm_state::Slot;
 use berm_traffic::{Claim, Fact, Layer, StageKind};
-use std::collections::HashMap;
+use foldhash::{HashMap, HashMapExt};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -169,6 +169,25 @@ impl Work {
         self.is_atomic = true;
     }
 
+    pub fn changes_facts(&self) -> bool {
+        !self.adds.is_empty() || !self.removes.is_empty() || self.kind == StageKind::Switch
+    }
+
+    /// Traffic may still take a gateway or a table that states no fact, as one that has been put aside.
+    pub fn deletes_path(&self) -> bool {
+        let mut ops = self.steps.iter().map(|(op, _)| op);
+        self.layer == Layer::Paths && ops.any(|op| matches!(op, Op::Delete { .. }))
+    }
+
+    /// Whether no fact says what it does, as with a new rule that is not known yet. A removal may have to wait for it.
+    pub fn has_unknown_effect(&self) -> bool {
+        let fills_group = self
+            .provides
+            .iter()
+            .any(|milestone| matches!(milestone, Milestone::Filled(_)));
+        self.is_blind || (self.adds.is_empty() && fills_group)
+    }
+
     /// Has it come no earlier than the work on what the instance refers to.
     pub fn follow_references(&mut self, context: &Context, address: &ResourceInstance) {
         let graph = context.object_reader.graph();
@@ -201,8 +220,8 @@ pub struct Worklist<'a> {
     pub handed_on: Vec<Fact>,
     /// For each group that goes, the members that are destroyed in their usual place.
     pub departing: HashMap<String, Vec<Slot>>,
-    /// For each group that goes, the rules that vanish with it, and the temporary objects among those.
-    pub going_with: HashMap<String, (Vec<Fact>, Vec<ResourceInstance>)>,
+    /// For each group that goes, the rules that vanish with it, each with its temporary object if it has one.
+    pub going_with: HashMap<String, Vec<(Permission, Option<ResourceInstance>)>>,
     /// What roles and listeners use, and what that offers them, before the plan and after it.
     pub service_claims: [Vec<Claim>; 2],
     /// Pairs of links, of which work on the first must keep in step with work on the second.

@@ -45,7 +45,7 @@ struct Explorer<'a> {
     totals: &'a mut Totals,
     /// The plans and calls that have led to the present scene.
     story: Vec<String>,
-    /// Whether the last plan has warned that a group needs more than the default quota. The user then has that raised.
+    /// Whether a plan has warned that a group needs more than the default quota. The user then has that raised.
     needs_more_room: bool,
 }
 
@@ -313,9 +313,9 @@ impl Explorer<'_> {
         let (plan, diagnostics) = self
             .machine
             .plan(&goal.config, goal.adopt, &goal.targets, scene);
-        self.needs_more_room = diagnostics
+        self.needs_more_room |= diagnostics
             .iter()
-            .any(|warning| warning.summary.contains("no room for the temporary"));
+            .any(|warning| warning.summary.contains("may be no room"));
         self.story.push("-- plan".into());
         for change in plan.changes.iter().filter(|change| change.has_effect()) {
             let id = change
@@ -382,13 +382,8 @@ impl Explorer<'_> {
 
     /// One ordinary plan and apply must reach the goal.
     fn recover(&mut self, goal: &Goal, mut scene: Scene) -> Verdict {
-        let had_strays = delete_strays(&mut scene);
-        let mut run = self.run_through(goal, &scene)?;
-        if had_strays {
-            // One that a subnet used can go only now.
-            delete_strays(&mut run.end);
-            self.totals.with_strays += 1;
-        }
+        self.totals.with_strays += usize::from(delete_strays(&mut scene));
+        let run = self.run_through(goal, &scene)?;
         self.check_end(goal, &run)
     }
 
@@ -429,18 +424,11 @@ fn delete_strays(scene: &mut Scene) -> bool {
         .filter_map(|(_, _, object)| object.attributes.string("id"))
         .collect();
     let paths = &mut Arc::make_mut(&mut scene.network).paths;
-    // A gateway comes first, since it holds an address.
-    let strays = paths
-        .gateways
-        .keys()
-        .chain(&paths.objects)
-        .filter(|id| !known.contains(*id));
-    let strays: Vec<String> = strays.cloned().collect();
+    let mut strays = paths.objects.clone();
+    strays.retain(|id| !known.contains(id));
     for id in &strays {
-        // One that carries traffic stays, and fails the schedule.
-        if !paths.is_routed_to(id) {
-            paths.delete(id).ok();
-        }
+        // One that is in use stays, and fails the schedule.
+        paths.delete(id).ok();
     }
     !strays.is_empty()
 }

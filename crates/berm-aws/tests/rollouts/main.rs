@@ -26,6 +26,10 @@ mod variations;
 
 use machine::Machine;
 
+/// The allocator of the `berm` binary.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 #[derive(Debug, Default)]
 struct Totals {
     seeds: u64,
@@ -42,7 +46,7 @@ struct Totals {
     over_quota: usize,
     /// The schedules in which routes, NAT gateways or ACLs change.
     with_paths: usize,
-    /// The kills after which the user had to delete a table, an ACL, a gateway or an address that berm cannot find.
+    /// The kills after which the user had to delete a table, an ACL or an address that berm cannot find.
     with_strays: usize,
     /// The schedules that begin with an apply under `-target`.
     targeted: usize,

@@ -224,6 +224,7 @@ impl<'a> Refresher<'a> {
         if let Some(read) = earlier {
             return self.accept_read(resource, slot, read);
         }
+        let skip_read = skip_read || self.context.options.revisions.has_found(&slot.address);
         let is_postponed = !skip_read && self.postpones_read(resource, slot, &stored);
         let (before, now) = if skip_read || is_postponed {
             let _turn = resource.turn(slot).await?;

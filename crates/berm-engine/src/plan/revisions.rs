@@ -7,7 +7,8 @@ use std::sync::Arc;
 
 #[derive(Clone, Debug, Default)]
 pub struct Revisions {
-    /// Objects that exist and that the state lacks, because the run that made them was cut off.
+    /// Objects that exist and that the state lacks, because the run that made them was cut off. The advisor has just seen
+    /// them, so they are not read again.
     pub found: Vec<(ResourceInstance, ProviderConfig, Arc<Object>)>,
     /// Objects that the state has, and that turn out not to exist although the plan has not read them.
     pub vanished: Vec<Slot>,
@@ -26,6 +27,10 @@ impl Revisions {
             && self.included.is_empty()
             && self.moves.is_empty()
             && self.replacements.is_empty()
+    }
+
+    pub fn has_found(&self, address: &ResourceInstance) -> bool {
+        self.found.iter().any(|(found, ..)| found == address)
     }
 
     pub fn extend(&mut self, other: Self) {

@@ -7,7 +7,7 @@ use super::{Action, strangers};
 use crate::bulk::{Universe, differences};
 use crate::network::Inventory;
 use crate::report::{FIRST_DURING, Kind, classify, families};
-use crate::{Claim, EndKind, Fact, Interface, Peer, UNKNOWN};
+use crate::{Claim, EndKind, Fact, Id, Interface, Peer, UNKNOWN};
 use foldhash::HashSet;
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -25,12 +25,18 @@ pub(super) struct Checker<'a> {
     actions: &'a [Action],
     /// The ends that are there from first to last.
     lasting: HashSet<Arc<str>>,
-    /// Members that the groups may have in other states. `None` once no order is safe for them all.
+    /// Members that the groups may have in other states. They are at the end of `before` and `after` too. `None` once no order is safe for them all.
     strangers: Option<Vec<Claim>>,
 }
 
 impl<'a> Checker<'a> {
-    pub fn new(before: &[Claim], after: &[Claim], start: &[Claim], actions: &'a [Action]) -> Self {
+    pub fn new(
+        before: &[Claim],
+        after: &[Claim],
+        start: &[Claim],
+        actions: &'a [Action],
+        fully_known: &BTreeSet<Id>,
+    ) -> Self {
         let ends = |claims: &[Claim]| -> HashSet<Arc<str>> {
             let certain = claims.iter().filter(|claim| claim.doubt.is_none());
             certain
@@ -38,17 +44,33 @@ impl<'a> Checker<'a> {
                 .map(|interface| interface.end.clone())
                 .collect()
         };
-        let lasting = &(&ends(before) & &ends(after)) & &ends(start);
-        let strangers = Some(strangers::of(before, after, actions));
+        let stands_for_nobody = |claim: &Claim| {
+            claim.fact.interface().is_some_and(|interface| {
+                let mut groups = interface.groups.iter().flatten();
+                interface.kind == EndKind::GroupMembers
+                    && groups.all(|group| fully_known.contains(group))
+            })
+        };
+        let mut lasting = &(&ends(before) & &ends(after)) & &ends(start);
+        for claim in before.iter().filter(|claim| stands_for_nobody(claim)) {
+            if let Some(interface) = claim.fact.interface() {
+                lasting.remove(&interface.end);
+            }
+        }
+        let mut strangers = strangers::of(before, after, actions);
+        strangers.retain(|stranger| !stands_for_nobody(stranger));
         let mut checker = Self {
             before: Vec::new(),
             after: Vec::new(),
             actions,
             lasting,
-            strangers,
+            strangers: Some(strangers),
         };
-        checker.before = checker.groups_only(before);
-        checker.after = checker.groups_only(after);
+        (checker.before, checker.after) = berm_parallel::join(
+            before.len(),
+            || checker.groups_only(before),
+            || checker.groups_only(after),
+        );
         checker
     }
 
@@ -58,7 +80,13 @@ impl<'a> Checker<'a> {
 
     /// From now on, judges only the ends that the state knows. Returns whether that is a change.
     pub fn forget_strangers(&mut self) -> bool {
-        self.strangers.take().is_some()
+        let Some(strangers) = self.strangers.take() else {
+            return false;
+        };
+        for version in [&mut self.before, &mut self.after] {
+            version.truncate(version.len() - strangers.len());
+        }
+        true
     }
 
     /// Whether the actions change only rules that are in a group without members, or that name one. Most stages of a
@@ -93,10 +121,8 @@ impl<'a> Checker<'a> {
     }
 
     pub fn check(&self, during: &[Claim]) -> Violations {
-        let strangers = self.strangers.as_deref().unwrap_or_default();
-        let versions = [&self.before, &self.after, &self.groups_only(during)]
-            .map(|claims| [claims, strangers].concat());
-        let versions = versions.each_ref().map(Vec::as_slice);
+        let during = self.groups_only(during);
+        let versions = [&self.before, &self.after, &during].map(Vec::as_slice);
         let added = self.actions.iter().flat_map(|action| &action.adds);
         let inventory = Inventory::of(versions.iter().copied().flatten().chain(added));
         let mut violations = Violations::default();
@@ -135,8 +161,10 @@ impl<'a> Checker<'a> {
         violations
     }
 
+    /// The claims that this check reads, and then the strangers.
     fn groups_only(&self, claims: &[Claim]) -> Vec<Claim> {
-        let mut kept = Vec::new();
+        let strangers = self.strangers.as_deref().unwrap_or_default();
+        let mut kept = Vec::with_capacity(claims.len() + strangers.len());
         for claim in claims {
             match &claim.fact {
                 Fact::Interface(interface) if self.lasting.contains(&interface.end) => {
@@ -161,6 +189,7 @@ impl<'a> Checker<'a> {
                 _ => {}
             }
         }
+        kept.extend_from_slice(strangers);
         kept
     }
 }

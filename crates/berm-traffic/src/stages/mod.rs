@@ -99,13 +99,15 @@ const MAX_ATTEMPTS: usize = 8;
 
 /// Orders `actions`, which lead from `start` to `after`. If their needs form a cycle, the error is that.
 ///
-/// `start` is `before`, with whatever else the apply changes in doubt.
+/// `start` is `before`, with whatever else the apply changes in doubt. The `fully_known` groups have no members but
+/// those in the claims.
 pub fn schedule(
     before: &[Claim],
     after: &[Claim],
     start: Vec<Claim>,
     actions: &[Action],
     capacities: &[Capacity],
+    fully_known: &BTreeSet<Id>,
 ) -> Result<Schedule, Vec<usize>> {
     let attempt = |postponed: &BTreeSet<usize>| {
         let has_layer = |layer: Layer| actions.iter().any(|action| action.layer == layer);
@@ -121,7 +123,7 @@ pub fn schedule(
                     .is_some_and(|action| action.is_optional)
         };
         let planner = Planner {
-            checker: Checker::new(before, after, &start, actions),
+            checker: Checker::new(before, after, &start, actions, fully_known),
             paths,
             uses: UseChecker::new(before, after),
             actions,
@@ -553,17 +555,19 @@ impl<'a> Planner<'a> {
         let switches = self.fitting(&self.ready(StageKind::Switch));
         let widenings = self.fitting(&self.ready(StageKind::Widen));
         let tight_switches = self.without_waiting(&switches - &self.culprits(&switches).1);
-        let is_held_by_leak = !widenings.is_empty();
+        let narrowings = self.leaky_narrowings();
+        // Where additions wait since they would open something, either may clear their way.
+        let narrows_first =
+            !widenings.is_empty() && self.harm(&narrowings) < self.harm(&tight_switches);
+        let early_narrowings = if narrows_first {
+            narrowings.clone()
+        } else {
+            BTreeSet::new()
+        };
         let choices = [
-            (
-                StageKind::Switch,
-                if is_held_by_leak {
-                    BTreeSet::new()
-                } else {
-                    tight_switches
-                },
-            ),
-            (StageKind::Narrow, self.leaky_narrowings()),
+            (StageKind::Narrow, early_narrowings),
+            (StageKind::Switch, tight_switches),
+            (StageKind::Narrow, narrowings),
             (StageKind::Narrow, self.ready(StageKind::Narrow)),
             (StageKind::Widen, widenings),
             (StageKind::Switch, switches),
@@ -574,6 +578,11 @@ impl<'a> Planner<'a> {
         let (kind, stage) = choices.into_iter().find(|(_, stage)| !stage.is_empty())?;
         self.push(kind, stage, false);
         Some(())
+    }
+
+    /// A measure of how much a stage cuts: the number of facts on the way of those flows.
+    fn harm(&self, stage: &BTreeSet<usize>) -> usize {
+        self.checker.check(&self.during(stage)).cutting.len()
     }
 
     /// Pending actions of which each needs the next. Every pending action needs another once no stage can be forced.
@@ -617,7 +626,9 @@ impl<'a> Planner<'a> {
         if let [(_, only)] = actions[..]
             && only.is_atomic
         {
-            return self.after(stage);
+            let mut claims = self.schedule.end.clone();
+            advance(&mut claims, &actions);
+            return claims;
         }
         // An interface that switches its groups has either the old or the new ones, so neither claim is in doubt.
         let in_flux = |claim: &Claim, action: &Action| match claim.fact {
@@ -638,7 +649,7 @@ impl<'a> Planner<'a> {
             .iter()
             .flat_map(|(_, action)| action.removes.iter().map(|fact| (fact, *action)))
             .collect();
-        let mut claims = Vec::new();
+        let mut claims = Vec::with_capacity(self.schedule.end.len() + 2 * actions.len());
         for claim in &self.schedule.end {
             claims.push(
                 removed
@@ -662,28 +673,11 @@ impl<'a> Planner<'a> {
         claims
     }
 
-    /// The network once the stage is done.
-    fn after(&self, stage: &BTreeSet<usize>) -> Vec<Claim> {
-        let actions = self.numbered(stage);
-        let removed: HashSet<&Fact> = actions
-            .iter()
-            .flat_map(|(_, action)| &action.removes)
-            .collect();
-        let kept = self
-            .schedule
-            .end
-            .iter()
-            .filter(|claim| !removed.contains(&claim.fact));
-        kept.chain(actions.iter().flat_map(|(_, action)| &action.adds))
-            .cloned()
-            .collect()
-    }
-
     fn push(&mut self, kind: StageKind, stage: BTreeSet<usize>, is_safe: bool) {
         let during = self.during(&stage);
         let actions = self.numbered(&stage);
         let breached_users = self.uses.breached_users(&self.schedule.end, &during);
-        self.schedule.end = self.after(&stage);
+        advance(&mut self.schedule.end, &actions);
         for (shelf, load) in actions.iter().flat_map(|(_, action)| &action.loads) {
             self.capacities
                 .get_mut(*shelf)
@@ -698,6 +692,18 @@ impl<'a> Planner<'a> {
             breached_users,
             during,
         });
+    }
+}
+
+/// Makes `claims` the network once the actions are done.
+fn advance(claims: &mut Vec<Claim>, actions: &[(usize, &Action)]) {
+    let removed: HashSet<&Fact> = actions
+        .iter()
+        .flat_map(|(_, action)| &action.removes)
+        .collect();
+    claims.retain(|claim| !removed.contains(&claim.fact));
+    for (_, action) in actions {
+        claims.extend_from_slice(&action.adds);
     }
 }
 

@@ -83,7 +83,15 @@ fn order(old: &[Claim], new: &[Claim], capacity: Capacity) -> Schedule {
     let actions: Vec<Action> = removals
         .chain(new.iter().map(|claim| action(Widen, claim)))
         .collect();
-    schedule(&before, &after, before.clone(), &actions, &[capacity]).unwrap()
+    schedule(
+        &before,
+        &after,
+        before.clone(),
+        &actions,
+        &[capacity],
+        &BTreeSet::new(),
+    )
+    .unwrap()
 }
 
 fn stages(schedule: &Schedule) -> Vec<(Vec<usize>, bool)> {
@@ -93,6 +101,7 @@ fn stages(schedule: &Schedule) -> Vec<(Vec<usize>, bool)> {
         .map(|stage| (stage.actions.clone(), stage.is_safe))
         .collect()
 }
+use std::collections::BTreeSet;
 
 const ROOMY: Capacity = Capacity {
     room: 60,
@@ -190,7 +199,8 @@ fn needs_in_a_cycle_are_named() {
             &network(&claims),
             before.clone(),
             &actions,
-            &[ROOMY]
+            &[ROOMY],
+            &BTreeSet::new()
         )
         .err(),
         Some(vec![1, 2])
@@ -213,6 +223,22 @@ fn a_helping_rule_is_left_out_if_it_admits_members_beside_an_admitted_range() {
         is_optional: true,
         ..action(Widen, &admits((443, 443), "app"))
     };
-    let schedule = schedule(&claims, &claims, claims.clone(), &[helping], &[ROOMY]).unwrap();
-    assert_eq!(stages(&schedule), []);
+    let order = |fully_known: &[&str]| {
+        let fully_known = fully_known.iter().map(|group| (*group).into()).collect();
+        let actions = [helping.clone()];
+        stages(
+            &schedule(
+                &claims,
+                &claims,
+                claims.clone(),
+                &actions,
+                &[ROOMY],
+                &fully_known,
+            )
+            .unwrap(),
+        )
+    };
+    assert_eq!(order(&[]), []);
+    // It opens nothing if the group that it admits is known to be empty.
+    assert_eq!(order(&["app"]), [(vec![0], true)]);
 }

@@ -4,7 +4,7 @@ use crate::fields::{integer, items, text};
 use crate::network::resource::Resource;
 use crate::network::scene::Scene;
 use berm_value::Value;
-use std::collections::HashMap;
+use foldhash::{HashMap, HashMapExt};
 
 /// What an instance or an autoscaling group is launched from.
 #[derive(Clone, Copy)]
@@ -24,7 +24,7 @@ impl<'a> Template<'a> {
     }
 }
 
-/// The managed resources by their type, and by both their name and their id.
+/// The managed resources that have such a name, by their type, and by both their name and their id.
 pub struct Names<'a>(HashMap<(&'a str, &'a str), Vec<&'a Resource>>);
 
 impl<'a> Names<'a> {
@@ -33,7 +33,7 @@ impl<'a> Names<'a> {
         for resource in scene
             .resources()
             .iter()
-            .filter(|resource| !resource.is_data())
+            .filter(|resource| !resource.is_data() && is_named(resource.kind()))
         {
             let name = resource.text("name");
             let id = resource.text("id").filter(|id| Some(*id) != name);
@@ -109,6 +109,16 @@ impl<'a> Names<'a> {
             _ => Template::Unseen,
         }
     }
+}
+
+/// Whether ends refer to objects of this type by a name.
+fn is_named(kind: &str) -> bool {
+    let kinds = [
+        "aws_security_group",
+        "aws_launch_template",
+        "aws_launch_configuration",
+    ];
+    kinds.contains(&kind) || kind.ends_with("_subnet_group")
 }
 
 /// A launch template's attributes are those of its latest version.

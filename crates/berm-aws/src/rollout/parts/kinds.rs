@@ -32,6 +32,13 @@ pub enum IdForm {
     Joined,
     /// Only its create gives the id, so it cannot be stored ahead.
     Assigned,
+    /// The same, but a note with a made-up id is stored ahead. It ties a subnet to the `holder` that this argument
+    /// names, and the data source `listing` tells whether that has happened.
+    Noted {
+        prefix: &'static str,
+        holder: &'static str,
+        listing: &'static str,
+    },
 }
 
 pub struct InlineList {
@@ -96,7 +103,11 @@ pub static TABLE_ASSOCIATION: PartKind = PartKind {
     key: &["subnet_id", "gateway_id"],
     content: &["route_table_id"],
     rewrite: Rewrite::InPlace,
-    id: IdForm::Assigned,
+    id: IdForm::Noted {
+        prefix: "rtbassoc-",
+        holder: "route_table_id",
+        listing: "aws_route_tables",
+    },
     lists: &[],
 };
 
@@ -168,7 +179,11 @@ pub static ACL_ASSOCIATION: PartKind = PartKind {
     key: &["subnet_id"],
     content: &["network_acl_id"],
     rewrite: Rewrite::Overwrite,
-    id: IdForm::Assigned,
+    id: IdForm::Noted {
+        prefix: "aclassoc-",
+        holder: "network_acl_id",
+        listing: "aws_network_acls",
+    },
     lists: &[InlineList {
         holders: ACLS,
         attribute: "subnet_ids",

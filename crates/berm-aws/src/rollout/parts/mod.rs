@@ -7,7 +7,7 @@ mod part;
 mod steps;
 
 pub use kinds::*;
-pub use part::{Key, Part, without_blanks};
+pub use part::{Key, Part, is_note, without_blanks};
 pub use steps::Verdict;
 
 use super::context::Context;
@@ -116,7 +116,7 @@ impl<'a> Ledger<'a> {
             holding.leaving.push(change);
             holding
                 .leaving
-                .sort_by_key(|owner| is_temporary(&owner.address));
+                .sort_by_key(|owner| (is_note(&owner.before), is_temporary(&owner.address)));
         }
         if let Some(key) = new.key() {
             self.holdings.entry(key).or_default().wanted = Some((new, Wisher::Resource(change)));

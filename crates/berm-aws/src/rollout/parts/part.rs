@@ -10,6 +10,9 @@ use berm_address::{Mode, ProviderConfig, ResourceInstance};
 use berm_plan::{Source, Target};
 use berm_value::{Marks, Value};
 
+/// The id of a note, after its prefix. It has the form of AWS's ids, and no object has it.
+const NOTE_ID: &str = "00000000000000000";
+
 #[derive(Clone)]
 pub struct Part {
     pub kind: &'static PartKind,
@@ -149,11 +152,24 @@ impl Part {
         let id = match self.kind.id {
             IdForm::Any(prefix) => Value::string(format!("{prefix}{}", number_for(&key.join(" ")))),
             IdForm::Joined => Value::string(key.join(":")).with_marks(self.key_marks()),
-            IdForm::Assigned => return None,
+            IdForm::Assigned | IdForm::Noted { .. } => return None,
         };
         self.arguments
             .is_wholly_known()
             .then(|| self.target(context, address, Some(id)))
+    }
+
+    /// It as a note that it may exist. `None` if its type needs none, or its subnet is new and so goes with it.
+    pub fn to_note(&self, context: &Context, address: ResourceInstance) -> Option<Target> {
+        let IdForm::Noted { prefix, .. } = self.kind.id else {
+            return None;
+        };
+        let subnet = self.text("subnet_id")?;
+        if context.is_new(subnet) || !self.arguments.is_wholly_known() {
+            return None;
+        }
+        let id = Value::string(format!("{prefix}{NOTE_ID}"));
+        Some(self.target(context, address, Some(id)))
     }
 
     fn target(&self, context: &Context, address: ResourceInstance, id: Option<Value>) -> Target {
@@ -170,6 +186,11 @@ impl Part {
             source: Source::Described(described),
         }
     }
+}
+
+/// Whether a stored association is only a note.
+pub fn is_note(object: &Value) -> bool {
+    text(object, "id").is_some_and(|id| id.ends_with(NOTE_ID))
 }
 
 /// The provider gives an empty string for much that is unset.

@@ -1,7 +1,7 @@
 //! The steps that add, remove, rewrite or hand on one part.
 
 use super::{
-    ACL_ASSOCIATION, Holding, Ledger, POLICY_ATTACHMENT, Part, Rewrite, Wisher, is_block,
+    ACL_ASSOCIATION, Holding, Ledger, POLICY_ATTACHMENT, Part, Rewrite, Wisher, is_block, is_note,
     without_blanks,
 };
 use crate::fields::integer;
@@ -13,6 +13,8 @@ use berm_plan::{Action, Apply, Change, Edit, Op, Source, Target};
 use berm_traffic::{Layer, StageKind};
 use berm_value::{Type, Value};
 use std::collections::BTreeMap;
+
+const ACL: &str = "aws_network_acl";
 
 /// What must happen to the part in AWS.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -70,13 +72,20 @@ impl<'a> Holding<'a> {
         (self.existing.is_some() && is_claimed) || (has_rival && !self.leaving.is_empty())
     }
 
+    /// Whether only a note shows that the part is this state's. No resource can then delete it, or take it over.
+    pub fn is_only_noted(&self) -> bool {
+        !self.leaving.is_empty() && self.leaving.iter().all(|owner| is_note(&owner.before))
+    }
+
     /// The work that creates the wanted part where none exists.
     pub fn add(&self, context: &Context, list: &mut Worklist) -> Option<Work> {
         let (part, wisher) = self.wanted.as_ref()?;
         match wisher {
             Wisher::Resource(change) => {
                 let temporary = list.addresses.fresh(part.kind.name, &change.provider);
-                let foreseen = part.to_object(context, temporary.clone());
+                let foreseen = part
+                    .to_object(context, temporary.clone())
+                    .or_else(|| part.to_note(context, temporary.clone()));
                 let mut apply = Apply::new(change.address.clone());
                 apply
                     .releases
@@ -106,6 +115,9 @@ impl<'a> Holding<'a> {
     /// The work that deletes the existing part.
     pub fn remove(&self, context: &Context, list: &mut Worklist) -> Option<Work> {
         let part = self.existing.as_ref()?;
+        if self.is_only_noted() {
+            return self.remove_noted(part, list);
+        }
         if let Some((owner, others)) = self.leaving.split_first() {
             // A second delete could hit a successor with the same key.
             list.releases
@@ -117,31 +129,37 @@ impl<'a> Holding<'a> {
         let holder = self.listed_by?;
         let op = match part.to_object(context, unstored(Mode::Managed, part.kind.name)) {
             Some(target) => Op::Destroy(target),
-            // Without the part's id, only its holder can give it up.
             None => {
-                let removed = part
-                    .text("subnet_id")
-                    .map(str::to_owned)
-                    .into_iter()
-                    .collect();
-                let edit = Edit::Exchange {
-                    attribute: "subnet_ids".into(),
-                    removed,
-                    added: Vec::new(),
+                let target = Target {
+                    address: unstored(Mode::Managed, holder.address.kind()),
+                    provider: holder.provider.clone(),
+                    source: Source::Described(holder.before.clone()),
                 };
-                let address = unstored(Mode::Managed, holder.address.kind());
-                let source = Source::Described(holder.before.clone());
-                Op::Patch {
-                    target: Target {
-                        address,
-                        provider: holder.provider.clone(),
-                        source,
-                    },
-                    edits: vec![edit],
-                }
+                give_up_subnet(target, part)
             }
         };
         Some(on_list(context, StageKind::Narrow, op, part, holder, list))
+    }
+
+    /// The notes leave the state only once the ACL has given the subnet up.
+    fn remove_noted(&self, part: &Part, list: &Worklist) -> Option<Work> {
+        let acl = part.text("network_acl_id")?;
+        let target = Target {
+            address: unstored(Mode::Managed, ACL),
+            provider: part.place.provider.clone(),
+            source: Source::Imported(part.place.import_id(acl)),
+        };
+        let subnet = subnet_name(part, list).unwrap_or("a subnet");
+        let mut work = Work::new(StageKind::Narrow, format!("{subnet} leaves its ACL"));
+        let subject = format!("{subnet} over to the default ACL");
+        work.steps.push((give_up_subnet(target, part), subject));
+        let forget = Op::Rebind {
+            stores: Vec::new(),
+            releases: self.leaving.iter().map(|note| note.slot()).collect(),
+        };
+        work.steps.push((forget, String::new()));
+        work.provides.extend(self.listed_by.map(edited));
+        Some(work)
     }
 
     /// The work that gives the existing part its new owner and, in one call, any new content.
@@ -160,12 +178,32 @@ impl<'a> Holding<'a> {
             Wisher::Resource(change) => {
                 let mut apply = Apply::new(change.address.clone());
                 // A create that overwrites needs no takeover, but one that would change nothing is a needless call.
-                if change.action.creates()
-                    && (!is_overwritten || (is_same && !self.leaving.is_empty()))
-                {
+                let has_object = is_same && !self.leaving.is_empty() && !self.is_only_noted();
+                let mut foreseen = Vec::new();
+                if change.action.creates() && (!is_overwritten || has_object) {
                     self.take_over(context, change, &mut apply, list);
+                } else if change.action.creates() {
+                    // Until the create has answered, either of the two may hold, and neither has an owner.
+                    let mut note = |part: &Part| {
+                        let address = list.addresses.fresh(part.kind.name, &change.provider);
+                        part.to_note(context, address)
+                    };
+                    let old = if self.leaving.is_empty() {
+                        None
+                    } else {
+                        note(existing)
+                    };
+                    foreseen.extend(note(part));
+                    let notes = old.iter().chain(&foreseen);
+                    apply
+                        .releases
+                        .extend(notes.map(|note| note.address.clone()));
+                    list.stores.extend(old);
                 }
-                Some(Work::applying(context, kind, change, apply))
+                Some(Work {
+                    foreseen,
+                    ..Work::applying(context, kind, change, apply)
+                })
             }
             Wisher::List(_) if is_same => None,
             Wisher::List(holder) => {
@@ -248,6 +286,27 @@ impl Part {
     }
 }
 
+/// Without the id of an association, only its ACL can give the subnet up.
+fn give_up_subnet(acl: Target, association: &Part) -> Op {
+    let edit = Edit::Exchange {
+        attribute: "subnet_ids".into(),
+        removed: Vec::from_iter(association.text("subnet_id").map(str::to_owned)),
+        added: Vec::new(),
+    };
+    Op::Patch {
+        target: acl,
+        edits: vec![edit],
+    }
+}
+
+/// `None` if the part is about no subnet, or is secret.
+fn subnet_name<'l>(part: &'l Part, list: &'l Worklist) -> Option<&'l str> {
+    if part.is_secret() {
+        return None;
+    }
+    part.text("subnet_id").map(|id| list.name(id))
+}
+
 fn content_edits(old: &Part, new: &Part) -> Vec<Edit> {
     let mut edits = Vec::new();
     for name in new.kind.content {
@@ -279,11 +338,7 @@ fn on_list(
     holder: &Change,
     list: &Worklist,
 ) -> Work {
-    let subnet = if part.is_secret() {
-        None
-    } else {
-        part.text("subnet_id").map(|id| list.name(id))
-    };
+    let subnet = subnet_name(part, list);
     let name = list
         .placeholders
         .describe(&subnet.map_or_else(|| words(part), str::to_owned));

@@ -5,20 +5,28 @@
 mod acls;
 mod facts;
 mod nat;
+mod noted_associations;
+mod noted_gateways;
 mod objects;
 mod places;
 mod takeover;
 
+pub use noted_associations::find_noted_associations;
+pub use noted_gateways::find_noted_gateways;
+
 use super::context::Context;
 use super::parts::{self, Holding, Ledger};
 use super::work::Worklist;
+use crate::fields::text;
 use crate::network::{Versions, background, claims};
 use berm_engine::Review;
 use berm_plan::Action;
 use berm_traffic::{Layer, paths_need_order};
+use berm_value::Value;
 use facts::Facts;
+use foldhash::{HashSet, HashSetExt};
+use noted_gateways::Noted;
 use objects::Objects;
-use std::collections::HashSet;
 
 pub struct Paths<'a> {
     objects: Objects<'a>,
@@ -28,7 +36,7 @@ pub struct Paths<'a> {
 impl<'a> Paths<'a> {
     /// Reports what clashes with the plan. It may ask for another draft, which imports what exists.
     pub async fn review(context: &Context<'a>, versions: &Versions, review: &mut Review) -> Self {
-        let objects = Objects::of(context);
+        let objects = Objects::of(context, Noted::of(context).await);
         let kinds = [
             &parts::ROUTE,
             &parts::TABLE_ASSOCIATION,
@@ -56,6 +64,7 @@ impl<'a> Paths<'a> {
                 let addition = holding.add(context, list);
                 list.unordered.extend(addition);
             }
+            self.objects.note_unordered(context, list);
             return;
         }
         let mut facts = Facts::of(versions);
@@ -67,9 +76,13 @@ impl<'a> Paths<'a> {
 
     /// Changes that are safe in any order get no steps.
     fn need_order(&self, context: &Context, versions: &Versions) -> bool {
-        if self.ledger.holdings.values().any(Holding::changes_owner)
-            || self.objects.collide(context)
-        {
+        let needs_steps = |holding: &Holding| holding.changes_owner() || holding.is_only_noted();
+        if self.ledger.holdings.values().any(needs_steps) || self.objects.collide(context) {
+            return true;
+        }
+        // References have the table made first, but its routes take a moment to come into force. And once a subnet
+        // uses it, the state must know it.
+        if self.turns_to_something_new(context) {
             return true;
         }
         let changes =
@@ -83,5 +96,28 @@ impl<'a> Paths<'a> {
         }
         let (during, _) = background(context.plan(), versions, &HashSet::new());
         paths_need_order(&claims(&versions.before), &claims(&versions.after), &during)
+    }
+
+    /// Whether a subnet or a VPC that exists gets a table or an ACL that the plan creates.
+    fn turns_to_something_new(&self, context: &Context) -> bool {
+        let is_new = |object: &Value, names: [&str; 2]| {
+            let mut ids = names.into_iter().filter_map(|name| text(object, name));
+            ids.any(|id| context.is_new(id))
+        };
+        let mut associations: Vec<&Value> = Vec::new();
+        for holding in self.ledger.holdings.values() {
+            if let Some((part, _)) = &holding.wanted
+                && part.text("subnet_id").is_some()
+            {
+                associations.push(&part.arguments);
+            }
+        }
+        for change in context.changes(|kind| kind == "aws_main_route_table_association") {
+            associations.push(context.after(change));
+        }
+        associations.into_iter().any(|association| {
+            is_new(association, ["route_table_id", "network_acl_id"])
+                && !is_new(association, ["subnet_id", "vpc_id"])
+        })
     }
 }

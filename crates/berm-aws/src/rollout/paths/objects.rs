@@ -2,6 +2,7 @@
 //! allows only one of the two.
 
 use super::facts::{Facts, push};
+use super::noted_gateways::Noted;
 use crate::fields::{items, text, texts};
 use crate::network::{Setting, setting_of};
 use crate::rollout::context::Context;
@@ -58,10 +59,11 @@ pub struct Objects<'a> {
     changes: Vec<&'a Change>,
     /// The ids of the VPCs that the plan destroys, and of what is in them. Nothing there has traffic to keep.
     doomed: HashSet<&'a str>,
+    noted: Noted<'a>,
 }
 
 impl<'a> Objects<'a> {
-    pub fn of(context: &Context<'a>) -> Self {
+    pub fn of(context: &Context<'a>, noted: Noted<'a>) -> Self {
         let mut changes = context.changes(is_path_object);
         changes.retain(|change| {
             !matches!(change.action, Action::NoOp | Action::Forget)
@@ -73,6 +75,7 @@ impl<'a> Objects<'a> {
             .filter(|vpc| vpc.action.deletes());
         let mut objects = Self {
             changes: Vec::new(),
+            noted,
             doomed: vpcs.filter_map(|vpc| text(&vpc.before, "id")).collect(),
         };
         for change in changes {
@@ -128,6 +131,16 @@ impl<'a> Objects<'a> {
             .any(|change| change.action == Action::Update && names_any(&change.before, &ids))
     }
 
+    /// Where no order is needed, the creates that can be found again still get their notes.
+    pub fn note_unordered(&self, context: &Context, list: &mut Worklist) {
+        for change in self.changes.iter().filter(|change| change.action.creates()) {
+            let apply = Apply::new(change.address.clone());
+            let mut work = Work::applying(context, StageKind::Widen, change, apply);
+            self.noted.attach(context, change, &mut work, list);
+            list.unordered.push(work);
+        }
+    }
+
     pub fn propose(&self, context: &Context, facts: &mut Facts, list: &mut Worklist) {
         let obstacles = Obstacles::among(&self.changes);
         let mut in_the_way = HashSet::new();
@@ -142,6 +155,7 @@ impl<'a> Objects<'a> {
             .filter(|change| change.action.creates())
         {
             let mut work = create(context, change, facts, list);
+            self.noted.attach(context, change, &mut work, list);
             for old in obstacles.of(change, context.after(change)) {
                 work.needs.push(Milestone::Freed(old.slot().to_string()));
                 in_the_way.insert(old.slot());

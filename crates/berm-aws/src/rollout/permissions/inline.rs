@@ -4,9 +4,8 @@ use super::ledger::Ledger;
 use crate::rollout::holdings::{Details, Permission, Wisher, has_known_lists};
 use crate::rollout::work::{Milestone, Work};
 use crate::rules::DIRECTIONS;
-use berm_plan::{Action, Apply, Change, Edit, Op, Source, Target};
+use berm_plan::{Action, Apply, Change, Op, Source, Target};
 use berm_traffic::StageKind;
-use berm_value::Value;
 
 pub fn supply(ledger: &mut Ledger) {
     for (permission, wish) in &ledger.holdings.wanted {
@@ -27,27 +26,12 @@ fn supply_rule<'a>(
     permission: &Permission,
     details: &Details,
 ) {
-    let mut work = match ledger.live.get(permission) {
-        None => ledger.addition(permission, details, false, false),
-        Some(live) if live.details.description == details.description => return,
-        Some(live) => {
-            let words = format!(
-                "the description of {}",
-                ledger.list.words(permission, details)
-            );
-            let mut work = Work::new(StageKind::Widen, format!("{words} changes"));
-            let value = Value::string(&details.description).with_marks(details.marks);
-            let edits = vec![Edit::Set {
-                attribute: "description".into(),
-                value,
-            }];
-            let target = ledger.list.rule(permission, &live.details, None, true);
-            work.steps.push((Op::Patch { target, edits }, words));
-            work.links.push(permission.group.clone());
-            work.is_required = true;
-            work
-        }
+    let work = if ledger.live.contains_key(permission) {
+        ledger.new_description(permission, details)
+    } else {
+        Some(ledger.addition(permission, details, false, false))
     };
+    let Some(mut work) = work else { return };
     work.provides.extend([
         Milestone::Supplied(group.address.clone()),
         Milestone::Edited(permission.group.clone()),

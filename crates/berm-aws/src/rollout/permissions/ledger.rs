@@ -7,8 +7,9 @@ use crate::rollout::retirement::Retirements;
 use crate::rollout::work::{Milestone, Work, Worklist};
 use crate::rules::Peer;
 use berm_address::ResourceInstance;
-use berm_plan::{Change, Op, Source, Target};
+use berm_plan::{Change, Edit, Op, Source, Target};
 use berm_traffic::StageKind;
+use berm_value::Value;
 use std::collections::{BTreeMap, BTreeSet};
 
 /// What the state has for a rule at some point of the rollout.
@@ -200,6 +201,28 @@ impl<'r, 'a, 'l> Ledger<'r, 'a, 'l> {
         work
     }
 
+    /// Work that gives a rule which exists the description in `details`. `None` if it has that.
+    pub fn new_description(&self, permission: &Permission, details: &Details) -> Option<Work> {
+        let live = self.live.get(permission)?;
+        if live.details.description == details.description {
+            return None;
+        }
+        let words = format!(
+            "the description of {}",
+            self.list.words(permission, details)
+        );
+        let mut work = Work::new(StageKind::Widen, format!("{words} changes"));
+        let edits = vec![Edit::Set {
+            attribute: "description".into(),
+            value: Value::string(&details.description).with_marks(details.marks),
+        }];
+        let target = self.list.rule(permission, &live.details, None, true);
+        work.steps.push((Op::Patch { target, edits }, words));
+        work.links.push(permission.group.clone());
+        work.is_required = true;
+        Some(work)
+    }
+
     pub fn remove(&mut self, permission: &Permission) {
         let Some(Live {
             details, holder, ..
@@ -227,16 +250,12 @@ impl<'r, 'a, 'l> Ledger<'r, 'a, 'l> {
                 }
             }
             Holder::Temporary(_) | Holder::Unowned if goes_with_group => {
-                let fact = self.list.fact(permission);
-                let (facts, releases) = self
-                    .list
-                    .going_with
-                    .entry(permission.group.clone())
-                    .or_default();
-                facts.push(fact);
-                if let Holder::Temporary(address) = holder {
-                    releases.push(address);
-                }
+                let temporary = match holder {
+                    Holder::Temporary(address) => Some(address),
+                    Holder::Planned(..) | Holder::Unowned => None,
+                };
+                let rules = self.list.going_with.entry(permission.group.clone());
+                rules.or_default().push((permission.clone(), temporary));
                 return;
             }
             Holder::Temporary(address) => {

@@ -179,6 +179,14 @@ fn take_over(
         };
         if ledger.live.contains_key(permission) {
             ledger.store_now(permission);
+            // The provider reads the description of only one of a resource's rules, and would not notice the others.
+            if permissions.len() > 1
+                && let Some(mut work) = ledger.new_description(permission, &wish.details)
+            {
+                work.provides
+                    .push(Milestone::Supplied(change.address.clone()));
+                ledger.list.push(work);
+            }
         } else {
             let mut work = ledger.addition(permission, &wish.details, true, false);
             work.provides

@@ -129,13 +129,6 @@ impl Paths {
         Ok(())
     }
 
-    /// Whether the table of some subnet has a route to this target.
-    pub fn is_routed_to(&self, id: &str) -> bool {
-        self.routes
-            .iter()
-            .any(|((table, _), target)| target == id && self.is_in_use(table))
-    }
-
     fn is_in_use(&self, id: &str) -> bool {
         self.tables
             .values()

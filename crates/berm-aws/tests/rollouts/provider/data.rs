@@ -34,6 +34,17 @@ pub fn read(network: &Network, kind: &str, config: &Value) -> Result<Value, Refu
                 [("is_egress", Value::bool(network.rules[id].0.is_egress))],
             ))
         }
+        "aws_nat_gateways" => {
+            let asks_for = |value: &str| {
+                let mut filters = items(config, "filter").iter();
+                filters.any(|filter| texts(filter, "values").contains(&value))
+            };
+            // A gateway is ready by the time of the next run.
+            let gateways = network.paths.gateways.iter();
+            let found =
+                gateways.filter(|(_, gateway)| asks_for("available") && asks_for(&gateway.subnet));
+            Ok(object([("ids", list_of(found.map(|(id, _)| id)))]))
+        }
         _ => {
             // There is only one VPC.
             let is_telling =
@@ -85,6 +96,10 @@ fn listed<'n>(network: &'n Network, kind: &str, filter: &Value) -> BTreeSet<&'n 
             .map(|association| &association.with)
             .into_iter()
             .collect(),
+        ("aws_network_acls", "association.subnet-id") => {
+            let association = network.paths.acls.get(&wanted);
+            BTreeSet::from_iter(association.map(|association| &association.with))
+        }
         ("aws_vpc_peering_connections" | "aws_ec2_transit_gateway_vpc_attachments", _) => {
             BTreeSet::new()
         }

@@ -254,6 +254,9 @@ fn data() -> BTreeMap<&'static str, Block> {
         .chain([chosen("is_egress", Type::Bool)]);
     BTreeMap::from([
         ("aws_network_interfaces", listing.clone()),
+        ("aws_nat_gateways", listing.clone()),
+        (NAT_GATEWAY, block(&["subnet_id", "allocation_id"], [])),
+        ("aws_network_acls", listing.clone()),
         ("aws_route_tables", listing.clone()),
         ("aws_security_groups", listing.clone()),
         ("aws_vpc_security_group_rules", listing.clone()),
