@@ -136,10 +136,10 @@ impl AccountRegion {
 pub fn unchecked(what: &str, problems: &Diagnostics) -> Diagnostic {
     let causes: Vec<String> = problems
         .iter()
-        .map(|problem| format!("{} {}", problem.summary, problem.detail))
+        .map(|problem| match problem.detail.trim() {
+            "" => problem.summary.clone(),
+            detail => format!("{}: {detail}", problem.summary),
+        })
         .collect();
-    Diagnostic::warning(
-        format!("Could not check {what}"),
-        causes.join("\n").trim().to_owned(),
-    )
+    Diagnostic::warning(format!("Could not check {what}"), causes.join("\n"))
 }

@@ -1,14 +1,14 @@
 //! Answers who reaches what in the network of a state or a saved plan. It needs no provider.
 
 use crate::network::{
-    OtherNames, is_network_block, is_unmodelled, stored_network, touches_network,
+    OtherNames, UNKNOWN_HOLDER, is_network_block, is_unmodelled, stored_network, touches_network,
 };
 use berm_config::Config;
 use berm_diagnostic::Diagnostic;
 use berm_plan::Plan;
 use berm_state::State;
 use berm_traffic::{
-    Answer, Claim, Fact, Place, Protocol, Services, Traffic, UnknownPlace, Verdict,
+    Answer, Claim, Fact, Place, Protocol, Services, Traffic, Unchecked, UnknownPlace, Verdict,
 };
 use std::collections::BTreeSet;
 
@@ -56,7 +56,7 @@ pub struct Network {
     other_names: OtherNames,
     /// What the answers leave out of account, each a clause.
     pub unchecked: Vec<String>,
-    /// Whether a part of the network is still to be planned, so that no answer is certain.
+    /// Whether a part of the network is still to be planned or placed, so that no answer is certain.
     is_partial: bool,
 }
 
@@ -118,6 +118,18 @@ impl Network {
             ));
             network.is_partial = true;
         }
+        for entry in plan
+            .network
+            .iter()
+            .flat_map(|change| &change.traffic.unchecked)
+        {
+            if let Unchecked::Resource { address, reason } = entry
+                && reason == UNKNOWN_HOLDER
+            {
+                network.unchecked.push(format!("{address}: {reason}"));
+                network.is_partial = true;
+            }
+        }
         Ok(network)
     }
 
@@ -143,7 +155,8 @@ impl Network {
         let mut answer = answer.map_err(unknown_place)?;
         if self.is_partial {
             answer.verdict = Verdict::Unknown;
-            answer.reasons = vec!["a part of the network is deferred".to_owned()];
+            answer.reasons =
+                vec!["a part of the network is deferred, or known only after apply".to_owned()];
         }
         Ok(answer)
     }

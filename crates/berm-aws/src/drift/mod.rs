@@ -13,6 +13,7 @@ mod unmanaged;
 pub use changed::{Changed, means_the_same};
 pub use entries::Entry;
 pub use near_miss::{NearMiss, near_misses};
+pub use secrets::Secrets;
 pub use strays::groups_with_strays;
 pub use unmanaged::Unmanaged;
 

@@ -30,6 +30,10 @@ impl<'p> Secrets<'p> {
         for change in &plan.changes {
             let group = text(&change.before, "id");
             secrets.add(change.address.kind(), group, &change.after);
+            // A rule whose group is replaced names that only as it was.
+            if is_rule(change.address.kind()) {
+                secrets.add(change.address.kind(), group, &change.before);
+            }
         }
         for drift in &plan.drift {
             let group = text(&drift.before, "id");

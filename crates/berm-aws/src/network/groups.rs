@@ -1,18 +1,13 @@
-//! Security groups, their rules in all three forms, and prefix lists.
+//! Security groups, their rules in all three forms.
 
 use super::aliases::Aliases;
 use super::resource::{Resource, entries, is_secret, is_unknown, range, range_of};
 use super::scene::{Scene, unknown_value};
-use super::vpcs::{VPCS, foreign_id};
+use super::vpcs::VPCS;
 use crate::fields::{flag, integer, text};
 use crate::rules;
-use berm_traffic::{
-    Direction, EndKind, Fact, Family, Id, Interface, Peer, Protocol, Range, Rule, Services, UNKNOWN,
-};
+use berm_traffic::{Direction, Fact, Family, Id, Peer, Protocol, Range, Rule, Services};
 use berm_value::Value;
-use foldhash::{HashMap, HashMapExt, HashSet, HashSetExt};
-use std::collections::BTreeMap;
-use std::sync::Arc;
 
 pub const DIRECTIONS: [(&str, Direction); 2] = [
     ("ingress", Direction::Ingress),
@@ -60,7 +55,6 @@ pub fn state(scene: &mut Scene) {
         state_rule(scene, resource, None, &group, direction, &resource.value);
     }
     default_groups(scene);
-    prefix_lists(scene);
 }
 
 /// `block` is an inline rule, in the group's `argument`, or a whole rule resource.
@@ -237,160 +231,6 @@ fn default_groups(scene: &mut Scene) {
                     peer,
                 }),
             );
-        }
-    }
-}
-
-fn prefix_lists(scene: &mut Scene) {
-    for resource in scene.managed(&[rules::PREFIX_LIST]) {
-        let Some(list) = scene.state_object(resource) else {
-            continue;
-        };
-        for entry in entries(&resource.value, "entry") {
-            let family = family_of(resource);
-            let range = range(&entry, "cidr", family).unwrap_or(Range::Unknown(family));
-            let fact = Fact::PrefixListEntry {
-                list: list.clone(),
-                range,
-            };
-            scene.state_listed(resource, "entry", fact).hides_ranges = is_secret(&entry, &["cidr"]);
-        }
-    }
-    for resource in scene.managed(&[rules::PREFIX_LIST_ENTRY]) {
-        let Some(list) = scene.id(&resource.value, "prefix_list_id") else {
-            continue;
-        };
-        let family = scene.find(&list).map_or(Family::V4, family_of);
-        let Some(range) = range(&resource.value, "cidr", family) else {
-            continue;
-        };
-        scene
-            .state(resource, Fact::PrefixListEntry { list, range })
-            .hides_ranges = is_secret(&resource.value, &["cidr"]);
-    }
-    for resource in scene.data(&[rules::PREFIX_LIST, "aws_prefix_list"]) {
-        let Some(list) = foreign_id(scene, resource) else {
-            continue;
-        };
-        if resource.is_new {
-            continue;
-        }
-        // The data source has read the whole list.
-        scene.state_object(resource);
-        let listed = entries(&resource.value, "entries")
-            .into_iter()
-            .filter_map(|entry| entry.get("cidr").cloned());
-        for cidr in listed.chain(entries(&resource.value, "cidr_blocks")) {
-            if let Some(range) = range_of(&cidr, family_of(resource)) {
-                scene.state(
-                    resource,
-                    Fact::PrefixListEntry {
-                        list: list.clone(),
-                        range,
-                    },
-                );
-            }
-        }
-    }
-}
-
-fn is_ipv6(scene: &Scene, peer: &Peer) -> bool {
-    match peer {
-        Peer::Range(range) => range.family() == Family::V6,
-        Peer::PrefixList(id) => {
-            let list = scene.find(id).or_else(|| scene.former?.find(id));
-            list.is_some_and(|list| family_of(list) == Family::V6)
-        }
-        Peer::Group(_) => false,
-    }
-}
-
-fn family_of(prefix_list: &Resource) -> Family {
-    if prefix_list.text("address_family") == Some("IPv6") {
-        Family::V6
-    } else {
-        Family::V4
-    }
-}
-
-/// Makes an end of the members of each group that the state manages, writes a rule into, or names in a rule.
-pub fn state_members(scene: &mut Scene) {
-    let mut groups: HashMap<Id, Arc<str>> = HashMap::new();
-    let mut with_ipv6: HashSet<Id> = HashSet::new();
-    let former = scene
-        .former
-        .into_iter()
-        .flat_map(|former| &former.statements);
-    for (stated, is_former) in scene
-        .statements
-        .iter()
-        .map(|stated| (stated, false))
-        .chain(former.map(|stated| (stated, true)))
-    {
-        let Fact::Rule(rule) = &stated.claim.fact else {
-            continue;
-        };
-        if is_ipv6(scene, &rule.peer) {
-            with_ipv6.insert(rule.group.clone());
-        }
-        let peer = if let Peer::Group(peer) = &rule.peer {
-            Some(peer)
-        } else {
-            None
-        };
-        for group in [Some(&rule.group), peer].into_iter().flatten() {
-            // A group of another state goes on existing when this one stops naming it.
-            let is_foreign = || {
-                scene
-                    .former
-                    .is_some_and(|former| former.find(group).is_none())
-            };
-            if !groups.contains_key(group) && (!is_former || is_foreign()) {
-                groups.insert(group.clone(), stated.claim.source.clone());
-            }
-        }
-    }
-    for resource in scene.managed(&["aws_security_group", "aws_default_security_group"]) {
-        groups.extend(
-            scene
-                .id(&resource.value, "id")
-                .map(|id| (id, resource.name.clone())),
-        );
-    }
-    groups.remove(UNKNOWN);
-    for vpc in scene.managed(&VPCS).into_iter().chain(
-        scene
-            .former
-            .into_iter()
-            .flat_map(|former| former.managed(&VPCS)),
-    ) {
-        // Nobody has chosen the rules of a default group that no resource manages.
-        let default = scene.id(&vpc.value, "default_security_group_id");
-        if let Some(default) =
-            default.filter(|id| scene.find(id).is_none() && groups.get(id) == Some(&vpc.name))
-        {
-            groups.remove(&default);
-        }
-    }
-    for (group, source) in BTreeMap::from_iter(groups) {
-        let owner = scene.find(&group).filter(|owner| !owner.is_data());
-        let end = owner.map_or_else(|| group.clone(), |owner| owner.name.clone());
-        let families = if with_ipv6.contains(&group) {
-            &[Family::V4, Family::V6][..]
-        } else {
-            &[Family::V4]
-        };
-        for family in families {
-            let interface = Interface {
-                end: end.clone(),
-                kind: EndKind::GroupMembers,
-                family: *family,
-                subnet: None,
-                address: None,
-                is_public: Some(true),
-                groups: Some(vec![group.clone()]),
-            };
-            scene.state_for(source.clone(), Fact::Interface(interface));
         }
     }
 }

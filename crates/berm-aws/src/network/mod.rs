@@ -2,6 +2,7 @@
 
 mod acls;
 mod aliases;
+mod drifted;
 mod ends;
 mod groups;
 mod kinds;
@@ -9,20 +10,24 @@ mod lost_secrets;
 mod meanwhile;
 mod members;
 mod other_names;
+mod prefix_lists;
 mod reader;
 mod report;
 mod resource;
 mod routes;
 mod scene;
 mod transit;
+mod unknown_members;
 mod versions;
 mod vpcs;
 
 pub use aliases::{Aliases, gather_secret_ids, without_account};
+pub use drifted::drift_claims;
+pub use ends::UNKNOWN_HOLDER;
 pub use groups::rule_fact;
 pub use kinds::{id_prefix, is_unmodelled};
 pub use meanwhile::{Setting, background, setting_of};
 pub use members::{group_ids, is_member_kind};
 pub use other_names::OtherNames;
 pub use report::{is_network_block, report, unjudged};
-pub use versions::{Versions, claims, drift_claims, stored_network, touches_network};
+pub use versions::{Versions, claims, stored_network, touches_network};

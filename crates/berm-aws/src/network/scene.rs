@@ -57,6 +57,7 @@ impl<'a> Scene<'a> {
         scene.statements.reserve(2 * resources.len());
         super::vpcs::state(&mut scene);
         super::groups::state(&mut scene);
+        super::prefix_lists::state(&mut scene);
         super::acls::state(&mut scene);
         super::routes::state(&mut scene);
         super::transit::state(&mut scene);
@@ -67,7 +68,7 @@ impl<'a> Scene<'a> {
     pub fn settle_after(&mut self, former: Option<&'a Scene<'a>>) {
         self.former = former;
         self.settle();
-        super::groups::state_members(self);
+        super::unknown_members::state(self);
     }
 
     /// One that only finds resources.

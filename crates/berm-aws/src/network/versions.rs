@@ -2,13 +2,11 @@
 
 use super::aliases::Aliases;
 use super::ends::unplaced_attachments;
-use super::groups::rule_fact;
 use super::lost_secrets::LostSecrets;
 use super::other_names::{OtherNames, other_names};
 use super::reader::{Reader, is_relevant};
 use super::resource::Resource;
 use super::scene::{Scene, Standing, Statement};
-use crate::rules::Rule;
 use berm_address::ResourceInstance;
 use berm_config::Config;
 use berm_diagnostic::Diagnostic;
@@ -17,7 +15,7 @@ use berm_plan::{Action, Change, Plan};
 use berm_state::State;
 use berm_traffic::{Claim, EndKind, Fact, Family, Unchecked};
 use berm_value::Value;
-use foldhash::{HashMap, HashSet};
+use foldhash::HashSet;
 use std::sync::Arc;
 
 #[derive(Default)]
@@ -200,7 +198,7 @@ fn blind_takeovers(scene: &Scene) -> Vec<Unchecked> {
 }
 
 /// A group of another state exists before this one first names it, and so do its members.
-fn with_foreign_members(mut before: Vec<Statement>, after: &[Statement]) -> Vec<Statement> {
+pub fn with_foreign_members(mut before: Vec<Statement>, after: &[Statement]) -> Vec<Statement> {
     let known: HashSet<Fact> = before
         .iter()
         .map(|stated| &stated.claim.fact)
@@ -261,70 +259,4 @@ pub fn stored_network(
     let aliases = Aliases::of(resources.iter());
     let scene = Scene::new(&resources, &aliases);
     Ok((claims(&scene.statements), other_names(&scene)))
-}
-
-/// The network as the state had it, and as the refresh of `draft` found it.
-///
-/// The first lacks the `strays`, which are rules by the id of their group. So a rule that nothing declares counts as
-/// a change by hand, however old it is.
-pub fn drift_claims<'r>(
-    draft: &Draft,
-    config: &Config,
-    strays: impl Iterator<Item = (&'r str, &'r Rule)>,
-) -> Result<[Vec<Claim>; 2], Diagnostic> {
-    let mut reader = Reader::new(config, Some(draft.configs));
-    let mut found = reader.stored(&draft.plan.prior_state, &|_| true)?;
-    for resource in &mut found {
-        resource.is_fresh = true;
-    }
-    let drifted: HashSet<String> = draft
-        .plan
-        .drift
-        .iter()
-        .map(|drift| drift.slot().to_string())
-        .collect();
-    let mut made: Vec<Resource> = found
-        .iter()
-        .filter(|resource| !drifted.contains(&*resource.name))
-        .cloned()
-        .collect();
-    for drift in draft
-        .plan
-        .drift
-        .iter()
-        .filter(|drift| is_relevant(&drift.address.resource.name, &drift.before))
-    {
-        let resource = reader.resource(&drift.address, drift.before.clone(), false);
-        made.push(Resource {
-            name: drift.slot().to_string().into(),
-            ..resource
-        });
-    }
-    let aliases = Aliases::of(made.iter().chain(&found));
-    let found = Scene::new(&found, &aliases).statements;
-    let strays: HashSet<Fact> = strays
-        .map(|(group, rule)| rule_fact(&aliases, group, rule))
-        .collect();
-    let present: HashMap<&Fact, &Claim> = found
-        .iter()
-        .map(|stated| (&stated.claim.fact, &stated.claim))
-        .collect();
-    let mut made = Scene::new(&made, &aliases).statements;
-    made.retain_mut(|stated| {
-        if strays.contains(&stated.claim.fact) {
-            return false;
-        }
-        if stated.standing != Standing::Mirror {
-            return true;
-        }
-        match present.get(&stated.claim.fact) {
-            // The mirror may have been out of date, but the refresh bears this part of it out.
-            Some(claim) => stated.claim.doubt = claim.doubt.clone(),
-            // It is no finding that a rule is gone which nothing declared.
-            None if matches!(stated.claim.fact, Fact::Rule(_)) => return false,
-            None => {}
-        }
-        true
-    });
-    Ok([claims(&with_foreign_members(made, &found)), claims(&found)])
 }

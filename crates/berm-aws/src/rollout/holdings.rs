@@ -3,6 +3,7 @@
 use super::context::Context;
 use super::temporary::is_temporary;
 use crate::account_region::{AccountRegion, unchecked};
+use crate::drift::Secrets;
 use crate::fields::{items, text};
 use crate::rules::{DIRECTIONS, Declared, Group, Peer, Rule, is_group, is_rule};
 use berm_address::ResourceInstance;
@@ -229,7 +230,20 @@ impl<'a> Holdings<'a> {
         for change in context.changes(is_group) {
             holdings.add_inline_lists(context, change);
         }
+        holdings.mark_secret_ports(context);
         holdings
+    }
+
+    /// A rule made by hand has no marks, and may still have a port that is sensitive in a declared one.
+    fn mark_secret_ports(&mut self, context: &Context) {
+        let secrets = Secrets::of(context.plan());
+        for (permission, holding) in &mut self.existing {
+            if holding.owners.is_empty()
+                && secrets.hidden_in(&permission.group, &permission.rule).ports
+            {
+                holding.details.marks |= Marks::SENSITIVE;
+            }
+        }
     }
 
     fn add_group(&mut self, value: &Value, place: &AccountRegion) {

@@ -16,7 +16,9 @@ use berm_state::Slot;
 use std::collections::{HashMap, HashSet};
 
 /// The arguments by which a temporary object names what it cannot outlast.
-const HOLDERS: [&str; 11] = [
+const HOLDERS: [&str; 13] = [
+    "allocation_id",
+    "subnet_id",
     "security_group_id",
     "source_security_group_id",
     "network_interface_id",
@@ -30,7 +32,9 @@ const HOLDERS: [&str; 11] = [
     "group",
 ];
 /// The types that those name, besides groups and shared objects. Other types may have the id of what they belong to.
-const HOLDER_TYPES: [&str; 10] = [
+const HOLDER_TYPES: [&str; 12] = [
+    "aws_eip",
+    "aws_subnet",
     "aws_vpc",
     "aws_network_interface",
     "aws_vpc_endpoint",

@@ -1,6 +1,6 @@
 //! The private IPv4 addresses of an end, and those of IPv6.
 
-use super::{End, INSTANCES, NODE_GROUP, SINGLE};
+use super::{End, INSTANCES, LAUNCHERS, SINGLE};
 use crate::fields::{flag, integer, items};
 use crate::network::resource::{Resource, range_of};
 use berm_traffic::{Cidr, Family, Range};
@@ -82,7 +82,8 @@ fn gets_ipv6(end: &End, subnet: Option<&Resource>) -> bool {
         return true;
     }
     let follows_subnet = match resource.kind() {
-        "aws_autoscaling_group" | "aws_ecs_service" | NODE_GROUP => true,
+        "aws_autoscaling_group" | "aws_ecs_service" => true,
+        kind if LAUNCHERS.contains(&kind) => true,
         kind if INSTANCES.contains(&kind) || kind == "aws_network_interface" => {
             resource.is_new && integer(value, IPV6_COUNT).is_none()
         }

@@ -61,6 +61,9 @@ pub struct Attachments {
     pub has_unplaced_elastic_ip: bool,
 }
 
+/// Why an attachment is unchecked, if it may turn out to be on any end.
+pub const UNKNOWN_HOLDER: &str = "what it attaches to is known only after apply";
+
 /// The attachments that change, and whose holder is no end of the state. No flow shows what they do.
 pub fn unplaced_attachments(before: &Scene, after: &Scene) -> Vec<Unchecked> {
     let before = unplaced(before);
@@ -68,7 +71,7 @@ pub fn unplaced_attachments(before: &Scene, after: &Scene) -> Vec<Unchecked> {
     let mut reasons = BTreeSet::new();
     for (source, holder, _) in before.symmetric_difference(&after) {
         let reason = if &**holder == UNKNOWN {
-            "what it attaches to is known only after apply"
+            UNKNOWN_HOLDER
         } else {
             "what it attaches to is not in this state"
         };

@@ -5,7 +5,7 @@ mod attachments;
 mod names;
 mod public;
 
-pub use attachments::unplaced_attachments;
+pub use attachments::{UNKNOWN_HOLDER, unplaced_attachments};
 
 use super::members::{has_groups, holds_groups, is_member_kind, values_named};
 use super::resource::{Resource, entries};
@@ -40,8 +40,9 @@ const ENDS: [&str; 15] = [
 ];
 /// These say which groups other things get, and have no interface.
 const TEMPLATES: [&str; 2] = ["aws_launch_template", "aws_launch_configuration"];
-/// It is an end if the state shows its launch template, with groups.
 const NODE_GROUP: &str = "aws_eks_node_group";
+/// These are ends if the state shows their launch template, with groups.
+const LAUNCHERS: [&str; 3] = [NODE_GROUP, "aws_ec2_fleet", "aws_spot_fleet_request"];
 /// These name groups that they are not in. A node group's are those that may log in to its nodes.
 const NON_MEMBERS: [&str; 3] = [
     NODE_GROUP,
@@ -70,7 +71,8 @@ const SUBNET_ARGUMENTS: [&str; 6] = [
 pub fn is_end_kind(kind: &str) -> bool {
     ENDS.contains(&kind)
         || TEMPLATES.contains(&kind)
-        || matches!(kind, "aws_rds_cluster_instance" | NODE_GROUP)
+        || LAUNCHERS.contains(&kind)
+        || kind == "aws_rds_cluster_instance"
 }
 
 struct Ends<'s, 'a> {
@@ -198,7 +200,7 @@ impl<'s, 'a> Ends<'s, 'a> {
     }
 
     fn has_nodes_in_groups(&self, resource: &Resource) -> bool {
-        if resource.is_data() || resource.kind() != NODE_GROUP {
+        if resource.is_data() || !LAUNCHERS.contains(&resource.kind()) {
             return false;
         }
         let template = self.names.template(resource).resource();

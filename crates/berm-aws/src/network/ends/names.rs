@@ -86,8 +86,9 @@ impl<'a> Names<'a> {
         let mixed = items(value, "mixed_instances_policy")
             .iter()
             .flat_map(|policy| items(policy, "launch_template"));
-        let specifications =
-            mixed.flat_map(|template| items(template, "launch_template_specification"));
+        let specifications = mixed
+            .chain(items(value, "launch_template_config"))
+            .flat_map(|template| items(template, "launch_template_specification"));
         let Some(reference) = items(value, "launch_template")
             .iter()
             .chain(specifications)

@@ -2,7 +2,7 @@
 
 use super::attachments::Attached;
 use super::names::Template;
-use super::{CLIENTS, ENDS, End, INSTANCES, NODE_GROUP};
+use super::{CLIENTS, ENDS, End, INSTANCES, LAUNCHERS};
 use crate::network::members::values_named;
 use crate::network::resource::{Resource, is_unknown};
 use crate::network::scene::Scene;
@@ -31,7 +31,8 @@ fn has_own_address(scene: &Scene, end: &End, subnet: Option<&Resource>) -> Optio
         // AWS assigns no address to an interface that exists before its instance.
         _ if end.instance.is_some() => Some(false),
         kind if INSTANCES.contains(&kind)
-            || matches!(kind, "aws_autoscaling_group" | NODE_GROUP) =>
+            || kind == "aws_autoscaling_group"
+            || (LAUNCHERS.contains(&kind) && end.template.resource().is_some()) =>
         {
             at_launch(end, by_subnet)
         }

@@ -319,7 +319,7 @@ fn what_the_resources_do_to_each_other_is_no_drift() {
 }
 
 #[test]
-fn the_nodes_of_a_cluster_are_in_the_groups_of_their_template() {
+fn the_nodes_of_a_cluster_or_a_fleet_are_in_the_groups_of_their_template() {
     let nodes = r#"
         resource "aws_launch_template" "nodes" {
           network_interfaces {
@@ -340,10 +340,25 @@ fn the_nodes_of_a_cluster_are_in_the_groups_of_their_template() {
             desired_size = 1
             max_size     = 1
           }
+        }
+        resource "aws_ec2_fleet" "batch" {
+          launch_template_config {
+            launch_template_specification {
+              launch_template_id = aws_launch_template.nodes.id
+              version            = aws_launch_template.nodes.latest_version
+            }
+            override {
+              subnet_id = aws_subnet.front.id
+            }
+          }
+          target_capacity_specification {
+            default_target_capacity_type = "spot"
+            total_target_capacity        = 1
+          }
         }"#;
     let (folder, _emulator) = site(&format!("{HOLDERS}{nodes}"));
     assert_has_line(
         &folder.succeed("plan"),
-        "+ the internet → aws_eks_node_group.nodes, aws_spot_instance_request.spot tcp 22",
+        "+ the internet → aws_ec2_fleet.batch, aws_eks_node_group.nodes, aws_spot_instance_request.spot tcp 22",
     );
 }
