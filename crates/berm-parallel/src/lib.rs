@@ -6,6 +6,8 @@ use std::sync::LazyLock;
 
 /// Fewer items than this are done before another thread would have woken.
 const MIN_ITEMS: usize = 128;
+/// The same for two tasks, which gain less from other threads than many do.
+const MIN_JOINED_ITEMS: usize = 512;
 /// How many results `ahead` holds at a time.
 const BATCH: usize = 2048;
 /// Evaluation recurses as deep as the limits on nesting allow. Only what is used is ever backed by memory.
@@ -20,8 +22,8 @@ static POOL: LazyLock<Option<ThreadPool>> = LazyLock::new(|| {
 });
 
 /// The pool, if a job of this many items is worth it.
-fn pool_for(items: usize) -> Option<&'static ThreadPool> {
-    if items < MIN_ITEMS {
+fn pool_for(items: usize, min_items: usize) -> Option<&'static ThreadPool> {
+    if items < min_items {
         return None;
     }
     POOL.as_ref()
@@ -45,7 +47,7 @@ pub fn map<T: Send, U: Send>(
     tasks: impl IntoIterator<Item = T>,
     work: impl Fn(T) -> U + Sync,
 ) -> Vec<U> {
-    let Some(pool) = pool_for(items) else {
+    let Some(pool) = pool_for(items, MIN_ITEMS) else {
         return tasks.into_iter().map(work).collect();
     };
     let tasks: Vec<T> = tasks.into_iter().collect();
@@ -58,7 +60,7 @@ pub fn join<A: Send, B: Send>(
     first: impl FnOnce() -> A + Send,
     second: impl FnOnce() -> B + Send,
 ) -> (A, B) {
-    match pool_for(items) {
+    match pool_for(items, MIN_JOINED_ITEMS) {
         Some(pool) => pool.join(first, second),
         None => (first(), second()),
     }

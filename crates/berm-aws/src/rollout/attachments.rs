@@ -15,7 +15,7 @@ use berm_plan::{Action, Apply, Change, Edit, Op, Source, Target};
 use berm_state::Slot;
 use berm_traffic::StageKind;
 use berm_value::Value;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 pub struct Kind {
     pub name: &'static str,
@@ -259,13 +259,24 @@ pub fn move_to_final_groups(
     list: &mut Worklist,
 ) {
     let mut by_holder: BTreeMap<&str, Vec<&Attachment>> = BTreeMap::new();
-    for attachment in attachments {
-        if attachment.before.as_deref()
-            != attachment
+    let (staying, changing): (Vec<&Attachment>, Vec<&Attachment>) =
+        attachments.iter().partition(|attachment| {
+            let last = attachment
                 .after
                 .as_deref()
-                .map(|id| retirements.finally(id))
+                .map(|id| retirements.finally(id));
+            attachment.before.as_deref() == last
+        });
+    let staying: HashSet<_> = staying
+        .into_iter()
+        .map(|attachment| (&attachment.holder, &attachment.before))
+        .collect();
+    for attachment in changing {
+        // A stop has left the membership with two owners, and the one that goes must not end it.
+        if attachment.after.is_none() && staying.contains(&(&attachment.holder, &attachment.before))
         {
+            list.releases.push(attachment.slot.clone());
+        } else {
             by_holder
                 .entry(&attachment.holder)
                 .or_default()

@@ -117,18 +117,63 @@ fn hard_cases_need_no_excuse() {
     assert_eq!(totals.excused, 0);
 }
 
-/// After a kill, the state does not know that a route uses a new gateway, or that a subnet uses a new table.
+/// Each of these seeds has shown a fault, with so many stops.
 #[test]
-fn a_revert_turns_away_from_what_it_deletes() {
-    for seed in [3805, 4904] {
-        assert_eq!(simulate(1, seed, 8, true).1, Vec::<String>::new());
+fn faults_that_were_found_stay_mended() {
+    let seeds = [
+        (
+            3805,
+            8,
+            "a revert deletes a gateway that a route still uses",
+        ),
+        (4904, 8, "a revert deletes a table that a subnet still uses"),
+        (27105, 8, "an entry with two owners is deleted twice"),
+        (
+            20103,
+            8,
+            "a subnet keeps the ACL that a cut-off create gave it",
+        ),
+        (
+            40020,
+            8,
+            "a subnet keeps the table that a cut-off create gave it",
+        ),
+        (
+            42331,
+            8,
+            "a gateway whose create was cut off keeps its address",
+        ),
+        (27106, 8, "a swap into a module cannot be resumed"),
+        (41674, 8, "a rule is added to a group that is gone"),
+        (41000, 8, "a step waits for a rule that only the state has"),
+        (
+            42423,
+            8,
+            "a temporary attachment ends a membership that stays",
+        ),
+        (
+            40178,
+            0,
+            "a subnet turns to a table whose routes are not in force",
+        ),
+        (40354, 0, "a rule that is handed on keeps its description"),
+        (41032, 0, "an entry of a prefix list is taken out twice"),
+        (41493, 0, "a group is deleted while a held group names it"),
+    ];
+    for (seed, stops, fault) in seeds {
+        assert_eq!(
+            simulate(1, seed, stops, true).1,
+            Vec::<String>::new(),
+            "{fault}"
+        );
     }
 }
 
-/// After a kill, an ACL's inline list and a temporary resource both hold an entry that must go.
+/// A resumed rollout needs a rule that would open something only for members which the new group does not have.
 #[test]
-fn an_entry_with_two_owners_is_deleted_once() {
-    assert_eq!(simulate(1, 27105, 8, true).1, Vec::<String>::new());
+fn a_group_without_unknown_members_needs_no_excuse() {
+    let (totals, failures) = simulate(1, 40441, 8, true);
+    assert_eq!((totals.excused, failures), (0, Vec::new()));
 }
 
 #[test]
