@@ -12,7 +12,7 @@ impl Step {
     /// The words before its subject. `is_update` says that it applies a change in place.
     fn verb(&self, is_update: bool) -> &'static str {
         match &self.op {
-            Op::Apply(apply) if apply.takes_over.is_some() => "Hand what exists to",
+            Op::Apply(apply) if apply.takes_over.is_some() => "Adopt what exists as",
             Op::Apply(_) if is_update => "Update",
             Op::Apply(_) => "Create",
             Op::Delete { .. } => "Destroy",
@@ -22,7 +22,7 @@ impl Step {
             Op::Create { .. } => "Add",
             Op::Destroy(_) => "Remove",
             Op::Patch { .. } => "Change",
-            Op::Rebind { .. } => "Keep what exists of",
+            Op::Rebind { .. } => "Release, without destroying,",
             Op::Refresh(_) => "Read",
             Op::Await(_) => "Wait until",
             Op::Checkpoint => "Save",
