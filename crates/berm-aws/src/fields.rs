@@ -36,3 +36,11 @@ pub fn strings<'a>(texts: impl IntoIterator<Item = &'a str>) -> Value {
 pub fn mentions(value: &Value, wanted: &str) -> bool {
     value.as_str() == Some(wanted) || value.children().any(|(_, part)| mentions(part, wanted))
 }
+
+/// `ACCOUNT/sg-1` and `sg-1` are one group.
+pub fn without_account(id: &str) -> &str {
+    match id.split_once('/') {
+        Some((_, group)) if group.starts_with("sg-") => group,
+        _ => id,
+    }
+}

@@ -6,6 +6,7 @@ mod fields;
 mod generate;
 mod instance_groups;
 mod interface_quota;
+mod likeness;
 mod network;
 mod parts;
 mod peering;

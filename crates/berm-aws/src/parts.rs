@@ -1,7 +1,7 @@
 //! Resources that are a part of another, whose own lists show them too once it is read again.
 
-use crate::drift::means_the_same;
 use crate::fields::{flag, items, mentions, text};
+use crate::likeness::means_the_same;
 use crate::peering::{has_options, link_id};
 use crate::rules::{DIRECTIONS, Group, is_group};
 use berm_engine::ObjectReader;

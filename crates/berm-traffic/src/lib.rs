@@ -7,6 +7,7 @@ mod acl_order;
 mod bounds;
 mod bulk;
 mod cidr;
+mod connection;
 mod fact;
 mod groups;
 mod intervals;

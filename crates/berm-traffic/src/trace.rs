@@ -1,10 +1,7 @@
 //! The account of how one connection was judged, gate by gate.
 
 use crate::bounds::Bounds;
-use crate::network::Network;
-use crate::party::Party;
-use crate::path::Path;
-use crate::{Claim, Direction, Services, groups};
+use crate::{Claim, Direction, Services};
 use std::collections::BTreeSet;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -52,34 +49,16 @@ pub(crate) struct Trace<'a> {
 }
 
 impl<'a> Trace<'a> {
-    /// Judges one connection. Its hops come in the order in which the request and then the reply meet them.
-    pub fn of(network: &Network<'a>, from: &Party, to: &Party, focus: &Services) -> Self {
-        let mut trace = Self {
+    /// One that has met nothing yet.
+    pub fn new(focus: &Services) -> Self {
+        Self {
             focus: focus.clone(),
             hops: Vec::new(),
             unseen: BTreeSet::new(),
             doubts: BTreeSet::new(),
             allowed: Bounds::closed(),
             gates: [Bounds::closed(), Bounds::closed(), Bounds::closed()],
-        };
-        // The sender's groups come first, yet what they see depends on the way.
-        let (path, appearance) =
-            Path::new(network, Some(&mut trace)).connection(&from.location, &to.location);
-        let way = std::mem::take(&mut trace.hops);
-        let leaving = groups::trace(network, from, Direction::Egress, to, appearance, &mut trace);
-        trace.hops.extend(way);
-        let entering = groups::trace(
-            network,
-            to,
-            Direction::Ingress,
-            from,
-            appearance,
-            &mut trace,
-        );
-        trace.hops.sort_by_key(|hop| hop.leg);
-        trace.allowed = leaving.and(&path).and(&entering);
-        trace.gates = [leaving, path, entering];
-        trace
+        }
     }
 
     pub fn push(&mut self, hop: Hop<'a>) {

@@ -10,7 +10,7 @@ mod secrets;
 mod strays;
 mod unmanaged;
 
-pub use changed::{Changed, means_the_same};
+pub use changed::Changed;
 pub use entries::Entry;
 pub use near_miss::{NearMiss, near_misses};
 pub use secrets::Secrets;

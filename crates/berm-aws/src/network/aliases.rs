@@ -1,7 +1,8 @@
 //! Gives each object one id, whichever resource or spelling names it.
 
+use super::kinds::GATEWAYS;
 use super::resource::Resource;
-use super::routes::GATEWAYS;
+use crate::fields::without_account;
 use berm_traffic::{Id, UNKNOWN};
 use berm_value::Value;
 use std::collections::{HashMap, HashSet};
@@ -129,14 +130,6 @@ impl Aliases {
             .as_str()
             .filter(|text| !text.is_empty())
             .map(|text| self.resolve(text))
-    }
-}
-
-/// `ACCOUNT/sg-1` and `sg-1` are one group.
-pub fn without_account(id: &str) -> &str {
-    match id.split_once('/') {
-        Some((_, group)) if group.starts_with("sg-") => group,
-        _ => id,
     }
 }
 

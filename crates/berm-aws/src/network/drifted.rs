@@ -4,7 +4,8 @@ use super::aliases::Aliases;
 use super::groups::rule_fact;
 use super::reader::{Reader, is_relevant};
 use super::resource::Resource;
-use super::scene::{Scene, Standing};
+use super::scene::Standing;
+use super::translate::translate;
 use super::versions::{claims, with_foreign_members};
 use crate::rules::Rule;
 use berm_config::Config;
@@ -51,7 +52,7 @@ pub fn drift_claims<'r>(
         });
     }
     let aliases = Aliases::of(made.iter().chain(&found));
-    let found = Scene::new(&found, &aliases).statements;
+    let found = translate(&found, &aliases).statements;
     let strays: HashSet<Fact> = strays
         .map(|(group, rule)| rule_fact(&aliases, group, rule))
         .collect();
@@ -59,7 +60,7 @@ pub fn drift_claims<'r>(
         .iter()
         .map(|stated| (&stated.claim.fact, &stated.claim))
         .collect();
-    let mut made = Scene::new(&made, &aliases).statements;
+    let mut made = translate(&made, &aliases).statements;
     made.retain_mut(|stated| {
         if strays.contains(&stated.claim.fact) {
             return false;

@@ -1,6 +1,7 @@
 //! Which resource types make up a network.
 
 use berm_address::{Mode, ResourceName};
+use berm_traffic::{Id, Target};
 
 /// The types that the model covers, besides the ends. Each has the prefix of its id, if anything refers to that.
 const MODELLED: [(&str, &str); 50] = [
@@ -146,3 +147,16 @@ pub fn id_prefix(name: &ResourceName, attribute: &str) -> Option<&'static str> {
         _ => return None,
     })
 }
+
+pub type TargetOf = fn(Id) -> Target;
+
+/// What `gateway_id` and `nat_gateway_id` may name. AWS goes by the id, and takes one that is in the wrong argument.
+pub const GATEWAYS: [(&str, TargetOf); 7] = [
+    ("igw-", Target::InternetGateway),
+    ("nat-", Target::NatGateway),
+    ("eigw-", Target::EgressOnlyGateway),
+    ("pcx-", Target::Peering),
+    ("tgw-", Target::TransitGateway),
+    ("vgw-", Target::Outside),
+    ("vpce-", Target::Appliance),
+];

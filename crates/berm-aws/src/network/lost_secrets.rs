@@ -4,7 +4,8 @@
 
 use super::aliases::Aliases;
 use super::reader::Reader;
-use super::scene::{Scene, Statement};
+use super::scene::Statement;
+use super::translate::translate;
 use berm_address::ResourceInstance;
 use berm_diagnostic::Diagnostic;
 use berm_engine::Draft;
@@ -27,7 +28,7 @@ impl LostSecrets {
         };
         let lost = reader.stored(draft.stored, &is_lost)?;
         let mut secrets = Self::default();
-        for Statement { claim, .. } in Scene::new(&lost, aliases).statements {
+        for Statement { claim, .. } in translate(&lost, aliases).statements {
             // `0.0.0.0/0` is in nearly every network, so it tells nothing elsewhere.
             if claim.hides_ranges
                 && let Some(Range::Known(range)) = range_of(&claim.fact)

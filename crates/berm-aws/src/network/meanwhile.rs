@@ -4,40 +4,13 @@
 //! one call replaces, and an object that the order of references keeps for as long as anything names it.
 
 use super::scene::{Standing, Statement};
+use super::setting::{Setting, setting_of};
 use super::versions::Versions;
 use berm_address::ResourceInstance;
 use berm_plan::{Action, Plan};
-use berm_traffic::{Claim, Direction, EndKind, Fact, Id, Interface, Peer};
+use berm_traffic::{Claim, EndKind, Fact, Interface};
 use foldhash::{HashMap, HashMapExt, HashSet, HashSetExt};
 use std::sync::Arc;
-
-/// A place that holds one value.
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub enum Setting {
-    Acl(Id),
-    AclEntry(Id, Direction, i64),
-    Table(Id),
-    Route(Id, Peer),
-}
-
-pub fn setting_of(fact: &Fact) -> Option<Setting> {
-    match fact {
-        Fact::AclAssociation { subnet, .. } => Some(Setting::Acl(subnet.clone())),
-        Fact::AclEntry {
-            acl,
-            direction,
-            number,
-            ..
-        } => Some(Setting::AclEntry(acl.clone(), *direction, *number)),
-        Fact::TableAssociation { holder: id, .. } | Fact::MainTable { vpc: id, .. } => {
-            Some(Setting::Table(id.clone()))
-        }
-        Fact::Route {
-            table, destination, ..
-        } => Some(Setting::Route(table.clone(), destination.clone())),
-        _ => None,
-    }
-}
 
 /// What a plan does to a resource.
 #[derive(Clone, Copy)]

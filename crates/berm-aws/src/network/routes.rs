@@ -1,12 +1,11 @@
 //! Route tables of VPCs, their routes, and which subnet has which.
 
+use super::kinds::{GATEWAYS, TargetOf};
 use super::resource::{Resource, entries, is_secret, range};
 use super::scene::{Scene, unknown_value};
 use super::vpcs::{VPCS, mention_subnet};
 use berm_traffic::{Fact, Family, Id, Peer, Range, Target, UNKNOWN};
 use berm_value::Value;
-
-type TargetOf = fn(Id) -> Target;
 
 /// The arguments that name a route's target. An instance's route has its interface too, so that comes first.
 const TARGETS: [(&str, TargetOf); 11] = [
@@ -21,16 +20,6 @@ const TARGETS: [(&str, TargetOf); 11] = [
     ("vpc_endpoint_id", Target::Appliance),
     ("network_interface_id", Target::Appliance),
     ("instance_id", Target::Appliance),
-];
-/// What `gateway_id` and `nat_gateway_id` may name. AWS goes by the id, and takes one that is in the wrong argument.
-pub const GATEWAYS: [(&str, TargetOf); 7] = [
-    ("igw-", Target::InternetGateway),
-    ("nat-", Target::NatGateway),
-    ("eigw-", Target::EgressOnlyGateway),
-    ("pcx-", Target::Peering),
-    ("tgw-", Target::TransitGateway),
-    ("vgw-", Target::Outside),
-    ("vpce-", Target::Appliance),
 ];
 const RANGES: [(&str, Family); 4] = [
     ("cidr_block", Family::V4),

@@ -2,6 +2,7 @@
 
 use super::aliases::Aliases;
 use super::resource::{Resource, entries};
+use super::setting::setting_of;
 use berm_traffic::{Claim, Fact, Id};
 use berm_value::Value;
 use foldhash::{HashMap, HashMapExt, HashSet, HashSetExt};
@@ -40,39 +41,8 @@ pub struct Scene<'a> {
 }
 
 impl<'a> Scene<'a> {
+    /// One in which nothing is stated yet.
     pub fn new(resources: &'a [Resource], aliases: &'a Aliases) -> Self {
-        let mut scene = Self::gathered(resources, aliases, None);
-        scene.settle_after(None);
-        scene
-    }
-
-    /// One that is still to be settled. Of `former`, only the resources are read.
-    pub fn gathered(
-        resources: &'a [Resource],
-        aliases: &'a Aliases,
-        former: Option<&'a Scene<'a>>,
-    ) -> Self {
-        let mut scene = Self::unstated(resources, aliases);
-        scene.former = former;
-        scene.statements.reserve(2 * resources.len());
-        super::vpcs::state(&mut scene);
-        super::groups::state(&mut scene);
-        super::prefix_lists::state(&mut scene);
-        super::acls::state(&mut scene);
-        super::routes::state(&mut scene);
-        super::transit::state(&mut scene);
-        super::ends::state(&mut scene);
-        scene
-    }
-
-    pub fn settle_after(&mut self, former: Option<&'a Scene<'a>>) {
-        self.former = former;
-        self.settle();
-        super::unknown_members::state(self);
-    }
-
-    /// One that only finds resources.
-    pub fn unstated(resources: &'a [Resource], aliases: &'a Aliases) -> Self {
         let mut by_kind: HashMap<&str, Vec<&Resource>> = HashMap::new();
         let mut by_id = HashMap::with_capacity(resources.len());
         for resource in resources {
@@ -240,7 +210,7 @@ impl<'a> Scene<'a> {
     }
 
     /// Leaves one statement of each fact, and drops mirrors of what has lost its owner.
-    fn settle(&mut self) {
+    pub fn settle(&mut self) {
         let former = self
             .former
             .into_iter()
@@ -268,7 +238,7 @@ impl<'a> Scene<'a> {
                 continue;
             }
             let mut stated = stated.clone();
-            let place = super::meanwhile::setting_of(fact);
+            let place = setting_of(fact);
             if stated.standing != Standing::Mirror {
                 taken.extend(place);
             } else if had_owner.contains(fact) || place.is_some_and(|place| taken.contains(&place))

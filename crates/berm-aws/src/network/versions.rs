@@ -7,6 +7,7 @@ use super::other_names::{OtherNames, other_names};
 use super::reader::{Reader, is_relevant};
 use super::resource::Resource;
 use super::scene::{Scene, Standing, Statement};
+use super::translate::{gather, settle, translate};
 use berm_address::ResourceInstance;
 use berm_config::Config;
 use berm_diagnostic::Diagnostic;
@@ -112,20 +113,20 @@ impl Versions {
             .map(|drift| reader.resource(&drift.address, drift.before.clone(), true))
             .collect();
         let aliases = Aliases::of(before.iter().chain(&after));
-        let former = Scene::unstated(&before, &aliases);
+        let former = Scene::new(&before, &aliases);
         let (before, mut after) = berm_parallel::join(
             before.len(),
-            || Scene::new(&before, &aliases),
-            || Scene::gathered(&after, &aliases, Some(&former)),
+            || translate(&before, &aliases),
+            || gather(&after, &aliases, Some(&former)),
         );
-        after.settle_after(Some(&before));
+        settle(&mut after, Some(&before));
         after.drop_pushed_out(!draft.forbids_steps);
         let other_names = other_names(&after);
         let mut unchecked = blind_takeovers(&after);
         unchecked.extend(unplaced_attachments(&before, &after));
         let mut after = after.statements;
         let mut before = with_foreign_members(before.statements, &after);
-        let vanished = claims(&Scene::new(&vanished, &aliases).statements);
+        let vanished = claims(&translate(&vanished, &aliases).statements);
         let lost_secrets = LostSecrets::of(draft, &mut reader, &aliases)?;
         lost_secrets.hide_in(&mut before);
         lost_secrets.hide_in(&mut after);
@@ -257,6 +258,6 @@ pub fn stored_network(
 ) -> Result<(Vec<Claim>, OtherNames), Diagnostic> {
     let resources = Reader::new(config, None).stored(state, &|_| true)?;
     let aliases = Aliases::of(resources.iter());
-    let scene = Scene::new(&resources, &aliases);
+    let scene = translate(&resources, &aliases);
     Ok((claims(&scene.statements), other_names(&scene)))
 }

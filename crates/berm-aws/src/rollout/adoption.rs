@@ -2,7 +2,8 @@
 
 use super::carry::followers;
 use super::context::Context;
-use super::holdings::{Edit, Holdings, Permission, permissions, rule_words};
+use super::holdings::{Edit, Holdings, permissions, rule_words};
+use super::permission::Permission;
 use super::retirement::Retirements;
 use super::temporary::{is_temporary, rule_id, with_id};
 use crate::account_region::AccountRegion;

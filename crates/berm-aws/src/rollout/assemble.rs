@@ -1,10 +1,10 @@
 //! Has the traffic model order the proposed work, and says where no order keeps the promise.
 
-use super::Course;
 use super::builder::Builder;
 use super::context::Context;
+use super::course::{Course, unordered};
 use super::holdings::Holdings;
-use super::memberships::Members;
+use super::members::Members;
 use super::outsiders::fully_known_groups;
 use super::overlaps::Overlaps;
 use super::permissions::ask_for_replacement;
@@ -55,7 +55,7 @@ pub async fn rollout(
             .any(|work| work.is_required || work.has_unknown_effect())
     {
         // Changes that only add, or only remove, are safe in any order.
-        course.during = super::unordered(context, versions);
+        course.during = unordered(context, versions);
         write_ahead::add(&list, &mut review.rollout);
         return;
     }

@@ -2,8 +2,9 @@
 
 use super::confirm::rules_listed;
 use super::context::Context;
-use super::holdings::{Details, Holdings, Permission};
+use super::holdings::Holdings;
 use super::overlaps::Overlaps;
+use super::permission::{Details, Permission};
 use super::work::{Milestone, Work, Worklist};
 use berm_address::ResourceInstance;
 use berm_plan::{Op, Rollout, Target};

@@ -1,13 +1,14 @@
 //! Carries over to a group's successor what the plan itself would leave behind with the old group.
 
 use super::context::Context;
-use super::holdings::{Holdings, Permission, Wish, Wisher, direction, permissions, rule_words};
-use super::memberships::Members;
+use super::holdings::{Holdings, Wish, Wisher, direction, permissions, rule_words};
+use super::members::Members;
+use super::permission::Permission;
 use super::retirement::{Retirement, Retirements};
 use super::temporary::{is_temporary, owner_of};
 use super::work::rule_claim;
-use crate::fields::text;
-use crate::network::{Versions, rule_fact, without_account};
+use crate::fields::{text, without_account};
+use crate::network::{Versions, rule_fact};
 use crate::rules::{DIRECTIONS, is_group, is_rule};
 use berm_address::{ProviderConfig, ResourceInstance};
 use berm_diagnostic::Diagnostic;

@@ -4,7 +4,8 @@
 //! a member moves or a rule goes.
 
 use super::context::Context;
-use super::holdings::{Details, Permission, direction};
+use super::holdings::direction;
+use super::permission::{Details, Permission};
 use super::temporary::unstored;
 use crate::fields::{object, strings};
 use crate::rules::{DIRECTIONS, GROUP, Peer};

@@ -1,7 +1,6 @@
 //! What every tactic reads.
 
-use crate::fields::text;
-use crate::network::without_account;
+use crate::fields::{text, without_account};
 use berm_address::{Mode, ResourceInstance};
 use berm_config::{IgnoreChanges, ResourceBlock};
 use berm_diagnostic::Diagnostic;

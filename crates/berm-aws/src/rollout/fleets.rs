@@ -1,8 +1,9 @@
 //! Autoscaling groups, whose instances keep the security groups that they were launched with.
 
 use super::context::Context;
-use super::memberships::{Ends, Members};
+use super::members::Members;
 use super::retirement::{Retirement, Retirements};
+use super::switches::Ends;
 use super::work::{Milestone, Work, Worklist};
 use crate::fields::{integer, items, object, text};
 use berm_address::ResourceInstance;

@@ -1,6 +1,7 @@
 //! The rules that exist and those that the configuration wants, each with its owner.
 
 use super::context::Context;
+use super::permission::{Details, Permission};
 use super::temporary::is_temporary;
 use crate::account_region::{AccountRegion, unchecked};
 use crate::drift::Secrets;
@@ -13,20 +14,6 @@ use berm_plan::{Action, Change};
 use berm_state::Slot;
 use berm_value::{Marks, Value};
 use std::collections::{BTreeMap, BTreeSet};
-
-/// One rule of one group.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Permission {
-    pub group: String,
-    pub rule: Rule,
-}
-
-#[derive(Clone, Debug)]
-pub struct Details {
-    pub description: String,
-    pub marks: Marks,
-    pub place: AccountRegion,
-}
 
 pub struct Holding<'a> {
     pub details: Details,
@@ -102,41 +89,6 @@ const PEER_ARGUMENTS: [&str; 9] = [
     "prefix_list_id",
     "referenced_security_group_id",
 ];
-
-impl Permission {
-    pub fn peer_group(&self) -> Option<&str> {
-        match &self.rule.peer {
-            Peer::Group(id) => Some(id),
-            _ => None,
-        }
-    }
-
-    /// Its own group, and the one that it names.
-    pub fn groups(&self) -> impl Iterator<Item = &str> {
-        [Some(self.group.as_str()), self.peer_group()]
-            .into_iter()
-            .flatten()
-    }
-
-    /// The same rule, with what `rename` gives for its own group and for the one that it names.
-    pub fn renamed<'s>(&'s self, rename: impl Fn(&'s str) -> &'s str) -> Self {
-        self.between(rename(&self.group), self.peer_group().map(rename))
-    }
-
-    pub fn between(&self, group: &str, peer: Option<&str>) -> Self {
-        let peer = peer.map_or_else(
-            || self.rule.peer.clone(),
-            |peer| Peer::Group(peer.to_owned()),
-        );
-        Self {
-            group: group.to_owned(),
-            rule: Rule {
-                peer,
-                ..self.rule.clone()
-            },
-        }
-    }
-}
 
 /// The rules that a rule resource stands for. `None` while some part of them is unknown.
 pub fn permissions(kind: &str, value: &Value) -> Option<Vec<Permission>> {

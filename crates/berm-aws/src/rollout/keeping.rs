@@ -1,7 +1,8 @@
 //! Keeps an object that only changes its address, as a `moved` block would.
 
 use super::context::Context;
-use super::holdings::{Holdings, Permission, permissions};
+use super::holdings::{Holdings, permissions};
+use super::permission::Permission;
 use super::temporary::{is_temporary, owner_of};
 use super::{identity, parts, services};
 use crate::fields::text;

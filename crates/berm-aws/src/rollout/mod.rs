@@ -5,11 +5,13 @@
 
 mod adoption;
 mod assemble;
+mod attachment_moves;
 mod attachments;
 mod builder;
 mod carry;
 mod confirm;
 mod context;
+mod course;
 mod fleets;
 mod groups;
 mod holdings;
@@ -17,6 +19,7 @@ mod identity;
 mod keeping;
 mod leftovers;
 mod lists;
+mod members;
 mod memberships;
 mod mirrors;
 mod notes;
@@ -24,18 +27,22 @@ mod outsiders;
 mod overlaps;
 mod parts;
 mod paths;
+mod permission;
 mod permissions;
 mod quota;
 mod recovery;
 mod rereading;
 mod retirement;
+mod retiring;
 mod rings;
 mod services;
+mod switches;
 mod temporary;
 mod work;
 mod write_ahead;
 
 pub use context::Context;
+pub use course::{Course, unordered};
 pub use keeping::{moved_blocks, moves};
 pub use leftovers::{order_leftovers, revise_leftovers};
 pub use mirrors::stale_entries;
@@ -45,25 +52,12 @@ pub use rings::unlink;
 pub use services::{is_named_by_arn, touches_services};
 pub use temporary::{is_temporary, unstored};
 
-use crate::network::{Versions, background};
+use crate::network::Versions;
 use berm_engine::Review;
-use berm_plan::Action;
-use berm_traffic::{Claim, Fact, Unchecked};
-use foldhash::{HashSet, HashSetExt};
 use holdings::Holdings;
-use memberships::Members;
+use members::Members;
 use paths::Paths;
-use retirement::Retirements;
-use services::Services;
 use work::Worklist;
-
-/// What the report on traffic must know of the apply.
-#[derive(Default)]
-pub struct Course {
-    /// Bounds on the states that the apply passes through, where those may be unsafe.
-    pub during: Vec<Vec<Claim>>,
-    pub unchecked: Vec<Unchecked>,
-}
 
 /// Puts steps into `review`, or revisions of the draft. `versions` gains what the steps carry over to new groups.
 pub async fn plan(context: &Context<'_>, versions: &mut Versions, review: &mut Review) -> Course {
@@ -75,10 +69,10 @@ pub async fn plan(context: &Context<'_>, versions: &mut Versions, review: &mut R
     let members = Members::of(context);
     let mut work = Worklist::new(context);
     let retirements =
-        Retirements::of(context, &holdings, &members, &mut work, review, &mut course).await;
+        retiring::decide(context, &holdings, &members, &mut work, review, &mut course).await;
     recovery::find_half_made_groups(context, &retirements, &mut work, review).await;
     let paths = Paths::review(context, versions, review).await;
-    let services = Services::review(context, &mut work, review, &mut course).await;
+    let services = services::review(context, &mut work, review, &mut course).await;
     permissions::replace_clashing_updates(context, &holdings, &retirements, review);
     if !review.revisions.is_empty() || review.diagnostics.has_errors() {
         return course;
@@ -127,7 +121,7 @@ pub async fn plan(context: &Context<'_>, versions: &mut Versions, review: &mut R
     versions.keep(held_back);
     paths.propose(context, versions, &mut work);
     if let Some(services) = services {
-        services.propose(context, &mut work, review, &mut course);
+        services::propose(&services, context, &mut work, review, &mut course);
     }
     assemble::rollout(context, versions, &holdings, work, review, &mut course).await;
     course
@@ -137,13 +131,13 @@ pub async fn plan(context: &Context<'_>, versions: &mut Versions, review: &mut R
 pub async fn plan_services(context: &Context<'_>, review: &mut Review) -> Course {
     let mut course = Course::default();
     let mut work = Worklist::new(context);
-    let services = Services::review(context, &mut work, review, &mut course).await;
+    let services = services::review(context, &mut work, review, &mut course).await;
     if let Some(services) = services
         && review.revisions.is_empty()
         && review.imports.is_empty()
         && !context.draft.forbids_steps
     {
-        services.propose(context, &mut work, review, &mut course);
+        services::propose(&services, context, &mut work, review, &mut course);
         assemble::rollout(
             context,
             &Versions::default(),
@@ -155,22 +149,4 @@ pub async fn plan_services(context: &Context<'_>, review: &mut Review) -> Course
         .await;
     }
     course
-}
-
-/// The states of an apply that no rollout orders.
-pub fn unordered(context: &Context, versions: &Versions) -> Vec<Vec<Claim>> {
-    let is_all_new = context
-        .plan()
-        .changes
-        .iter()
-        .all(|change| matches!(change.action, Action::Create | Action::Read));
-    if is_all_new && versions.before.is_empty() {
-        return Vec::new();
-    }
-    let (during, is_changing) = background(context.plan(), versions, &HashSet::<Fact>::new());
-    if is_changing {
-        vec![during]
-    } else {
-        Vec::new()
-    }
 }

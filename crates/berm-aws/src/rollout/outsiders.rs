@@ -1,9 +1,10 @@
 //! Finds what relies on a group that others take the place of, and is not in the state.
 
-use super::Course;
 use super::context::Context;
-use super::holdings::{Holdings, Permission};
-use super::memberships::Members;
+use super::course::Course;
+use super::holdings::Holdings;
+use super::members::Members;
+use super::permission::Permission;
 use super::retirement::Retirement;
 use super::temporary::is_temporary;
 use super::work::Worklist;

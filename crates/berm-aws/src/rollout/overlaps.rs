@@ -3,7 +3,7 @@
 //! A rule may move between two groups of one member. A range may give way to an entry of a prefix list that the group
 //! admits already, or to a membership in a group that it admits. Such work must keep in step.
 
-use super::memberships::members_of;
+use super::work::members_of;
 use crate::network::Versions;
 use berm_traffic::{Fact, Peer};
 use std::collections::{BTreeSet, HashMap};

@@ -1,7 +1,8 @@
 //! How much room groups, prefix lists and roles have for the old and the new side by side.
 
 use super::context::Context;
-use super::holdings::{Holdings, Permission};
+use super::holdings::Holdings;
+use super::permission::Permission;
 use super::work::Work;
 use crate::fields::{integer, items, text};
 use crate::rules::{PREFIX_LIST, Peer};

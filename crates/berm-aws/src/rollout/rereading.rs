@@ -3,9 +3,10 @@
 //! Those lists mirror the rules of the last read. After `-refresh=false` or `-target`, a swap would otherwise copy a rule
 //! that is long gone, or lose one that is new.
 
-use super::Course;
 use super::context::Context;
-use super::holdings::{Details, Holding, Holdings, Permission, Wisher, direction, listed};
+use super::course::Course;
+use super::holdings::{Holding, Holdings, Wisher, direction, listed};
+use super::permission::{Details, Permission};
 use super::work::rule_claim;
 use crate::account_region::{AccountRegion, unchecked};
 use crate::fields::text;

@@ -1,7 +1,8 @@
 //! Groups that admit each other cannot be deleted until those rules are gone.
 
 use super::context::Context;
-use super::holdings::{Permission, listed, permissions};
+use super::holdings::{listed, permissions};
+use super::permission::Permission;
 use super::work::Worklist;
 use crate::account_region::AccountRegion;
 use crate::fields::text;

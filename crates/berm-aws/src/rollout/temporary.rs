@@ -3,7 +3,7 @@
 //! Each is an ordinary object at an address that no block declares. So if the apply stops, the next plan finds it with
 //! its refresh, and hands it on or destroys it like any other.
 
-use super::holdings::{Details, Permission};
+use super::permission::{Details, Permission};
 use crate::fields::{object, strings};
 use crate::rules::{MANY_PEERS, Peer};
 use berm_address::{

@@ -1,7 +1,7 @@
 //! What tactics propose: pieces of work, each with its steps and with what it does to the facts.
 
 use super::context::Context;
-use super::holdings::{Details, Permission};
+use super::permission::{Details, Permission};
 use super::temporary::{Addresses, rule_arguments, rule_object, unstored};
 use crate::fields::text;
 use crate::network::{Aliases, Versions, rule_fact};
@@ -441,4 +441,9 @@ pub fn rule_claim(source: &str, fact: Fact, details: &Details) -> Claim {
         hides_ports: is_secret,
         ..Claim::new(source, fact)
     }
+}
+
+/// Links the switches into and out of a group with the rules that name it.
+pub fn members_of(group: &str) -> String {
+    format!("members of {group}")
 }

@@ -3,6 +3,7 @@
 use super::atoms::atoms;
 use crate::bounds::Truth;
 use crate::cidr::PRIVATE;
+use crate::connection;
 use crate::network::{Inventory, Network, range_of};
 use crate::party::{Address, Party, Realm};
 use crate::trace::{Hop, Leg, Trace};
@@ -131,7 +132,7 @@ impl<'a> Universe<'a> {
         to: &Track<'a>,
         focus: &Services,
     ) -> Option<Trace<'a>> {
-        let mut trace = Trace::of(
+        let mut trace = connection::follow(
             self.networks.get(version)?,
             from.party(version)?,
             to.party(version)?,

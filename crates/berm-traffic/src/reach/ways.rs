@@ -1,6 +1,7 @@
 //! Splits the pairs of a question into those that get the same answer, and traces each kind.
 
-use super::{Blocker, Gate, Verdict, Way, words};
+use super::answer::{Blocker, Gate, Verdict, Way};
+use super::words;
 use crate::bounds::Bounds;
 use crate::bulk::{EndSet, Label, Track, Universe, senders_to};
 use crate::network::{Network, Topic};

@@ -1,6 +1,6 @@
 //! Says in words what a claim decides, without what is sensitive in it.
 
-use super::Decision;
+use super::answer::Decision;
 use crate::network::Network;
 use crate::report::Secrets;
 use crate::{Claim, Direction, Fact, Peer, Range, Services, UNKNOWN};

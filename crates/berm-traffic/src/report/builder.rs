@@ -1,8 +1,9 @@
 //! Puts the findings of both address families together as one report.
 
+use super::Secrets;
 use super::findings::{Finding, Kind};
 use super::names::Namer;
-use super::{Flow, Secrets, Traffic, Unchecked};
+use super::traffic::{Flow, Traffic, Unchecked};
 use crate::bulk::Universe;
 use crate::{Family, Services};
 use std::collections::btree_map::Entry;

@@ -4,8 +4,8 @@
 //! and ranges outside the VPCs, are never left out here for saying too little.
 
 use super::findings::{Finding, Findings, Kind};
+use super::versions::{AFTER, BEFORE};
 use super::visibility::groups_of;
-use super::{AFTER, BEFORE};
 use crate::bulk::{EndSet, Label, Track, Universe};
 use crate::party::Realm;
 use crate::{Cidr, Fact, Range, Services};

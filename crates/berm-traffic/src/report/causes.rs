@@ -1,9 +1,10 @@
 //! Says which changes cause a finding, by tracing some of its pairs in the versions that differ.
 
 use super::findings::{Finding, Kind};
+use super::traffic::Flow;
 use super::unchecked::stray_services;
+use super::versions::{AFTER, BEFORE, FIRST_DURING};
 use super::weight::{Weight, deciding};
-use super::{AFTER, BEFORE, FIRST_DURING, Flow};
 use crate::bulk::{EndSet, Track, Universe};
 use crate::trace::Trace;
 use crate::{Claim, Fact, Services};

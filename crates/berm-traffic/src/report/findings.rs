@@ -1,6 +1,6 @@
 //! Sorts the differences between versions by what they mean, and merges those that read as one.
 
-use super::{AFTER, BEFORE, FIRST_DURING};
+use super::versions::{AFTER, BEFORE, FIRST_DURING};
 use crate::Services;
 use crate::bounds::Bounds;
 use crate::bulk::{EndSet, Universe};

@@ -4,7 +4,7 @@
 //! such pairs, the facts that decide at each doubtful gate are compared instead.
 
 use super::findings::Kind;
-use super::{AFTER, BEFORE, FIRST_DURING};
+use super::versions::{AFTER, BEFORE, FIRST_DURING};
 use crate::bounds::Bounds;
 use crate::bulk::{EndSet, Label, Track, Universe};
 use crate::party::Location;

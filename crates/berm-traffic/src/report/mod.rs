@@ -7,7 +7,9 @@ mod findings;
 mod masked;
 mod names;
 mod secrets;
+mod traffic;
 mod unchecked;
+mod versions;
 mod visibility;
 mod weight;
 
@@ -16,147 +18,17 @@ pub(crate) use causes::Explainer;
 pub(crate) use findings::{Findings, Kind, classify};
 pub(crate) use names::list;
 pub(crate) use secrets::{HiddenRanges, Secrets};
+pub use traffic::{End, Flow, Traffic, Unchecked};
 pub(crate) use unchecked::stray_services;
+pub use versions::Change;
+pub(crate) use versions::{FIRST_DURING, families};
 pub(crate) use visibility::Visibility;
 
 use crate::bulk::{Universe, touched};
-use crate::network::{Inventory, range_of};
-use crate::{Cidr, Claim, Fact, Family, Services};
+use crate::network::Inventory;
+use crate::{Claim, Services};
 use bystanders::Bystanders;
 use masked::Masked;
-use serde::{Deserialize, Serialize};
-use std::sync::Arc;
-
-/// The versions of a network that an apply goes through.
-#[derive(Clone, Copy, Default)]
-pub struct Change<'a> {
-    pub before: &'a [Claim],
-    pub after: &'a [Claim],
-    /// Each stands for every state of one stretch of the apply: what changes during it is in doubt.
-    pub during: &'a [Vec<Claim>],
-    /// Objects that were the state's own and have vanished. What still names them leads nowhere.
-    pub vanished: &'a [Claim],
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Traffic {
-    /// Each end stands here once, since the lists of a large new network name millions.
-    pub ends: Vec<End>,
-    /// Lists of positions in `ends`. Each stands here once, however many flows have it.
-    pub lists: Vec<Vec<u32>>,
-    /// What the internet can newly reach comes first.
-    pub opens: Vec<Flow>,
-    pub cuts: Vec<Flow>,
-    /// What works before and after, and may not in between.
-    pub interrupts: Vec<Flow>,
-    pub unchecked: Vec<Unchecked>,
-}
-
-/// Connections that every end of one list can open to every other end of another.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Flow {
-    /// Positions in [`Traffic::lists`].
-    pub from: usize,
-    pub to: usize,
-    /// `None` if they are sensitive.
-    pub services: Option<Services>,
-    pub families: Vec<Family>,
-    /// The addresses of the resources whose changes cause it, the most telling first.
-    pub by: Vec<Arc<str>>,
-    /// What blocks it, or why it is in doubt. Each is a clause.
-    pub reasons: Vec<String>,
-    /// The parts of the way that are not in the state, and are taken to let it through.
-    pub unseen: Vec<String>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Unchecked {
-    MayOpen(Flow),
-    MayCut(Flow),
-    /// It is closed before and after, and may be open in between.
-    MayLeak(Flow),
-    /// A change whose effect is not judged, or not wholly.
-    Resource {
-        address: Arc<str>,
-        reason: String,
-    },
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub enum End {
-    /// The addresses of `range` that are in none of `except` and are no end of their own. A range that has public
-    /// addresses stands only for those. `None` is a range that is sensitive.
-    Range {
-        range: Option<Cidr>,
-        except: Vec<Option<Cidr>>,
-        is_internet: bool,
-    },
-    Resource(Arc<str>),
-    /// Whatever is in this security group or subnet, and not in the state.
-    Members(Arc<str>),
-    /// An AWS service that a gateway endpoint leads to.
-    Service(Arc<str>),
-}
-
-impl End {
-    pub fn is_internet(&self) -> bool {
-        matches!(
-            self,
-            Self::Range {
-                is_internet: true,
-                ..
-            }
-        )
-    }
-}
-
-impl Traffic {
-    pub fn is_empty(&self) -> bool {
-        self.opens.is_empty()
-            && self.cuts.is_empty()
-            && self.interrupts.is_empty()
-            && self.unchecked.is_empty()
-    }
-
-    /// The senders of a flow. An end is not listed as a sender to itself alone.
-    pub fn senders(&self, flow: &Flow) -> Vec<&End> {
-        let mut senders: Vec<&End> = self.list(flow.from).collect();
-        let mut targets = self.list(flow.to);
-        if let Some(only @ End::Resource(_)) = targets.next()
-            && targets.next().is_none()
-            && senders.len() > 1
-        {
-            senders.retain(|end| *end != only);
-        }
-        senders
-    }
-
-    pub fn targets(&self, flow: &Flow) -> Vec<&End> {
-        self.list(flow.to).collect()
-    }
-
-    pub fn is_from_internet(&self, flow: &Flow) -> bool {
-        self.list(flow.from).next().is_some_and(End::is_internet)
-    }
-
-    pub fn is_to_internet(&self, flow: &Flow) -> bool {
-        self.list(flow.to).next().is_some_and(End::is_internet)
-    }
-
-    /// The ends of the list at this position, such as [`Flow::from`].
-    pub fn list(&self, position: usize) -> impl Iterator<Item = &End> {
-        self.lists
-            .get(position)
-            .into_iter()
-            .flatten()
-            .filter_map(|end| self.ends.get(*end as usize))
-    }
-}
-
-/// The versions of a comparison, by their positions.
-pub(crate) const BEFORE: usize = 0;
-pub(crate) const AFTER: usize = 1;
-pub(crate) const FIRST_DURING: usize = 2;
 
 pub fn compare(change: Change) -> Traffic {
     let mut versions = vec![change.before, change.after];
@@ -219,24 +91,4 @@ fn changed_flows<'a>(
         });
     }
     report.finish()
-}
-
-/// IPv6 is judged only where something has such an address.
-pub(crate) fn families(versions: &[&[Claim]]) -> Vec<Family> {
-    let has_ipv6 = versions
-        .iter()
-        .copied()
-        .flatten()
-        .any(|claim| match &claim.fact {
-            Fact::Interface(interface) => interface.family == Family::V6,
-            Fact::SubnetRange { .. } => {
-                range_of(&claim.fact).is_some_and(|range| range.family() == Family::V6)
-            }
-            _ => false,
-        });
-    if has_ipv6 {
-        vec![Family::V4, Family::V6]
-    } else {
-        vec![Family::V4]
-    }
 }

@@ -1,6 +1,7 @@
 //! Turns sets of numbered ends into lists of names and ranges.
 
-use super::{End, HiddenRanges, Traffic};
+use super::HiddenRanges;
+use super::traffic::{End, Traffic};
 use crate::bulk::{EndSet, Label, Universe};
 use foldhash::HashMap;
 use std::hash::Hash;

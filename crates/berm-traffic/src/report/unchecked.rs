@@ -1,6 +1,7 @@
 //! The changes whose effect a comparison of flows cannot show, or not wholly.
 
-use super::{Change, Unchecked};
+use super::traffic::Unchecked;
+use super::versions::Change;
 use crate::network::{Inventory, range_of};
 use crate::{Claim, Fact, Id, Peer, Protocol, Range, Rule, Services, UNKNOWN};
 use foldhash::HashSet;

@@ -3,7 +3,7 @@
 //! They could have any address, so nearly every rule may match them. A range in the same entry already says that.
 
 use super::findings::{Finding, Kind};
-use super::{AFTER, BEFORE};
+use super::versions::{AFTER, BEFORE};
 use crate::bulk::{EndSet, Label, Track, Universe};
 use crate::{Direction, EndKind, Fact, Peer};
 use foldhash::{HashMap, HashMapExt};

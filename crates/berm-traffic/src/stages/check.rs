@@ -3,7 +3,8 @@
 //! Routes and ACLs are taken to let everything through. So an order that passes is safe wherever the members are, and
 //! stays so when the rest of the path is in another state.
 
-use super::{Action, strangers};
+use super::action::Action;
+use super::strangers;
 use crate::bulk::{Universe, differences};
 use crate::network::Inventory;
 use crate::report::{FIRST_DURING, Kind, classify, families};

@@ -3,7 +3,7 @@
 //! A member's address matters only where a rule names a range. So each group that takes part in the traffic of such a rule
 //! that changes gets one member in that range, and each group that a new rule joins to another gets one outside them all.
 
-use super::Action;
+use super::action::Action;
 use crate::{Cidr, Claim, Direction, EndKind, Fact, Id, Interface, Peer, Range, Rule};
 use foldhash::HashSet;
 use std::collections::BTreeSet;

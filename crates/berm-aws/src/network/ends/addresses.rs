@@ -1,6 +1,7 @@
 //! The private IPv4 addresses of an end, and those of IPv6.
 
-use super::{End, INSTANCES, LAUNCHERS, SINGLE};
+use super::end::End;
+use super::kinds::{INSTANCES, LAUNCHERS, SINGLE};
 use crate::fields::{flag, integer, items};
 use crate::network::resource::{Resource, range_of};
 use berm_traffic::{Cidr, Family, Range};

@@ -1,6 +1,6 @@
 //! The resources that give a group, a subnet or an Elastic IP to an end that another resource manages.
 
-use super::{holder_ids, is_end};
+use super::kinds::{holder_ids, is_end};
 use crate::network::resource::Resource;
 use crate::network::scene::Scene;
 use berm_traffic::{Id, UNKNOWN, Unchecked};

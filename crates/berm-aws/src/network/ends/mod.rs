@@ -2,63 +2,26 @@
 
 mod addresses;
 mod attachments;
+mod end;
+mod kinds;
 mod names;
 mod public;
 
 pub use attachments::{UNKNOWN_HOLDER, unplaced_attachments};
+pub use kinds::{INSTANCES, is_end_kind, primary_interface};
 
-use super::members::{has_groups, holds_groups, is_member_kind, values_named};
+use super::members::{has_groups, holds_groups, values_named};
 use super::resource::{Resource, entries};
-use super::routes::is_gateway_endpoint;
 use super::scene::Scene;
-use crate::fields::{integer, items};
-use addresses::addresses;
-use attachments::{Attached, Attachment, Attachments};
-use berm_traffic::{EndKind, Fact, Family, Id, Interface, UNKNOWN};
+use crate::fields::items;
+use attachments::{Attached, Attachments};
+use berm_traffic::{Fact, Family, Id, Interface, UNKNOWN};
 use berm_value::Value;
+use end::End;
+use kinds::{CLIENTS, LAUNCHERS, NON_MEMBERS, SINGLE, TEMPLATES, end_kind, holder_ids, is_end};
 use names::{Names, Template};
 use std::collections::HashMap;
-use std::sync::Arc;
 
-/// The types that are ends even without a group of their own. Any other type is one if it names a group.
-const ENDS: [&str; 15] = [
-    "aws_instance",
-    "aws_spot_instance_request",
-    "aws_network_interface",
-    "aws_lb",
-    "aws_alb",
-    "aws_elb",
-    "aws_db_instance",
-    "aws_rds_cluster",
-    "aws_elasticache_cluster",
-    "aws_elasticache_replication_group",
-    "aws_efs_mount_target",
-    "aws_vpc_endpoint",
-    "aws_lambda_function",
-    "aws_ecs_service",
-    "aws_autoscaling_group",
-];
-/// These say which groups other things get, and have no interface.
-const TEMPLATES: [&str; 2] = ["aws_launch_template", "aws_launch_configuration"];
-const NODE_GROUP: &str = "aws_eks_node_group";
-/// These are ends if the state shows their launch template, with groups.
-const LAUNCHERS: [&str; 3] = [NODE_GROUP, "aws_ec2_fleet", "aws_spot_fleet_request"];
-/// These name groups that they are not in. A node group's are those that may log in to its nodes.
-const NON_MEMBERS: [&str; 3] = [
-    NODE_GROUP,
-    "aws_db_option_group",
-    "aws_ec2_network_insights_analysis",
-];
-pub const INSTANCES: [&str; 2] = ["aws_instance", "aws_spot_instance_request"];
-/// These have one interface, whose addresses they show.
-const SINGLE: [&str; 4] = [
-    "aws_instance",
-    "aws_spot_instance_request",
-    "aws_network_interface",
-    "aws_efs_mount_target",
-];
-/// These take no connections.
-const CLIENTS: [&str; 2] = ["aws_lambda_function", "aws_codebuild_project"];
 const SUBNET_ARGUMENTS: [&str; 6] = [
     "subnet_id",
     "subnet_ids",
@@ -68,13 +31,6 @@ const SUBNET_ARGUMENTS: [&str; 6] = [
     "vpc_subnet_ids",
 ];
 
-pub fn is_end_kind(kind: &str) -> bool {
-    ENDS.contains(&kind)
-        || TEMPLATES.contains(&kind)
-        || LAUNCHERS.contains(&kind)
-        || kind == "aws_rds_cluster_instance"
-}
-
 struct Ends<'s, 'a> {
     scene: &'s Scene<'a>,
     names: Names<'a>,
@@ -83,18 +39,6 @@ struct Ends<'s, 'a> {
     former_attachments: Attachments,
     /// The interfaces of the state that are the primary ones of its instances, with those.
     primaries: HashMap<Id, &'a Resource>,
-}
-
-/// A resource that is an end, with what other resources add to it.
-struct End<'e> {
-    resource: &'e Resource,
-    /// For an interface, the instance whose primary one it is.
-    instance: Option<&'e Resource>,
-    template: Template<'e>,
-    attached: Vec<&'e Attachment>,
-    formerly_attached: Vec<&'e Attachment>,
-    /// Whether it may be the holder of an Elastic IP whose holder is known only after apply.
-    may_get_elastic_ip: bool,
 }
 
 pub fn state(scene: &mut Scene) {
@@ -112,42 +56,6 @@ pub fn state(scene: &mut Scene) {
                 stated.supports = supports.clone();
             }
         }
-    }
-}
-
-impl End<'_> {
-    /// The other resources that its interfaces rest on.
-    fn supports(&self) -> Vec<Arc<str>> {
-        let template = self
-            .template
-            .resource()
-            .map(|template| template.name.clone());
-        template
-            .into_iter()
-            .chain(
-                self.attached
-                    .iter()
-                    .map(|attachment| attachment.source.clone()),
-            )
-            .collect()
-    }
-
-    /// Takes out what a list only mirrors of the attachments before. A list that the configuration sets is no mirror.
-    fn drop_mirrored(&self, ids: &mut Vec<Id>, is_list: impl Fn(&str) -> bool) {
-        if !self.resource.declared.iter().any(|name| is_list(name)) {
-            ids.retain(|id| {
-                self.formerly_attached
-                    .iter()
-                    .all(|attachment| attachment.id != *id)
-            });
-        }
-    }
-
-    fn attached_ids(&self, what: Attached) -> impl Iterator<Item = Id> {
-        self.attached
-            .iter()
-            .filter(move |attachment| attachment.what == what)
-            .map(|attachment| attachment.id.clone())
     }
 }
 
@@ -230,7 +138,7 @@ impl<'s, 'a> Ends<'s, 'a> {
                 is_public: public::is_public(self.scene, end, subnet),
                 groups: self.filtering_groups(end, groups.clone(), subnet),
             };
-            for (family, address) in addresses(end, subnet) {
+            for (family, address) in addresses::addresses(end, subnet) {
                 interfaces.push(Interface {
                     family,
                     address,
@@ -380,52 +288,4 @@ fn subnet_values(object: &Value) -> Vec<Value> {
         return vec![object.clone()];
     }
     values_named(object, &|name| SUBNET_ARGUMENTS.contains(&name))
-}
-
-fn is_end(resource: &Resource) -> bool {
-    let kind = resource.kind();
-    if !is_member_kind(&resource.address.resource.name)
-        || TEMPLATES.contains(&kind)
-        || NON_MEMBERS.contains(&kind)
-    {
-        return false;
-    }
-    // A node of a replication group is a part of that end.
-    let is_node =
-        kind == "aws_elasticache_cluster" && resource.text("replication_group_id").is_some();
-    !is_node
-        && !is_gateway_endpoint(resource)
-        && (ENDS.contains(&kind) || has_groups(&resource.value))
-}
-
-fn end_kind(kind: &str) -> EndKind {
-    if CLIENTS.contains(&kind) {
-        EndKind::Client
-    } else if SINGLE.contains(&kind) {
-        EndKind::Resource
-    } else {
-        EndKind::Fleet
-    }
-}
-
-/// The ids that an attachment may name a resource by.
-fn holder_ids(scene: &Scene, resource: &Resource) -> Vec<Id> {
-    let mut ids = Vec::new();
-    ids.extend(scene.id(&resource.value, "id"));
-    ids.extend(scene.id(&resource.value, "spot_instance_id"));
-    ids.extend(primary_interface(scene, resource));
-    // Two unknown ids are not known to be the same.
-    ids.retain(|id| &**id != UNKNOWN);
-    ids
-}
-
-pub fn primary_interface(scene: &Scene, resource: &Resource) -> Option<Id> {
-    let value = &resource.value;
-    let first = items(value, "network_interface")
-        .iter()
-        .filter(|block| integer(block, "device_index") == Some(0));
-    let mut blocks = first.chain(items(value, "primary_network_interface"));
-    blocks
-        .find_map(|block| scene.id(block, "network_interface_id"))
-        .or_else(|| scene.id(value, "primary_network_interface_id"))
 }

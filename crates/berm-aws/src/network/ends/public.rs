@@ -1,8 +1,9 @@
 //! Whether an end has a public IPv4 address. `None` stands for "cannot be told" throughout.
 
 use super::attachments::Attached;
+use super::end::End;
+use super::kinds::{CLIENTS, ENDS, INSTANCES, LAUNCHERS};
 use super::names::Template;
-use super::{CLIENTS, ENDS, End, INSTANCES, LAUNCHERS};
 use crate::network::members::values_named;
 use crate::network::resource::{Resource, is_unknown};
 use crate::network::scene::Scene;

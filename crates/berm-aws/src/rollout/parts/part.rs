@@ -2,7 +2,7 @@
 
 use super::kinds::{IdForm, InlineList, Item, PartKind};
 use crate::account_region::AccountRegion;
-use crate::fields::{items, object, text};
+use crate::fields::{integer, items, object, text};
 use crate::rollout::context::Context;
 use crate::rollout::identity;
 use crate::rollout::temporary::{number_for, unstored};
@@ -218,4 +218,33 @@ pub fn without_blanks(value: &Value) -> Value {
             .cloned()
             .collect(),
     )
+}
+
+/// A part in words that hold no secret.
+pub(super) fn words(part: &Part) -> String {
+    let noun = part.kind.noun;
+    if part.is_secret() {
+        return format!("one {noun} with sensitive values");
+    }
+    if let Some(number) = integer(&part.arguments, "rule_number") {
+        let direction = if crate::fields::flag(&part.arguments, "egress") {
+            "outbound"
+        } else {
+            "inbound"
+        };
+        return format!("the {direction} {noun} {number}");
+    }
+    let telling = part
+        .kind
+        .key
+        .iter()
+        .rev()
+        .find_map(|name| part.text(name))
+        .unwrap_or_default();
+    let preposition = match noun {
+        "route" => " to",
+        "attachment" | "association" => " of",
+        _ => "",
+    };
+    format!("the {noun}{preposition} {telling}")
 }

@@ -1,10 +1,8 @@
 //! The steps that add, remove, rewrite or hand on one part.
 
-use super::{
-    ACL_ASSOCIATION, Holding, Ledger, POLICY_ATTACHMENT, Part, Rewrite, Wisher, is_block, is_note,
-    without_blanks,
-};
-use crate::fields::integer;
+use super::ledger::{Holding, Ledger, Wisher, is_block};
+use super::part::words;
+use super::{ACL_ASSOCIATION, POLICY_ATTACHMENT, Part, Rewrite, is_note, without_blanks};
 use crate::rollout::context::Context;
 use crate::rollout::temporary::unstored;
 use crate::rollout::work::{Milestone, Work, Worklist};
@@ -361,35 +359,6 @@ fn on_list(
         }
     }
     work
-}
-
-/// A part in words that hold no secret.
-pub(super) fn words(part: &Part) -> String {
-    let noun = part.kind.noun;
-    if part.is_secret() {
-        return format!("one {noun} with sensitive values");
-    }
-    if let Some(number) = integer(&part.arguments, "rule_number") {
-        let direction = if crate::fields::flag(&part.arguments, "egress") {
-            "outbound"
-        } else {
-            "inbound"
-        };
-        return format!("the {direction} {noun} {number}");
-    }
-    let telling = part
-        .kind
-        .key
-        .iter()
-        .rev()
-        .find_map(|name| part.text(name))
-        .unwrap_or_default();
-    let preposition = match noun {
-        "route" => " to",
-        "attachment" | "association" => " of",
-        _ => "",
-    };
-    format!("the {noun}{preposition} {telling}")
 }
 
 impl Ledger<'_> {

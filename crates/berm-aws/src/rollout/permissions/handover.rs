@@ -1,7 +1,8 @@
 //! Finds what holds each rule, and takes the rules that live on away from the resources that would revoke them.
 
 use super::ledger::{Holder, Ledger, Live};
-use crate::rollout::holdings::{Edit, Holdings, Permission, Wisher};
+use crate::rollout::holdings::{Edit, Holdings, Wisher};
+use crate::rollout::permission::Permission;
 use crate::rollout::temporary::is_temporary;
 use berm_plan::Action;
 use berm_traffic::{Claim, Fact};

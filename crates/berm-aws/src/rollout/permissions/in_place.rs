@@ -2,7 +2,8 @@
 
 use super::ledger::Ledger;
 use crate::rollout::context::Context;
-use crate::rollout::holdings::{Edit, Holdings, Permission};
+use crate::rollout::holdings::{Edit, Holdings};
+use crate::rollout::permission::Permission;
 use crate::rollout::retirement::Retirements;
 use crate::rollout::work::Work;
 use berm_address::ResourceInstance;

@@ -1,7 +1,8 @@
 //! The rules that groups list. The provider would revoke before it authorizes, and do both for a new description.
 
 use super::ledger::Ledger;
-use crate::rollout::holdings::{Details, Permission, Wisher, has_known_lists};
+use crate::rollout::holdings::{Wisher, has_known_lists};
+use crate::rollout::permission::{Details, Permission};
 use crate::rollout::work::{Milestone, Work};
 use crate::rules::DIRECTIONS;
 use berm_plan::{Action, Apply, Change, Op, Source, Target};

@@ -1,10 +1,10 @@
 //! The rules that exist at some point of the rollout, and the work that adds or removes one.
 
 use crate::rollout::context::Context;
-use crate::rollout::holdings::{Details, Holdings, Permission};
-use crate::rollout::memberships::members_of;
+use crate::rollout::holdings::Holdings;
+use crate::rollout::permission::{Details, Permission};
 use crate::rollout::retirement::Retirements;
-use crate::rollout::work::{Milestone, Work, Worklist};
+use crate::rollout::work::{Milestone, Work, Worklist, members_of};
 use crate::rules::Peer;
 use berm_address::ResourceInstance;
 use berm_plan::{Change, Edit, Op, Source, Target};

@@ -1,7 +1,8 @@
 //! Gives each stand-in the rules of its group, and has each of the two admitted wherever the old one is.
 
 use super::ledger::{Ledger, Live};
-use crate::rollout::holdings::{Permission, Wisher};
+use crate::rollout::holdings::Wisher;
+use crate::rollout::permission::Permission;
 use crate::rollout::work::Milestone;
 
 pub fn copy_rules(ledger: &mut Ledger) {

@@ -1,9 +1,9 @@
 //! Temporary rules that stand in for others while those cannot do their job.
 
 use super::ledger::Ledger;
-use crate::rollout::holdings::{Details, Permission};
 use crate::rollout::lists::rewritten_entries;
-use crate::rollout::memberships::Switches;
+use crate::rollout::permission::{Details, Permission};
+use crate::rollout::switches::Switches;
 use crate::rollout::work::Work;
 use crate::rules::{Peer, Rule};
 use std::collections::{BTreeMap, HashMap};

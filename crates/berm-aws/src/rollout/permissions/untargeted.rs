@@ -6,7 +6,8 @@
 use super::ledger::Ledger;
 use crate::rollout::adoption::Takeovers;
 use crate::rollout::carry::{Follower, followers};
-use crate::rollout::holdings::{Permission, Wisher};
+use crate::rollout::holdings::Wisher;
+use crate::rollout::permission::Permission;
 use crate::rollout::temporary::{own_arguments, rule_id, with_id};
 use crate::rollout::work::{Milestone, Work};
 use crate::rules::MANY_PEERS;

@@ -1,6 +1,7 @@
 //! The types whose objects others use, and the ways in which they are used. A new type is one row here.
 
 use crate::rollout::parts::{self, PartKind};
+use berm_value::Value;
 
 pub struct SharedKind {
     pub types: &'static [&'static str],
@@ -246,4 +247,41 @@ impl SharedKind {
     pub fn is(&self, other: &Self) -> bool {
         self.noun == other.noun
     }
+}
+
+pub fn is_shared(resource_type: &str) -> bool {
+    shared_kind(resource_type).is_some()
+}
+
+/// The strings in those arguments of an object that may name a shared one.
+pub fn shared_objects_named<'v>(resource_type: &str, object: &'v Value) -> Vec<&'v str> {
+    let pointers = SHARED
+        .iter()
+        .flat_map(|kind| kind.pointers)
+        .filter(|(user, _)| *user == resource_type);
+    let links = LINKS
+        .iter()
+        .filter(|link| link.part.is(resource_type))
+        .filter_map(|link| link.shared());
+    let arguments = pointers
+        .map(|(_, argument)| *argument)
+        .chain(links.map(|(_, argument)| argument));
+    arguments
+        .filter_map(|argument| object.get(argument))
+        .flat_map(strings_in)
+        .collect()
+}
+
+fn strings_in(value: &Value) -> Vec<&str> {
+    let nested = value.children().flat_map(|(_, child)| strings_in(child));
+    value.as_str().into_iter().chain(nested).collect()
+}
+
+pub fn has_unique_name(resource_type: &str) -> bool {
+    shared_kind(resource_type).is_some_and(|kind| !matches!(kind.name, Name::None))
+}
+
+pub fn is_named_by_arn(resource_type: &str) -> bool {
+    resource_type.ends_with("lb_listener")
+        || shared_kind(resource_type).is_some_and(|kind| kind.handles.contains(&"arn"))
 }

@@ -1,13 +1,13 @@
 //! Proposes the work on attachments, targets and inline policies. New ones come before the old ones go.
 
-use super::Services;
 use super::catalogue::Object;
 use super::kinds::{Link, Tie};
 use super::links::holdings;
 use super::objects::exchange_differences;
+use super::survey::Services;
 use super::twins::{Effect, Lasting, Likeness, effects};
-use crate::rollout::Course;
 use crate::rollout::context::Context;
+use crate::rollout::course::Course;
 use crate::rollout::identity::canonical;
 use crate::rollout::parts::{Holding, Part, Verdict};
 use crate::rollout::work::{Milestone, Work, Worklist};

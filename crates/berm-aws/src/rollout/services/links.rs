@@ -3,7 +3,7 @@
 use super::catalogue::{Object, Side, offers, uses};
 use super::kinds::{LINKS, Link, POLICY, SharedKind, Tie};
 use super::statements::statements;
-use super::{Services, push};
+use super::survey::{Services, push};
 use crate::fields::texts;
 use crate::rollout::parts::{Holding, Part};
 use crate::rollout::temporary::number_for;

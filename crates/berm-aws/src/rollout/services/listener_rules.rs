@@ -2,10 +2,10 @@
 
 use super::kinds::TARGET_GROUP;
 use super::priorities::{Priorities, Renumbering, renumber};
-use super::{Services, push};
+use super::survey::{Services, push};
 use crate::fields::{integer, text};
-use crate::rollout::Course;
 use crate::rollout::context::Context;
+use crate::rollout::course::Course;
 use crate::rollout::temporary::is_temporary;
 use crate::rollout::work::{Milestone, Work, Worklist};
 use berm_plan::{Action, Change, Edit, Op, Source, Target};

@@ -2,8 +2,9 @@
 
 use super::catalogue::Object;
 use super::kinds::POLICY;
+use super::links;
 use super::stand_ins::StandIn;
-use super::{Services, links, push};
+use super::survey::{Services, push};
 use crate::rollout::context::Context;
 use crate::rollout::work::{Milestone, Work, Worklist};
 use berm_plan::{Action, Apply, Op, Source, Target};

@@ -2,13 +2,14 @@
 
 use super::catalogue::{Object, uses};
 use super::kinds::{SHARED, SharedKind, TARGET_GROUP};
+use super::listener_rules;
 use super::objects::Departing;
+use super::survey::{Services, push};
 use super::warm_up::{Destination, WarmUps};
-use super::{Services, listener_rules, push};
 use crate::account_region::AccountRegion;
 use crate::fields::text;
-use crate::rollout::Course;
 use crate::rollout::context::Context;
+use crate::rollout::course::Course;
 use crate::rollout::temporary::is_temporary;
 use crate::rollout::work::{Milestone, Work, Worklist};
 use berm_address::ResourceInstance;

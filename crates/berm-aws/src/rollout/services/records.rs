@@ -1,6 +1,6 @@
 //! DNS records. The provider's update changes a record's values, and even its type, in one batch.
 
-use super::push;
+use super::survey::push;
 use crate::account_region::unchecked;
 use crate::fields::{integer, text};
 use crate::rollout::context::Context;

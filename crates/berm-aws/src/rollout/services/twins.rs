@@ -3,9 +3,9 @@
 //! Two types may attach one policy to one role, two provider configurations may act for one account, and a target
 //! without a port has that of its group.
 
-use super::Services;
 use super::kinds::{Link, TARGET_GROUP, Tie};
 use super::links::holdings;
+use super::survey::Services;
 use crate::fields::{integer, texts};
 use crate::rollout::parts::{Holding, Part, Verdict};
 use std::collections::HashMap;

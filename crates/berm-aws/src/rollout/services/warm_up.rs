@@ -4,8 +4,8 @@
 //! group meanwhile. The provider cannot read the result of the checks.
 
 use super::catalogue::Object;
-use super::kinds::TARGET_GROUP;
-use super::{Services, push, shared_objects_named};
+use super::kinds::{TARGET_GROUP, shared_objects_named};
+use super::survey::{Services, push};
 use crate::account_region::{AccountRegion, unchecked};
 use crate::fields::{integer, items, mentions, object, strings, text};
 use crate::rollout::context::Context;
