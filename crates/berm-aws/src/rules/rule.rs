@@ -65,7 +65,7 @@ impl Rule {
 
 impl Peer {
     pub fn group(id: &str) -> Self {
-        Self::Group(crate::network::without_account(id).to_owned())
+        Self::Group(crate::fields::without_account(id).to_owned())
     }
 
     /// AWS clears the host bits of a range, so `10.0.0.5/8` is `10.0.0.0/8`.
