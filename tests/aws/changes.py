@@ -23,7 +23,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from probes import Network, Probe, allowed, inside, probes
-from workdir import PLAN, Failure, Json, Site, require, same
+from workdir import PLAN, Failure, Json, Workdir, require, same
 
 CASES = Path(__file__).resolve().parent / "changes"
 
@@ -50,18 +50,18 @@ def cases() -> dict[str, Json]:
     return found
 
 
-def configure(site: Site, case: str, side: str) -> None:
+def configure(workdir: Workdir, case: str, side: str) -> None:
     _, *parts = re.split(r"^-- (\S+) --\n", (CASES / f"{case}.txtar").read_text(), flags=re.MULTILINE)
     sections = dict(zip(parts[::2], parts[1::2], strict=True))
     files = {path.name: path.read_text() for path in (CASES / "base").glob("*.tf")}
     files |= {name: text for name, text in sections.items() if not name.startswith(("before/", "after/"))}
     files |= {name.removeprefix(f"{side}/"): text for name, text in sections.items() if name.startswith(f"{side}/")}
-    for old in site.root.glob("*.tf"):
+    for old in workdir.root.glob("*.tf"):
         old.unlink()
     for name, text in files.items():
-        (site.root / name).parent.mkdir(parents=True, exist_ok=True)
-        (site.root / name).write_text(text)
-    site.run("init")
+        (workdir.root / name).parent.mkdir(parents=True, exist_ok=True)
+        (workdir.root / name).write_text(text)
+    workdir.run("init")
 
 
 def require_none(problem: str, things: Iterable[object]) -> None:
@@ -136,44 +136,44 @@ def judge_end(end: Network, goal: Network) -> None:
     require_none("the end differs from a fresh apply in", working(end, tried) ^ working(goal, tried))
 
 
-def everyday(site: Site, case: str, kill_after: int = 0, reverts: bool = False) -> None:
+def everyday(workdir: Workdir, case: str, kill_after: int = 0, reverts: bool = False) -> None:
     flags = " ".join(noted(case, "flags")).split()
-    configure(site, case, "after")
-    site.apply()
-    goal = site.networks()[-1]
-    site.reset()
+    configure(workdir, case, "after")
+    workdir.apply()
+    goal = workdir.networks()[-1]
+    workdir.reset()
 
-    configure(site, case, "before")
-    site.apply()
-    *earlier, start = site.networks()
-    ips = {address: item["values"].get("private_ip") for address, item in site.state().items()}
-    configure(site, case, "after")
+    configure(workdir, case, "before")
+    workdir.apply()
+    *earlier, start = workdir.networks()
+    ips = {address: item["values"].get("private_ip") for address, item in workdir.state().items()}
+    configure(workdir, case, "after")
     if "-adopt" in flags:
-        site.run("plan", exits=(1,)).names("exists already", "-adopt")
-    site.run("plan", f"-out={PLAN}", *flags).names(*noted(case, "says"))
-    forecast = Forecast(json.loads(site.run("show", "-json", PLAN).stdout)["traffic"], ips, start)
+        workdir.run("plan", exits=(1,)).names("exists already", "-adopt")
+    workdir.run("plan", f"-out={PLAN}", *flags).names(*noted(case, "says"))
+    forecast = Forecast(json.loads(workdir.run("show", "-json", PLAN).stdout)["traffic"], ips, start)
     judge_forecast(forecast, goal)
 
     if "unavoidable" in notes(case):
-        site.run("apply", PLAN)
-        judge_interrupts(site.networks()[len(earlier) :], goal, forecast)
-        judge_end(site.networks()[-1], goal)
+        workdir.run("apply", PLAN)
+        judge_interrupts(workdir.networks()[len(earlier) :], goal, forecast)
+        judge_end(workdir.networks()[-1], goal)
         return
     try:
         if kill_after:
-            require(site.kill_after_write(PLAN, writes=kill_after), "the apply ended before it was killed")
+            require(workdir.kill_after_write(PLAN, writes=kill_after), "the apply ended before it was killed")
             if reverts:
-                configure(site, case, "before")
-            site.apply(*flags)
+                configure(workdir, case, "before")
+            workdir.apply(*flags)
         else:
-            site.run("apply", PLAN)
+            workdir.run("apply", PLAN)
     finally:
         # Traffic that was cut says more than the error that followed.
-        judge_safety(site.networks()[len(earlier) :], goal)
+        judge_safety(workdir.networks()[len(earlier) :], goal)
     require_none("a safe change has `interrupts`:", forecast.traffic["interrupts"])
-    end = site.networks()[-1]
+    end = workdir.networks()[-1]
     judge_end(end, start if reverts else goal)
     # A create that was cut off may leave an object that has no name to be found by.
     if not kill_after or "tidy" in notes(case):
         same("objects at the end", end["census"].items(), (start if reverts else goal)["census"].items())
-    site.settled()
+    workdir.settled()

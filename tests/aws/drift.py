@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable
 
-from workdir import PLAN, Json, Site, require, same
+from workdir import PLAN, Json, Workdir, require, same
 
 WEB, DB = (f'module.tier["{name}"].aws_network_interface.this' for name in ("web", "db"))
 
@@ -12,13 +12,13 @@ def has_flow(flows: list[Json], source: str, target: str, port: str) -> bool:
     return any(source in flow["from"] and target in flow["to"] and port in flow.get("ports", []) for flow in flows)
 
 
-def drifted(site: Site, files: list[str], by_hand: str) -> None:
-    site.use(files)
-    site.apply()
-    site.run("reach", WEB, DB, "-port=5432")
-    site.run("drift")
-    site.by_hand(by_hand)
-    report = json.loads(site.run("drift", "-json", exits=(2,)).stdout)
+def drifted(workdir: Workdir, files: list[str], by_hand: str) -> None:
+    workdir.use(files)
+    workdir.apply()
+    workdir.run("reach", WEB, DB, "-port=5432")
+    workdir.run("drift")
+    workdir.by_hand(by_hand)
+    report = json.loads(workdir.run("drift", "-json", exits=(2,)).stdout)
     require("100.20." not in json.dumps(report), "`drift` shows a sensitive range")
 
     # The range of `offices` that was not revoked is not among these.
@@ -43,7 +43,7 @@ def drifted(site: Site, files: list[str], by_hand: str) -> None:
     require(not has_flow(opens + cuts, "198.51.100.0/24", WEB, "443"), "a range that was kept is listed")
 
     near_miss = "declares icmp type 8 code 0 from 10.0.0.0/16"
-    site.run("drift", "-var=ping=true", exits=(2,)).names(
+    workdir.run("drift", "-var=ping=true", exits=(2,)).names(
         near_miss, "~ inbound entry 100: allow tcp 5432 from 10.0.1.0/24 -> deny", "+ the internet → "
     )
 
@@ -54,58 +54,58 @@ def drifted(site: Site, files: list[str], by_hand: str) -> None:
             f'= module.tier["{name}"].group.id\n' in blocks, f"the blocks do not use the output of {name}: {blocks}"
         )
     require('@us-east-1"' in blocks, f"the blocks lack the region that the group sets: {blocks}")
-    (site.root / "kept.tf").write_text(blocks)
-    printed = " ".join(site.run("plan", "-var=ping=true", "-adopt", f"-out={PLAN}").printed.replace("│", "").split())
+    (workdir.root / "kept.tf").write_text(blocks)
+    printed = " ".join(workdir.run("plan", "-var=ping=true", "-adopt", f"-out={PLAN}").printed.replace("│", "").split())
     require(near_miss in printed and "has icmp type 8 code any" in printed, "`plan` does not name the near miss")
-    [kept] = (item["change"] for item in site.planned() if item["name"].startswith("this_"))
+    [kept] = (item["change"] for item in workdir.planned() if item["name"].startswith("this_"))
     require(kept.get("importing") and kept["actions"] == ["no-op"], f"the blocks plan {kept['actions']}")
 
 
-def reach_in_plans(site: Site, files: list[str]) -> None:
+def reach_in_plans(workdir: Workdir, files: list[str]) -> None:
     def reach(*args: str, exits: int) -> Json:
-        result = site.run("reach", *args, f"-plan={PLAN}", "-json", exits=(exits,))
+        result = workdir.run("reach", *args, f"-plan={PLAN}", "-json", exits=(exits,))
         require(not result.calls, "`reach` called AWS")
         require("{{berm:" not in result.printed, "`reach` shows a placeholder")
         return json.loads(result.stdout) if exits != 1 else result.printed
 
-    site.use(files)
+    workdir.use(files)
     # No id is known yet.
-    site.run("plan", f"-out={PLAN}")
+    workdir.run("plan", f"-out={PLAN}")
     reach(WEB, DB, "-port=5432", exits=0)
     reach("198.51.100.7", "aws_eip.web", "-port=443", exits=0)
-    site.run("apply", PLAN)
+    workdir.run("apply", PLAN)
 
     # A plan that changes nothing answers from its prior state.
-    site.run("plan", f"-out={PLAN}")
+    workdir.run("plan", f"-out={PLAN}")
     reach(WEB, DB, "-port=5432", exits=0)
 
-    site.run("plan", f"-out={PLAN}", "-var=sql_port=5433")
-    site.run("reach", WEB, DB, "-port=5432")
-    module = site.root / "tier" / "main.tf"
+    workdir.run("plan", f"-out={PLAN}", "-var=sql_port=5433")
+    workdir.run("reach", WEB, DB, "-port=5432")
+    module = workdir.root / "tier" / "main.tf"
     module.write_text("\n\n" + module.read_text())
     [way] = reach(WEB, DB, "-port=5432", exits=2)["ways"]
     place = way["blocker"]["file"], way["blocker"]["line"]
     require(place == ("tier/main.tf", 4), f"the blocker is at {place}, not where the plan's configuration has it")
 
-    site.run("plan", f"-out={PLAN}", "-var=sql_port=5433", "-advise=false")
+    workdir.run("plan", f"-out={PLAN}", "-var=sql_port=5433", "-advise=false")
     require("The plan has no traffic" in reach(WEB, DB, exits=1), "a plan without traffic gave an answer")
-    site.run("plan", f"-out={PLAN}", "-destroy")
+    workdir.run("plan", f"-out={PLAN}", "-destroy")
     require("No such end" in reach(WEB, DB, exits=1), "an end that the plan destroys was found")
 
 
-def beside_inline(site: Site, files: list[str]) -> None:
+def beside_inline(workdir: Workdir, files: list[str]) -> None:
     """What other resources add to an inline list is no finding. What someone adds by hand is, with its value."""
-    site.use(files)
-    site.apply()
-    site.run("drift")
-    state = site.state()
+    workdir.use(files)
+    workdir.apply()
+    workdir.run("drift")
+    state = workdir.state()
     table, gateway = (state[f"aws_{kind}.main"]["values"]["id"] for kind in ("route_table", "internet_gateway"))
-    site.ec2().create_route(RouteTableId=table, DestinationCidrBlock="203.0.113.0/24", GatewayId=gateway)
-    [changed] = json.loads(site.run("drift", "-json", exits=(2,)).stdout)["changed"]
+    workdir.ec2().create_route(RouteTableId=table, DestinationCidrBlock="203.0.113.0/24", GatewayId=gateway)
+    [changed] = json.loads(workdir.run("drift", "-json", exits=(2,)).stdout)["changed"]
     same("entries", (entry["name"] for entry in changed["entries"]), ["route to 203.0.113.0/24"])
 
 
-def every_end(site: Site, files: list[str]) -> None:
+def every_end(workdir: Workdir, files: list[str]) -> None:
     """The model reads the attributes that the provider stores as it reads those that it plans."""
     web = "aws_network_interface.web"
     flows = [
@@ -118,15 +118,15 @@ def every_end(site: Site, files: list[str]) -> None:
     def reach(*flags: str, exits: int) -> None:
         for source, target, port in flows:
             source = source.replace("::/0", "2a00:1450::5")
-            site.run("reach", source, target, f"-port={port}", *flags, exits=(exits,))
+            workdir.run("reach", source, target, f"-port={port}", *flags, exits=(exits,))
 
-    site.use(files)
-    site.apply()
+    workdir.use(files)
+    workdir.apply()
     reach(exits=0)
-    site.run("reach", "aws_db_instance.main", "aws_ecs_service.api", exits=(2,))
-    site.run("plan", "-var=is_open=false", f"-out={PLAN}")
+    workdir.run("reach", "aws_db_instance.main", "aws_ecs_service.api", exits=(2,))
+    workdir.run("plan", "-var=is_open=false", f"-out={PLAN}")
     reach(f"-plan={PLAN}", exits=2)
-    traffic = json.loads(site.run("show", "-json", PLAN).stdout)["traffic"]
+    traffic = json.loads(workdir.run("show", "-json", PLAN).stdout)["traffic"]
     for flow in flows:
         require(has_flow(traffic["cuts"], *flow), f"{flow} is not among {traffic['cuts']}")
     same("other entries", (key for key in ("opens", "interrupts", "unchecked") if traffic[key]), [])

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import boto3
-from workdir import REGION, Json, Site, require
+from workdir import REGION, Json, Workdir, require
 
 EDITS_PER_ROUND = 9
 
@@ -17,19 +17,19 @@ EDITS_PER_ROUND = 9
 class Hand:
     """Makes edits behind berm's back. Each picks one of the objects that exist now."""
 
-    def __init__(self, site: Site, seed: int) -> None:
-        session, url = boto3.Session("test", "test"), site.env["AWS_ENDPOINT_URL"]
-        self.ec2 = site.ec2()
+    def __init__(self, workdir: Workdir, seed: int) -> None:
+        session, url = boto3.Session("test", "test"), workdir.env["AWS_ENDPOINT_URL"]
+        self.ec2 = workdir.ec2()
         self.iam: Any = session.client("iam", REGION, endpoint_url=url)
         self.dns: Any = session.client("route53", REGION, endpoint_url=url)
         self.random = random.Random(seed)
-        state = site.state()
+        state = workdir.state()
         self.vpc: str = state["aws_vpc.main"]["values"]["id"]
         self.single_rules = {it["values"]["id"] for it in state.values() if it["type"].startswith("aws_vpc_security")}
         self.takes_single_rule = False
-        self.has_identities = '"identity":' in (site.root / "terraform.tfstate").read_text()
+        self.has_identities = '"identity":' in (workdir.root / "terraform.tfstate").read_text()
         self.in_vpc = [{"Name": "vpc-id", "Values": [self.vpc]}]
-        self.groups = sorted(site.groups(), key=site.groups().__getitem__)
+        self.groups = sorted(workdir.groups(), key=workdir.groups().__getitem__)
 
     def pick(self, objects: list[Json], *keys: str) -> Json:
         """Ids are random, so the choice goes by other keys, which the seed decides."""
@@ -195,11 +195,11 @@ EDITS: list[Callable[[Hand], None]] = [
 ]
 
 
-def refreshed(site: Site, stored: str, *args: str) -> tuple[dict[str, Json], Counter[str]]:
+def refreshed(workdir: Workdir, stored: str, *args: str) -> tuple[dict[str, Json], Counter[str]]:
     """Every object as a refresh of `stored` leaves it in the state, and the calls that it took."""
-    path = site.root / "terraform.tfstate"
+    path = workdir.root / "terraform.tfstate"
     path.write_text(stored)
-    calls = Counter(call["action"] for call in site.run("refresh", *args).calls)
+    calls = Counter(call["action"] for call in workdir.run("refresh", *args).calls)
     objects = {
         f"{resource['type']}.{resource['name']}[{instance.get('index_key')}]": instance
         for resource in json.loads(path.read_text())["resources"]
@@ -208,57 +208,59 @@ def refreshed(site: Site, stored: str, *args: str) -> tuple[dict[str, Json], Cou
     return objects, calls
 
 
-def compare(site: Site, stored: str, when: str, *args: str) -> tuple[Counter[str], Counter[str]]:
+def compare(workdir: Workdir, stored: str, when: str, *args: str) -> tuple[Counter[str], Counter[str]]:
     """The calls of the refresh in bulk, and of the ordinary one."""
-    want, ordinary = refreshed(site, stored, "-advise=false", *args)
-    got, in_bulk = refreshed(site, stored, *args)
+    want, ordinary = refreshed(workdir, stored, "-advise=false", *args)
+    got, in_bulk = refreshed(workdir, stored, *args)
     for address in sorted(want.keys() | got.keys()):
         own, read = got.get(address), want.get(address)
         require(own == read, f"{when}, {address} is\n{own}\nand its read gives\n{read}")
-    site.trace.append(f"{when}: {dict(in_bulk)} calls in place of {dict(ordinary)}")
+    workdir.trace.append(f"{when}: {dict(in_bulk)} calls in place of {dict(ordinary)}")
     return in_bulk, ordinary
 
 
-def in_bulk(site: Site, files: list[str], seed: int, rounds: int, saves: list[str], mirror: str | None = None) -> None:
+def in_bulk(
+    workdir: Workdir, files: list[str], seed: int, rounds: int, saves: list[str], mirror: str | None = None
+) -> None:
     """`saves` are the actions of which an untouched state must need at most two thirds as many calls."""
-    site.write(files)
-    site.run("init", *([f"-plugin-dir={Path(os.environ['BERM_TEST_TOOLS'], mirror)}"] if mirror else []))
-    site.apply("-parallelism=40")
-    state = site.root / "terraform.tfstate"
+    workdir.write(files)
+    workdir.run("init", *([f"-plugin-dir={Path(os.environ['BERM_TEST_TOOLS'], mirror)}"] if mirror else []))
+    workdir.apply("-parallelism=40")
+    state = workdir.root / "terraform.tfstate"
     stored = state.read_text()
-    calls, ordinary = compare(site, stored, "untouched")
+    calls, ordinary = compare(workdir, stored, "untouched")
     for action in saves:
         require(0 < 3 * calls[action] <= 2 * ordinary[action], f"{calls[action]} of {ordinary[action]} {action} calls")
-    compare(site, stored, "with new default tags", '-var=default_tags={Name="rule-0"}')
+    compare(workdir, stored, "with new default tags", '-var=default_tags={Name="rule-0"}')
 
-    hand = Hand(site, seed)
+    hand = Hand(workdir, seed)
     deck: list[Callable[[Hand], None]] = []
     for round in range(rounds):
         for _ in range(EDITS_PER_ROUND):
             if not deck:
-                deck = EDITS + [Hand.change_record] * 4 * (site.root / "names.tf").exists()
+                deck = EDITS + [Hand.change_record] * 4 * (workdir.root / "names.tf").exists()
                 hand.random.shuffle(deck)
             edit = deck.pop()
             edit(hand)
             if edit in RULE_EDITS:
                 edit(hand)
-        compare(site, stored, f"in round {round} of seed {seed}")
+        compare(workdir, stored, f"in round {round} of seed {seed}")
         # So that later rounds start from objects that were read, and not only from those that a create has left.
         if round % 2 == 1:
             stored = state.read_text()
 
 
-def paced(site: Site, files: list[str], objects: int) -> None:
+def paced(workdir: Workdir, files: list[str], objects: int) -> None:
     """More reads of one action than EC2 takes at once. None may be refused."""
-    site.use(files)
-    site.apply()
-    path = site.root / "terraform.tfstate"
+    workdir.use(files)
+    workdir.apply()
+    path = workdir.root / "terraform.tfstate"
     state = json.loads(path.read_text())
     # Copies of one object take no time to create, and as many calls to read.
     [groups] = [resource for resource in state["resources"] if resource["type"] == "aws_security_group"]
     groups["instances"] = [groups["instances"][0] | {"index_key": index} for index in range(objects)]
     path.write_text(json.dumps(state))
-    plan = site.run("plan", f"-var=groups={objects}", "-refresh-only")
+    plan = workdir.run("plan", f"-var=groups={objects}", "-refresh-only")
     plan.never("error")
     reads = [call for call in plan.calls if call["action"] == "DescribeSecurityGroups"]
     require(len(reads) >= objects, f"only {len(reads)} groups were read")

@@ -6,54 +6,54 @@ from collections.abc import Callable, Sequence
 
 import boto3
 from judges import FIRST, SECOND
-from workdir import PLAN, REGION, Json, Site, require, same
+from workdir import PLAN, REGION, Json, Workdir, require, same
 
 
-def stored_temporaries(site: Site) -> list[str]:
-    return [line for line in site.run("state", "list").stdout.splitlines() if "__berm" in line]
+def stored_temporaries(workdir: Workdir) -> list[str]:
+    return [line for line in workdir.run("state", "list").stdout.splitlines() if "__berm" in line]
 
 
 def edited(
-    site: Site, files: list[str], flags: Sequence[str] = (), lost: Sequence[str] = (), gained: Sequence[str] = (),
+    workdir: Workdir, files: list[str], flags: Sequence[str] = (), lost: Sequence[str] = (), gained: Sequence[str] = (),
     words: Sequence[str] = (), writes: bool = True,
 ) -> None:  # fmt: skip
     """One apply of the second edition changes only these flows, and leaves nothing for a plan without flags to do."""
-    site.use([*files, FIRST])
-    site.apply()
-    site.use([*files, SECOND])
-    result = site.apply(*flags)
+    workdir.use([*files, FIRST])
+    workdir.apply()
+    workdir.use([*files, SECOND])
+    result = workdir.apply(*flags)
     result.names(*words)
     if not writes:
         result.never("write")
     for field, flows in ("lost", lost), ("gained", gained):
         same(f"flows {field}", (flow.split(" ", 1)[1] for call in result.calls for flow in call[field]), flows)
-    same("temporary objects", stored_temporaries(site), [])
-    site.settled()
+    same("temporary objects", stored_temporaries(workdir), [])
+    workdir.settled()
 
 
-def cut_off(site: Site, files: list[str], writes: list[int], groups: list[str], rules: list[str]) -> None:
+def cut_off(workdir: Workdir, files: list[str], writes: list[int], groups: list[str], rules: list[str]) -> None:
     """An apply that only adds is killed, and a runner without the journal then reverts it, or finishes it."""
-    site.use([*files, FIRST])
-    site.apply()
-    first = list(site.groups().values()), list(site.rules().values())
+    workdir.use([*files, FIRST])
+    workdir.apply()
+    first = list(workdir.groups().values()), list(workdir.rules().values())
     for count in writes:
         for edition, (want_groups, want_rules) in (FIRST, first), (SECOND, (groups, rules)):
-            site.write([*files, SECOND])
-            require(site.kill_after_write(writes=count), "the apply ended before it was killed")
-            (site.root / "terraform.tfstate.journal").unlink(missing_ok=True)
-            site.write([*files, edition])
-            site.apply()
-            found = sorted(site.groups().values())
+            workdir.write([*files, SECOND])
+            require(workdir.kill_after_write(writes=count), "the apply ended before it was killed")
+            (workdir.root / "terraform.tfstate.journal").unlink(missing_ok=True)
+            workdir.write([*files, edition])
+            workdir.apply()
+            found = sorted(workdir.groups().values())
             require(found == sorted(want_groups), f"the groups are {found}")
-            same("rules", site.rules().values(), want_rules)
-            same("temporary objects", stored_temporaries(site), [])
-        site.write([*files, FIRST])
-        site.apply()
+            same("rules", workdir.rules().values(), want_rules)
+            same("temporary objects", stored_temporaries(workdir), [])
+        workdir.write([*files, FIRST])
+        workdir.apply()
 
 
-def fleet(site: Site, files: list[str]) -> None:
+def fleet(workdir: Workdir, files: list[str]) -> None:
     """Each apply stops where instances must be replaced, with both groups working, and the last one finishes."""
-    ec2, url = site.ec2(), site.env["AWS_ENDPOINT_URL"]
+    ec2, url = workdir.ec2(), workdir.env["AWS_ENDPOINT_URL"]
     scaling = boto3.Session("test", "test").client("autoscaling", REGION, endpoint_url=url)
 
     def roll() -> list[str]:
@@ -65,42 +65,46 @@ def fleet(site: Site, files: list[str]) -> None:
         )["LaunchTemplateVersions"]
         ids = version["LaunchTemplateData"]["SecurityGroupIds"]
         ec2.modify_instance_attribute(InstanceId=group["Instances"][0]["InstanceId"], Groups=ids)
-        return [site.groups()[id] for id in ids]
+        return [workdir.groups()[id] for id in ids]
 
-    site.use([*files, FIRST])
-    site.apply()
-    site.use([*files, SECOND])
+    workdir.use([*files, FIRST])
+    workdir.apply()
+    workdir.use([*files, SECOND])
     for next_group in "app-berm-stand-in", "app":
-        stopped = site.run("apply", "-auto-approve", exits=(1,))
+        stopped = workdir.run("apply", "-auto-approve", exits=(1,))
         stopped.names("will not drain by itself", "Replace the instances of aws_autoscaling_group.app")
         stopped.never("lost")
-        same("rules", site.rules().values(), (f"{name} in tcp 443-443 10.50.0.0/16" for name in site.groups().values()))
+        same(
+            "rules",
+            workdir.rules().values(),
+            (f"{name} in tcp 443-443 10.50.0.0/16" for name in workdir.groups().values()),
+        )
         same("groups of a new instance", roll(), [next_group])
-    site.apply().never("lost")
-    same("groups", site.groups().values(), ["app"])
-    site.settled()
+    workdir.apply().never("lost")
+    same("groups", workdir.groups().values(), ["app"])
+    workdir.settled()
 
 
-def secret_parts(site: Site, files: list[str], secret: str) -> None:
+def secret_parts(workdir: Workdir, files: list[str], secret: str) -> None:
     def hides(*command: str) -> None:
-        printed = site.run(*command).printed
+        printed = workdir.run(*command).printed
         require(secret not in printed, f"`{' '.join(command)}` shows a sensitive range")
         require("(sensitive value)" in printed, f"`{' '.join(command)}` has nothing to hide")
 
-    site.use([*files, FIRST])
-    site.apply()
+    workdir.use([*files, FIRST])
+    workdir.apply()
     hides("apply", "-auto-approve", "-refresh-only")
-    require(secret in (site.root / "terraform.tfstate").read_text(), "the state lacks the ranges")
+    require(secret in (workdir.root / "terraform.tfstate").read_text(), "the state lacks the ranges")
     hides("show")
     hides("plan", "-destroy")
-    site.write([*files, SECOND])
+    workdir.write([*files, SECOND])
     hides("plan", f"-out={PLAN}")
     hides("show", "-markdown", PLAN)
 
 
-def rebuild(site: Site, recording: Json) -> None:
+def rebuild(workdir: Workdir, recording: Json) -> None:
     """Makes the recorded network in the emulator, and stores the recorded state with the ids that it has there."""
-    ec2 = site.ec2()
+    ec2 = workdir.ec2()
     vpc = ec2.create_vpc(CidrBlock="10.40.0.0/16")["Vpc"]["VpcId"]
     subnet = ec2.create_subnet(VpcId=vpc, CidrBlock="10.40.1.0/24")["Subnet"]["SubnetId"]
     ids = {recording["vpc"]: vpc, recording["subnet"]: subnet}
@@ -119,34 +123,36 @@ def rebuild(site: Site, recording: Json) -> None:
     state = json.dumps(recording["state"])
     for recorded, actual in ids.items():
         state = state.replace(recorded, actual)
-    (site.root / "terraform.tfstate").write_text(state)
+    (workdir.root / "terraform.tfstate").write_text(state)
 
 
-def released_swap(site: Site, files: list[str], recordings: list[str], rules: list[str]) -> None:
+def released_swap(workdir: Workdir, files: list[str], recordings: list[str], rules: list[str]) -> None:
     """The first release was killed in the middle of a swap. An ordinary apply finishes that, and cuts nothing."""
-    site.use([*files, SECOND])
+    workdir.use([*files, SECOND])
     for name in recordings:
-        site.reset()
-        rebuild(site, json.loads((site.jobs / name).read_text()))
-        require("app-berm-stand-in" in site.groups().values(), f"{name} has no stand-in")
-        site.apply().never("lost")
-        require(sorted(site.groups().values()) == ["app", "db"], f"the groups are {site.groups()}")
-        same("rules", site.rules().values(), rules)
-        same("temporary objects", stored_temporaries(site), [])
-        site.settled()
+        workdir.reset()
+        rebuild(workdir, json.loads((workdir.jobs / name).read_text()))
+        require("app-berm-stand-in" in workdir.groups().values(), f"{name} has no stand-in")
+        workdir.apply().never("lost")
+        require(sorted(workdir.groups().values()) == ["app", "db"], f"the groups are {workdir.groups()}")
+        same("rules", workdir.rules().values(), rules)
+        same("temporary objects", stored_temporaries(workdir), [])
+        workdir.settled()
 
 
-def released_plan(site: Site, files: list[str], plan: str, state: str, words: list[str]) -> None:
+def released_plan(workdir: Workdir, files: list[str], plan: str, state: str, words: list[str]) -> None:
     """A plan in format 1 has only the words of its steps. So it is shown with those, and is not applied."""
-    site.use([*files, SECOND])
-    shutil.copy(site.jobs / plan, site.root / PLAN)
-    shutil.copy(site.jobs / state, site.root / "terraform.tfstate")
-    site.run("show", PLAN).names(*words)
-    require(json.loads(site.run("show", "-json", PLAN).stdout)["berm_steps"], "the JSON has no steps")
-    refused = site.run("apply", PLAN, exits=(1,))
+    workdir.use([*files, SECOND])
+    shutil.copy(workdir.jobs / plan, workdir.root / PLAN)
+    shutil.copy(workdir.jobs / state, workdir.root / "terraform.tfstate")
+    workdir.run("show", PLAN).names(*words)
+    require(json.loads(workdir.run("show", "-json", PLAN).stdout)["berm_steps"], "the JSON has no steps")
+    refused = workdir.run("apply", PLAN, exits=(1,))
     refused.names("The plan's steps are not in its file", "Make a new plan")
     refused.never("write")
-    require((site.root / "terraform.tfstate").read_text() == (site.jobs / state).read_text(), "the state has changed")
+    require(
+        (workdir.root / "terraform.tfstate").read_text() == (workdir.jobs / state).read_text(), "the state has changed"
+    )
 
 
 JUDGES: dict[str, Callable[..., None]] = {

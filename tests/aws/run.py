@@ -20,7 +20,7 @@ import drift
 import judges
 import refresh
 import rollouts
-from workdir import NETWORKS, REGION, Failure, Json, Site, require
+from workdir import NETWORKS, REGION, Failure, Json, Workdir, require
 
 HERE = Path(__file__).resolve().parent
 # These send probes through the network, which the emulator must then write down.
@@ -40,6 +40,7 @@ def environment(url: str) -> dict[str, str]:
         "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
         "AWS_EC2_METADATA_DISABLED": "true",
         "TF_INPUT": "0",
+        "CHECKPOINT_DISABLE": "1",
     }
 
 
@@ -59,8 +60,10 @@ def check(name: str, case: Json, args: argparse.Namespace) -> tuple[bool, str]:
             try:
                 url = emulator.stdout.readline().strip() if emulator.stdout else ""
                 require(url, "the emulator did not start")
-                site = Site(args.binary, args.peer, root, HERE / "jobs", log, environment(url), args.timeout, trace)
-                JUDGES[case.pop("judge")](site, **case)
+                workdir = Workdir(
+                    args.binary, args.peer, root, HERE / "jobs", log, environment(url), args.timeout, trace
+                )
+                JUDGES[case.pop("judge")](workdir, **case)
             except Failure as failure:
                 problem = str(failure)
             except (ValueError, LookupError, TypeError, FileNotFoundError) as error:
@@ -79,7 +82,7 @@ def main() -> int:
     parser.add_argument("cases", nargs="*", metavar="CASE")
     parser.add_argument("--list", action="store_true", help="print the names of the cases")
     parser.add_argument("--slow", action="store_true", help="also run the cases that CI leaves out")
-    parser.add_argument("--peer", help="an engine that must accept berm's files and state; by default berm itself")
+    parser.add_argument("--peer", default="terraform", help="the engine that must accept berm's files and state")
     parser.add_argument("--parallel", type=int, default=3, help="cases at a time")
     parser.add_argument("--timeout", type=int, default=900, help="seconds for each command")
     parser.add_argument("-v", "--verbose", action="store_true", help="show the output and write calls of failures")
@@ -91,7 +94,7 @@ def main() -> int:
     if "TF_CLI_CONFIG_FILE" not in os.environ:
         parser.error("TF_CLI_CONFIG_FILE must name a mirror of providers; `cargo xtask aws` sees to that")
     args.binary = os.path.abspath(shutil.which(args.binary or "") or parser.error(f"cannot run {args.binary}"))
-    args.peer = args.peer or args.binary
+    args.peer = os.path.abspath(shutil.which(args.peer) or parser.error(f"cannot run the peer {args.peer}"))
     slow = {name for name, case in cases.items() if case.pop("slow", False)}
     names = [] if args.cases else [name for name in cases if args.slow or name not in slow]
     for prefix in args.cases:

@@ -56,7 +56,7 @@ class Result:
 
 
 @dataclass
-class Site:
+class Workdir:
     """A working directory and the emulator behind it."""
 
     binary: str
@@ -162,11 +162,11 @@ class Site:
         root = json.loads(self.run("show", "-json").stdout)["values"]["root_module"]
         return {item["address"]: item for item in walk(root) if item["mode"] == "managed"}
 
-    def reference(self) -> "Site":
+    def reference(self) -> "Workdir":
         """A copy of the configuration and state, in the peer's hands."""
         root = Path(tempfile.mkdtemp(dir=self.root.parent))
         shutil.copytree(self.root, root, ignore=shutil.ignore_patterns(".*", PLAN), dirs_exist_ok=True)
-        copy = Site(self.peer, self.peer, root, self.jobs, self.log, self.env, self.timeout, self.trace)
+        copy = Workdir(self.peer, self.peer, root, self.jobs, self.log, self.env, self.timeout, self.trace)
         copy.run("init")
         return copy
 

@@ -30,8 +30,8 @@ usage: cargo xtask TASK
   differential record FILE               fill in that terraform's answers to a file of expression cases
 
 The first six need python3. They install the rest with micromamba if it is on PATH. Without it, berm downloads the
-providers, and the tests take sshd, initdb, postgres, terragrunt and conftest from PATH. The tests also need npm with
-Node 20, and chromium, which root gets with apt-get if it is not on PATH.";
+providers, and the tests take sshd, initdb, postgres, terragrunt, conftest and terraform from PATH. The tests also need
+npm with Node 20, and chromium, which root gets with apt-get if it is not on PATH.";
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
@@ -96,6 +96,8 @@ fn aws(words: &[String]) -> Result<()> {
     run(tools
         .python()
         .arg(root().join("tests/aws/run.py"))
+        .arg("--peer")
+        .arg(tools.install_terraform()?)
         .arg(berm)
         .args(words)
         .env("TF_CLI_CONFIG_FILE", tools.cli_config()))

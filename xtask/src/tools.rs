@@ -33,6 +33,9 @@ const NEIGHBOURS: [(&str, &str); 2] = [("conftest", "0.68.0"), ("terragrunt", "1
 /// Those that are Python packages. `ansible` brings the module that runs Terraform.
 const PYTHON_CLIENTS: [&str; 3] = ["ansible==12.3.0", "ansible-core==2.19.15", "tofupy==1.1.2"];
 
+/// The release that must accept the files and states which berm writes in the AWS jobs.
+const TERRAFORM: &str = "terraform=1.15.5";
+
 /// Microsoft's emulator of Azure Storage, from npm.
 const AZURITE: &str = "azurite@3.35.0";
 
@@ -116,6 +119,18 @@ impl Tools {
         self.renew("neighbours", &packages.join("\n"), |folder| {
             run(conda_create(&micromamba, folder, &packages).arg("--no-deps"))
         })
+    }
+
+    /// Gives the program's path. It has a folder of its own, so that no other test can run it in place of berm.
+    pub fn install_terraform(&self) -> Result<PathBuf> {
+        let bin = self.folder.join("terraform/bin");
+        match find_program("micromamba") {
+            Some(micromamba) => self.renew("terraform", TERRAFORM, |folder| {
+                run(conda_create(&micromamba, folder, &[TERRAFORM.to_owned()]).arg("--no-deps"))
+            })?,
+            None => link_from_path(["terraform"], &bin)?,
+        }
+        Ok(bin.join("terraform"))
     }
 
     /// The last release of the AWS provider before version 6, which has no list calls.
