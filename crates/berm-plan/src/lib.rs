@@ -16,6 +16,8 @@ mod placeholder;
 mod plan;
 mod rollout;
 mod staleness;
+#[cfg(test)]
+mod tests;
 mod version_1;
 
 pub use change::{Action, Change, Importing, OutputChange, Reason};
