@@ -43,7 +43,3 @@ pub use requirements::{check_not_empty, declares_store, holds_store, required_pr
 pub use resource_context::explain_in_block;
 pub use stand_ins::StandIns;
 pub use variables::Variables;
-
-mod site {
-    pub(crate) use crate::resource_context::ResourceContext as Site;
-}

@@ -6,7 +6,7 @@
 
 use crate::eval::{Each, Frame, Phase, Walk};
 use crate::object::decode_stored;
-use crate::site::Site;
+use crate::resource_context::ResourceContext;
 use crate::{Engine, Outcome, Variables};
 use berm_address::{ResourceInstance, ResourceName};
 use berm_config::{Node, NodeKind};
@@ -186,15 +186,15 @@ impl<'w, 'p> Evaluation<'w, 'p> {
     }
 
     fn load(&mut self, node: &'w Node, is_completion: bool) -> Outcome {
-        let site = Site::of_node(self.walk, node)?;
+        let resource = ResourceContext::of_node(self.walk, node)?;
         let instances = if is_completion {
-            site.instances()
+            resource.instances()
         } else {
-            site.expand_all()?
+            resource.expand_all()?
         };
         let mut open: Vec<(Arc<Frame>, Each, &'p Change)> = Vec::new();
         for (frame, each) in instances {
-            let address = site.slot(&frame, &each).address;
+            let address = resource.slot(&frame, &each).address;
             let value = match self.changes.get(&address).copied() {
                 Some(change) if change.after.is_wholly_known() => change.after.clone(),
                 Some(change) => {
@@ -202,15 +202,15 @@ impl<'w, 'p> Evaluation<'w, 'p> {
                     continue;
                 }
                 None => match self.plan.prior_state.current(&address) {
-                    Some(stored) => decode_stored(&site.schema, stored),
-                    None => Value::unknown(site.schema.block.ty()),
+                    Some(stored) => decode_stored(&resource.schema, stored),
+                    None => Value::unknown(resource.schema.block.ty()),
                 },
             };
-            frame.set_instance(&site.name, &each.key, value);
+            frame.set_instance(&resource.name, &each.key, value);
         }
         let around = &self.walk.around;
-        let schema = &site.schema.block;
-        let block = site.block();
+        let schema = &resource.schema.block;
+        let block = resource.block();
         let configs = berm_parallel::ahead(&open, |(frame, each, _)| {
             let mut scope = around.scope(frame, each);
             if !is_completion {
@@ -219,16 +219,21 @@ impl<'w, 'p> Evaluation<'w, 'p> {
             berm_lang::decode(&block?.body, schema, &scope).ok()
         });
         for ((frame, each, change), config) in configs {
-            let value = self.foresee(&site, change, config);
-            frame.set_instance(&site.name, &each.key, value);
+            let value = self.foresee(&resource, change, config);
+            frame.set_instance(&resource.name, &each.key, value);
         }
         Ok(())
     }
 
     /// Records the outcome of a change, and gives the value that other expressions see.
-    fn foresee(&mut self, site: &Site<'w>, change: &'p Change, config: Option<Value>) -> Value {
+    fn foresee(
+        &mut self,
+        resource: &ResourceContext<'w>,
+        change: &'p Change,
+        config: Option<Value>,
+    ) -> Value {
         let prior = (change.action == Action::Update).then_some(&change.before);
-        let config = config.map(|config| site.advised(&change.slot(), prior, config).0);
+        let config = config.map(|config| resource.advised(&change.slot(), prior, config).0);
         let ids = self.ids.get(&change.address);
         let mut seen = Vec::new();
         let mut outcome = Vec::new();
@@ -238,7 +243,7 @@ impl<'w, 'p> Evaluation<'w, 'p> {
             }
             let written = config.as_ref().and_then(|config| config.get(name));
             let id = ids.and_then(|ids| ids.get(name));
-            let is_argument = site
+            let is_argument = resource
                 .schema
                 .block
                 .attributes
