@@ -127,10 +127,10 @@ pub async fn decide<'a>(
             unordered.insert(id, retirement);
         }
     }
-    // A group that is held keeps its rules, and AWS will not delete a group that one of them names.
+    // AWS will not delete a group that a rule names, so groups that such a rule ties together need one order.
     let mut held: Vec<&str> = retirements.ordered.keys().copied().collect();
     while let Some(group) = held.pop() {
-        for peer in named.by_going_group.get(group).into_iter().flatten() {
+        for peer in named.ties.get(group).into_iter().flatten() {
             if let Some(retirement) = unordered.remove(*peer) {
                 held.push(retirement.id);
                 retirements.ordered.insert(retirement.id, retirement);
@@ -229,8 +229,8 @@ struct Named<'h> {
     at_all: HashSet<&'h str>,
     /// By a rule that nothing takes away before the group would be destroyed.
     staying: HashSet<&'h str>,
-    /// For each group that goes, those that it names in rules which go only with it.
-    by_going_group: HashMap<&'h str, Vec<&'h str>>,
+    /// For each group, those that it names or is named by, in a rule which goes only with its group.
+    ties: HashMap<&'h str, Vec<&'h str>>,
 }
 
 fn named_by_staying_rules<'h>(context: &Context, holdings: &'h Holdings) -> Named<'h> {
@@ -244,7 +244,7 @@ fn named_by_staying_rules<'h>(context: &Context, holdings: &'h Holdings) -> Name
     let mut named = Named {
         at_all: HashSet::new(),
         staying: HashSet::new(),
-        by_going_group: HashMap::new(),
+        ties: HashMap::new(),
     };
     for (permission, holding) in &holdings.existing {
         let Some(peer) = permission
@@ -265,11 +265,8 @@ fn named_by_staying_rules<'h>(context: &Context, holdings: &'h Holdings) -> Name
             continue;
         }
         if going.contains(permission.group.as_str()) {
-            named
-                .by_going_group
-                .entry(&permission.group)
-                .or_default()
-                .push(peer);
+            named.ties.entry(&permission.group).or_default().push(peer);
+            named.ties.entry(peer).or_default().push(&permission.group);
         } else {
             named.staying.insert(peer);
         }

@@ -152,6 +152,11 @@ fn faults_that_were_found_stay_mended() {
             "a temporary attachment ends a membership that stays",
         ),
         (
+            51867,
+            8,
+            "a held group is deleted while another that goes names it",
+        ),
+        (
             40178,
             0,
             "a subnet turns to a table whose routes are not in force",
