@@ -62,6 +62,17 @@ pub fn propose(context: &Context, services: &Services, list: &mut Worklist, cour
                 reason,
             });
         }
+        if renumbering.lacks_room
+            && let Some((position, _)) = renumbering.moves.first()
+            && let Some(rule) = rules.get(*position)
+        {
+            let reason =
+                "no priorities are free beside the rules that trade places, so a request may meet the wrong one".to_owned();
+            course.unchecked.push(Unchecked::Resource {
+                address: rule.address.to_string().into(),
+                reason,
+            });
+        }
         move_rules(listener, &rules, &renumbering, list);
         let last_made = make_rules(
             context,
