@@ -6,7 +6,7 @@ use super::findings::{Finding, Kind};
 use super::versions::{AFTER, BEFORE};
 use crate::bulk::{EndSet, Label, Track, Universe};
 use crate::{Direction, EndKind, Fact, Peer};
-use foldhash::{HashMap, HashMapExt};
+use foldhash::{HashMap, HashMapExt, HashSet, HashSetExt};
 use std::collections::BTreeSet;
 
 pub(crate) struct Visibility<'u, 'a> {
@@ -21,6 +21,8 @@ pub(crate) struct Visibility<'u, 'a> {
     linked: HashMap<&'a str, EndSet>,
     /// For each stand-in, the resources that are in its group.
     members: HashMap<u32, EndSet>,
+    /// The groups that hold a resource at some time, whatever family its addresses have.
+    used_groups: HashSet<&'a str>,
 }
 
 impl<'u, 'a> Visibility<'u, 'a> {
@@ -66,7 +68,13 @@ impl<'u, 'a> Visibility<'u, 'a> {
             }
         }
         let mut linked: HashMap<&'a str, EndSet> = HashMap::new();
+        let mut used_groups: HashSet<&'a str> = HashSet::new();
         for claim in universe.networks.iter().flat_map(|network| network.claims) {
+            if let Fact::Interface(interface) = &claim.fact
+                && interface.kind != EndKind::GroupMembers
+            {
+                used_groups.extend(interface.groups.iter().flatten().map(|group| &**group));
+            }
             let Fact::Rule(rule) = &claim.fact else {
                 continue;
             };
@@ -88,6 +96,7 @@ impl<'u, 'a> Visibility<'u, 'a> {
             outside,
             linked,
             members,
+            used_groups,
         }
     }
 
@@ -149,10 +158,13 @@ impl<'u, 'a> Visibility<'u, 'a> {
     /// The stand-ins among `shown` that add nothing to it.
     fn spoken_for(&self, shown: &EndSet) -> EndSet {
         let adds_nothing = |number: &u32| {
-            let (Some(members), Some(track)) =
-                (self.members.get(number), self.universe.track(*number))
-            else {
+            let Some(track) = self.universe.track(*number) else {
                 return false;
+            };
+            let Some(members) = self.members.get(number) else {
+                // Members without an IPv6 address lose nothing over IPv6 when their group goes.
+                let goes = track.party(AFTER).is_none();
+                return goes && groups_of(track).any(|group| self.used_groups.contains(group));
             };
             // A group that is new, or that goes, has no members but those of this plan.
             let lasts = track.party(BEFORE).map(|party| &party.groups)

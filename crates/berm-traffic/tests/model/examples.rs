@@ -338,6 +338,34 @@ fn the_members_of_a_group_are_an_end_where_the_state_has_no_servers() {
 }
 
 #[test]
+fn a_group_that_goes_cuts_nothing_in_a_family_that_its_servers_lack() {
+    let mut over_ipv6 = members("group.old");
+    if let Fact::Interface(interface) = &mut over_ipv6.fact {
+        interface.family = Family::V6;
+    }
+    let old_group = [
+        object("group.old"),
+        members("group.old"),
+        over_ipv6,
+        rule(
+            "rule.old",
+            "group.old",
+            Direction::Ingress,
+            tcp(443),
+            "::/0",
+        ),
+    ];
+    let server = |group| host("instance.app", "subnet.private", None, group);
+    let unused = with(&network(), old_group);
+    assert!(!change(&unused, &network()).cuts.is_empty());
+
+    let before = with(&unused, [server("group.old")]);
+    let after = with(&network(), [object("group.new"), server("group.new")]);
+    let traffic = change(&before, &after);
+    assert_eq!(lines(&traffic, &traffic.cuts), [""; 0]);
+}
+
+#[test]
 fn a_group_of_another_state_is_never_called_closed() {
     let before = without(&network(), "group.db");
     let traffic = change(&before, &without(&before, "rule.sql"));
