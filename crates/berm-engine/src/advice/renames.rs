@@ -1,7 +1,7 @@
 //! Finds the objects of any provider that a plan makes again at another address, where a `moved` block would keep them.
 
 use crate::Engine;
-use berm_address::{InstanceKey, Mode, ProviderConfig, Resource};
+use berm_address::{InstanceKey, Mode, ProviderConfig, Resource, ResourceInstance};
 use berm_diagnostic::Diagnostic;
 use berm_plan::{
     Action, Change, Op, Plan, PlanMode, Reason, Relocation, Rollout, fingerprint, moved_blocks,
@@ -46,6 +46,7 @@ impl Engine<'_> {
             };
             relocations.extend(candidates.pair(&is_argument));
         }
+        drop_hopeless(&mut relocations, plan);
         if relocations.is_empty() {
             return None;
         }
@@ -65,6 +66,50 @@ impl Engine<'_> {
                 detail.trim_end(),
             )
         })
+    }
+}
+
+/// Drops each object that would be replaced at its new address too, since it belongs to one that no block keeps.
+fn drop_hopeless(relocations: &mut Vec<Relocation>, plan: &Plan) {
+    if relocations.is_empty() {
+        return;
+    }
+    let replaced: HashMap<&ResourceInstance, &Change> = plan
+        .changes
+        .iter()
+        .filter(|change| change.action.is_replace())
+        .map(|change| (&change.address, change))
+        .collect();
+    // What belongs to a dropped object is hopeless in its turn.
+    loop {
+        let kept: HashSet<&ResourceInstance> = relocations
+            .iter()
+            .map(|relocation| relocation.from)
+            .collect();
+        let mut lost_ids = HashSet::new();
+        for change in &plan.changes {
+            if change.action.deletes() && !kept.contains(&change.address) {
+                lost_ids.extend(change.before.get("id").and_then(Value::as_str));
+            }
+        }
+        let count = relocations.len();
+        relocations.retain(|relocation| {
+            // Only a replacement at that address shows which arguments force one.
+            let Some(change) = replaced.get(relocation.to) else {
+                return true;
+            };
+            !change.replace_paths.iter().any(|path| {
+                let is_unknown = path
+                    .lookup(&change.after)
+                    .is_some_and(|new| !new.is_known());
+                let old = path.lookup(relocation.object);
+                let old = old.as_ref().and_then(Value::as_str);
+                is_unknown && old.is_some_and(|id| lost_ids.contains(id))
+            })
+        });
+        if relocations.len() == count {
+            return;
+        }
     }
 }
 

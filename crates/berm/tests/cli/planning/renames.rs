@@ -56,6 +56,30 @@ fn a_shifted_list_is_kept_by_the_suggested_keys() {
 }
 
 #[test]
+fn no_block_is_suggested_for_what_is_replaced_with_its_parent() {
+    let config = |edition: &str, names: &str| {
+        format!(
+            r#"
+            locals {{ names = {names} }}
+            resource "terraform_data" "parent" {{ triggers_replace = "{edition}" }}
+            resource "terraform_data" "child" {{
+              count            = length(local.names)
+              input            = local.names[count.index]
+              triggers_replace = terraform_data.parent.id
+            }}"#
+        )
+    };
+    let before = config("first", r#"["a", "b"]"#);
+    let (_, blocks) = suggestion(&before, &config("first", r#"["b"]"#));
+    assert!(
+        blocks.contains("from = terraform_data.child[1]"),
+        "{blocks}"
+    );
+    let (_, blocks) = suggestion(&before, &config("second", r#"["b"]"#));
+    assert_eq!(blocks, "");
+}
+
+#[test]
 fn a_sensitive_value_never_becomes_a_key() {
     let config = |names: &str| {
         format!(
