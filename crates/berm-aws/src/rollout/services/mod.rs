@@ -100,6 +100,7 @@ pub async fn review<'a>(
     stand_ins::find_half_made(context, &services.catalogue, parked, list, review).await;
     warm_up::find_half_made(context, &services, list, review).await;
     records::find_half_made(context, review).await;
+    records::find_retyped(context, list, review).await;
     if context.draft.forbids_steps {
         let reason = "no order could be found for them, so they change in Terraform's".to_owned();
         course.unchecked.push(Unchecked::Resource {
@@ -125,6 +126,10 @@ fn find_stand_ins(
         let Some(new) = services.catalogue.namesake(old) else {
             continue;
         };
+        // Its users may all have left it by now. It must still go first, even with `create_before_destroy`.
+        if stand_ins::is_in_mid_swap(&services.catalogue, old) {
+            services.in_use.insert(old.label.clone());
+        }
         if !services.in_use.contains(&old.label) {
             continue;
         }

@@ -5,9 +5,10 @@ use crate::account_region::unchecked;
 use crate::fields::{integer, text};
 use crate::rollout::context::Context;
 use crate::rollout::parts::{Holding, Ledger, Part, RECORD, Wisher};
+use crate::rollout::temporary::is_temporary;
 use crate::rollout::work::{Milestone, Work, Worklist};
-use berm_diagnostic::Diagnostic;
-use berm_engine::Review;
+use berm_diagnostic::{Diagnostic, Diagnostics};
+use berm_engine::{Handle, Review};
 use berm_plan::{Action, Change, Op, list_subjects};
 use berm_provider::ImportTarget;
 use berm_traffic::{Layer, StageKind};
@@ -178,6 +179,84 @@ pub async fn find_half_made(context: &Context<'_>, review: &mut Review) {
             )),
         }
     }
+}
+
+/// Has the draft made again with each record whose change of type was cut off, and that the configuration no longer
+/// wants with that type. It would stay behind, and keep the record from before from being made again.
+pub async fn find_retyped(context: &Context<'_>, list: &mut Worklist<'_>, review: &mut Review) {
+    let records = context.changes(|kind| RECORD.is(kind));
+    for lost in &context.plan().drift {
+        // Only a rollout that was about to change a record has it at such an address.
+        if lost.action != Action::Delete || !is_temporary(&lost.address) {
+            continue;
+        }
+        let Some(key) = address_record_key(lost.address.kind(), &lost.before) else {
+            continue;
+        };
+        // These could not exist beside the lost record, so they are nobody else's.
+        let successors: &[&str] = match text(&lost.before, "type") {
+            Some("CNAME") => &["A", "AAAA"],
+            _ => &["CNAME"],
+        };
+        for successor in successors {
+            let is_successor = |record: &Value| {
+                text(record, "type") == Some(successor)
+                    && address_record_key(RECORD.name, record).as_ref() == Some(&key)
+            };
+            let is_known = records
+                .iter()
+                .any(|change| is_successor(&change.before) || is_successor(&change.after));
+            if is_known {
+                continue;
+            }
+            match look_up(context, lost, successor).await {
+                Ok(Some(record)) => match context.object_reader.to_stored(
+                    &lost.provider,
+                    RECORD.name,
+                    record.value(),
+                ) {
+                    Ok((provider, stored)) => {
+                        let address = list.addresses.fresh(RECORD.name, &lost.provider);
+                        review.revisions.found.push((address, provider, stored));
+                    }
+                    Err(error) => review.diagnostics.push(error),
+                },
+                Ok(None) => {}
+                Err(problems) => review.diagnostics.push(unchecked(
+                    "for a record that an earlier apply has changed",
+                    &problems,
+                )),
+            }
+        }
+    }
+}
+
+/// The record that differs from the `lost` one in its type. One with a sensitive name is not looked for.
+async fn look_up(
+    context: &Context<'_>,
+    lost: &Change,
+    record_type: &str,
+) -> Result<Option<Handle>, Diagnostics> {
+    let mut parts = Vec::new();
+    for name in RECORD.key {
+        if lost
+            .before
+            .get(name)
+            .is_some_and(|part| part.marks().is_secret())
+        {
+            return Ok(None);
+        }
+        if *name == "type" {
+            parts.push(record_type);
+        } else {
+            parts.extend(text(&lost.before, name));
+        }
+    }
+    let id = parts.join("_");
+    context
+        .object_reader
+        .fetch(&lost.provider, RECORD.name, ImportTarget::Id(&id))
+        .await
 }
 
 pub fn cached_answers(context: &Context) -> Option<Diagnostic> {

@@ -75,6 +75,13 @@ impl StandIn {
     }
 }
 
+/// Whether a rollout that stopped has made a stand-in for `old`.
+pub fn is_in_mid_swap(catalogue: &Catalogue, old: &Object) -> bool {
+    catalogue
+        .old_stand_in(old, stand_in_name(old).as_deref())
+        .is_some()
+}
+
 /// It follows from the object's own, so that a run after an interrupted one looks for the same.
 fn stand_in_name(old: &Object) -> Option<String> {
     let Name::UniqueWithStandIn(max_length, _) = old.kind.name else {
