@@ -85,6 +85,30 @@ def fleet(workdir: Workdir, files: list[str]) -> None:
     workdir.settled()
 
 
+def refused_takeover(workdir: Workdir, files: list[str]) -> None:
+    """AWS refuses a record its new type. It stays in service, and the next apply changes it in one batch."""
+    dns = boto3.Session("test", "test").client("route53", REGION, endpoint_url=workdir.env["AWS_ENDPOINT_URL"])
+    workdir.use([*files, FIRST])
+    workdir.apply()
+    [zone] = dns.list_hosted_zones()["HostedZones"]
+
+    def change_text_record(action: str) -> None:
+        record = {"Name": "api.shop.example", "Type": "TXT", "TTL": 60, "ResourceRecords": [{"Value": '"by hand"'}]}
+        batch = {"Changes": [{"Action": action, "ResourceRecordSet": record}]}
+        dns.change_resource_record_sets(HostedZoneId=zone["Id"], ChangeBatch=batch)
+
+    change_text_record("CREATE")
+    workdir.use([*files, SECOND])
+    status, _, printed = workdir.spawn(workdir.binary, "apply", "-auto-approve", "-no-color")
+    require(status == 1 and "InvalidChangeBatch" in printed, "AWS has not refused the CNAME")
+    change_text_record("DELETE")
+    writes = [call["action"] for call in workdir.apply().calls if call["write"]]
+    require(writes == ["ChangeResourceRecordSets"], f"the writes are {writes}")
+    records = dns.list_resource_record_sets(HostedZoneId=zone["Id"])["ResourceRecordSets"]
+    same("types", (record["Type"] for record in records if record["Name"].startswith("api.")), ["CNAME"])
+    workdir.settled()
+
+
 def secret_parts(workdir: Workdir, files: list[str], secret: str) -> None:
     def hides(*command: str) -> None:
         printed = workdir.run(*command).printed
@@ -156,5 +180,6 @@ def released_plan(workdir: Workdir, files: list[str], plan: str, state: str, wor
 
 
 JUDGES: dict[str, Callable[..., None]] = {
-    judge.__name__: judge for judge in (edited, cut_off, fleet, secret_parts, released_swap, released_plan)
+    judge.__name__: judge
+    for judge in (edited, cut_off, fleet, refused_takeover, secret_parts, released_swap, released_plan)
 }

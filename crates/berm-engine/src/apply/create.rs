@@ -278,6 +278,19 @@ impl Applier<'_> {
                 }
                 _ => self.send(resource, &change, &config, true).await?,
             };
+        // An object that has been in service is not half made. Tainted, the next plan would destroy it, so it stays where
+        // it is stored, as after a kill.
+        if job.taken_over.is_some()
+            && change.action == Action::Update
+            && let Err(failed) = outcome
+        {
+            self.save(vec![Entry::Settle {
+                address: slot.address.clone(),
+                deposed: None,
+            }])
+            .await?;
+            return Err(failed);
+        }
         let provisioners = resource
             .block()
             .into_iter()
