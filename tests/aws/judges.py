@@ -108,7 +108,10 @@ def replacement(
     while killed and workdir.kill_after_write():
         kills += 1
         require(kills < 60, "the applies make no progress")
-        workdir.reference().run("show", "-json")
+        workdir.run("show", "-json")
+        # The peer takes long to install and start the provider, so it reads only a sample of these states.
+        if kills % 10 == 1:
+            workdir.reference().run("show", "-json")
     require(not killed or kills > 5, f"only {kills} applies were killed")
     if saved_plan:
         workdir.run("plan", f"-out={PLAN}")
