@@ -147,6 +147,13 @@ pub async fn rollout(
         course.during.push(start);
     }
     review.diagnostics.extend(remedies(&schedule, &list));
+    if schedule.forgets_residents {
+        let reason = "routes or ACLs change with them, and what both allow meanwhile is checked only for the members in this state";
+        course.unchecked.push(Unchecked::Resource {
+            address: "security groups".into(),
+            reason: reason.to_owned(),
+        });
+    }
     let mut is_noted = false;
     for stage in schedule.stages {
         for user in &stage.breached_users {

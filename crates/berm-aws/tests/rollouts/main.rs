@@ -157,6 +157,11 @@ fn faults_that_were_found_stay_mended() {
             "a held group is deleted while another that goes names it",
         ),
         (
+            53390,
+            8,
+            "a new rule and an old route open a way for an unknown member",
+        ),
+        (
             40178,
             0,
             "a subnet turns to a table whose routes are not in force",

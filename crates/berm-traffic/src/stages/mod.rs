@@ -7,6 +7,7 @@ mod action;
 mod check;
 mod paths;
 mod planner;
+mod residents;
 mod stage;
 mod strangers;
 mod uses;

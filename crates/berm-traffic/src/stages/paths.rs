@@ -2,8 +2,9 @@
 //!
 //! First the groups are taken to let everything through, so that an order that passes is safe for whatever is in a
 //! subnet. If the groups change too, an old rule and a new route may together open what neither side allows, so the
-//! ends that the state knows are then judged with both.
+//! ends that the state knows, and the members that it does not, are then judged with both.
 
+use super::residents;
 use crate::bounds::Bounds;
 use crate::bulk::{EndSet, Label, Track, Universe, differences};
 use crate::network::Inventory;
@@ -18,6 +19,7 @@ pub fn paths_need_order(before: &[Claim], after: &[Claim], during: &[Claim]) -> 
     let checker = PathChecker::new(before, after);
     // What the groups may cut by themselves is their own tactics' concern.
     checker.breaches_alone(before, during).is_some()
+        || !checker.has_residents()
         || checker.breaches_jointly(before, during).leaks
 }
 
@@ -39,6 +41,8 @@ pub(super) struct PathChecker<'a> {
     /// An end without a public address in each subnet. The members that the model gives a subnet all have one.
     private_members: Vec<Claim>,
     groups_change: bool,
+    /// The members that changing groups may have in each subnet. `None` if they are not judged.
+    residents: Option<Vec<Claim>>,
 }
 
 impl<'a> PathChecker<'a> {
@@ -79,7 +83,23 @@ impl<'a> PathChecker<'a> {
             after,
             private_members,
             groups_change,
+            residents: if groups_change {
+                residents::of(before, after)
+            } else {
+                Some(Vec::new())
+            },
         }
+    }
+
+    pub fn has_residents(&self) -> bool {
+        self.residents.is_some()
+    }
+
+    /// From now on, judges only the ends that the state knows by both. Returns whether that is a change.
+    pub fn forget_residents(&mut self) -> bool {
+        self.residents
+            .take_if(|residents| !residents.is_empty())
+            .is_some()
     }
 
     pub fn groups_change(&self) -> bool {
@@ -101,11 +121,13 @@ impl<'a> PathChecker<'a> {
     }
 
     fn breaches_jointly(&self, now: &[Claim], during: &[Claim]) -> Breaches {
-        if self.groups_change {
-            breaches([self.before, self.after, now, during])
-        } else {
-            Breaches::default()
+        if !self.groups_change {
+            return Breaches::default();
         }
+        let residents = self.residents.as_deref().unwrap_or_default();
+        let versions =
+            [self.before, self.after, now, during].map(|claims| [claims, residents].concat());
+        breaches(versions.each_ref().map(Vec::as_slice))
     }
 }
 

@@ -74,6 +74,7 @@ impl<'a> Planner<'a> {
             schedule: Schedule {
                 stages: Vec::new(),
                 is_interlocked,
+                forgets_residents: false,
                 overfull: Vec::new(),
                 end: start.to_vec(),
             },
@@ -101,6 +102,14 @@ impl<'a> Planner<'a> {
             if self.exceed_quotas() {
                 continue;
             }
+            // What only a made-up member rules out is no reason to cut the traffic of a real one.
+            if self
+                .paths
+                .as_mut()
+                .is_some_and(PathChecker::forget_residents)
+            {
+                continue;
+            }
             // What holds up a path or a service is no reason to promise less for the groups.
             if self.force_beyond_groups() || self.drop_optional() {
                 continue;
@@ -113,6 +122,7 @@ impl<'a> Planner<'a> {
             self.force_stage().ok_or_else(|| self.cycle())?;
             flaws.forced_stages += 1;
         }
+        self.schedule.forgets_residents = self.paths.is_some_and(|paths| !paths.has_residents());
         Ok(Attempt {
             schedule: self.schedule,
             flaws,

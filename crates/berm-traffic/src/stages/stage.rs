@@ -20,6 +20,8 @@ pub struct Schedule {
     pub stages: Vec<Stage>,
     /// Whether some action had to wait so that nothing opens. Only then must unrelated groups keep in step.
     pub is_interlocked: bool,
+    /// Whether members that the state does not know are left out of what rules and paths allow together.
+    pub forgets_residents: bool,
     /// The shelves whose default quota the stages exceed, since no safe order stays within it.
     pub overfull: Vec<usize>,
     /// The network after the last stage.
