@@ -154,7 +154,7 @@ pub async fn rollout(
             reason: reason.to_owned(),
         });
     }
-    let mut is_noted = false;
+    course.unchecked.extend(unsafe_layers(&schedule, &list));
     for stage in schedule.stages {
         for user in &stage.breached_users {
             let activity = works_of(&stage, &list)
@@ -169,26 +169,42 @@ pub async fn rollout(
                 reason,
             });
         }
-        if !stage.is_safe && !is_noted && has_groups(&stage, &list) {
-            let activity = stage
-                .actions
-                .first()
-                .and_then(|number| list.works.get(*number))
-                .map(|work| work.activity.as_str());
-            let reason = format!(
-                "no order is safe for every member that they may have, as when {}",
-                activity.unwrap_or_default()
-            );
-            course.unchecked.push(Unchecked::Resource {
-                address: "security groups".into(),
-                reason,
-            });
-            is_noted = true;
-        }
         if has_background || !stage.is_safe {
             course.during.push(stage.during);
         }
     }
+}
+
+/// The flows of the report do not stand for every member that the check has made up. So each layer whose promise a stage
+/// may break is named too, with the first such work.
+fn unsafe_layers(schedule: &Schedule, list: &Worklist) -> Vec<Unchecked> {
+    let layers = [
+        (
+            Layer::Groups,
+            "security groups",
+            "every member that they may have",
+        ),
+        (
+            Layer::Paths,
+            "routes and ACLs",
+            "all that may be in their subnets",
+        ),
+    ];
+    let mut entries = Vec::new();
+    for (layer, name, members) in layers {
+        let unsafe_stages = schedule.stages.iter().filter(|stage| !stage.is_safe);
+        // A stage with work on groups also counts as unsafe once their unknown members are given up.
+        let mut works = unsafe_stages
+            .filter(|stage| has_groups(stage, list) == (layer == Layer::Groups))
+            .flat_map(|stage| works_of(stage, list));
+        if let Some(work) = works.find(|work| work.layer == layer) {
+            entries.push(Unchecked::Resource {
+                address: name.into(),
+                reason: format!("no order is safe for {members}, as when {}", work.activity),
+            });
+        }
+    }
+    entries
 }
 
 fn works_of<'l>(stage: &Stage, list: &'l Worklist) -> impl Iterator<Item = &'l Work> {

@@ -161,6 +161,7 @@ fn faults_that_were_found_stay_mended() {
             8,
             "a new rule and an old route open a way for an unknown member",
         ),
+        (42310, 8, "a route to a deleted gateway is taken to work"),
         (
             40178,
             0,

@@ -14,7 +14,7 @@ pub fn check(plan: &Plan, versions: &[Version], goal: &Network) -> Result<Option
     let before = allowed(&versions[0].network);
     let after = allowed(goal);
     let kept = &before & &after;
-    let permitted = &(&before | &after) | &allowed(&with_deleted_gateways(&versions[0].network));
+    let permitted = &before | &after;
     let traffic = plan
         .network
         .as_ref()
@@ -39,18 +39,6 @@ pub fn check(plan: &Plan, versions: &[Version], goal: &Network) -> Result<Option
         }
     }
     Ok(excused)
-}
-
-/// An apply that stops in the gap of a NAT gateway leaves routes to one that is gone. The next plan cannot tell that
-/// from a gateway of another state, and so takes their traffic to work, as it did before the gap.
-fn with_deleted_gateways(network: &Network) -> Network {
-    let mut restored = network.clone();
-    for target in network.paths.routes.values() {
-        if target.starts_with("nat-") {
-            restored.paths.gateways.entry(target.clone()).or_default();
-        }
-    }
-    restored
 }
 
 fn is_announced(traffic: &Traffic, packet: &Packet, is_cut: bool) -> bool {

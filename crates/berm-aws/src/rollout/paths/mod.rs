@@ -3,6 +3,7 @@
 //! They only say what each call does to the facts, and what AWS needs done first. The traffic model finds the order.
 
 mod acls;
+mod blackholes;
 mod facts;
 mod nat;
 mod noted_associations;
@@ -35,7 +36,11 @@ pub struct Paths<'a> {
 
 impl<'a> Paths<'a> {
     /// Reports what clashes with the plan. It may ask for another draft, which imports what exists.
-    pub async fn review(context: &Context<'a>, versions: &Versions, review: &mut Review) -> Self {
+    pub async fn review(
+        context: &Context<'a>,
+        versions: &mut Versions,
+        review: &mut Review,
+    ) -> Self {
         let objects = Objects::of(context, Noted::of(context).await);
         let kinds = [
             &parts::ROUTE,
@@ -49,6 +54,7 @@ impl<'a> Paths<'a> {
         review.diagnostics.extend(ledger.clashes(context));
         takeover::import_defaults(context, review);
         takeover::find_associations(context, &ledger, review).await;
+        blackholes::mark(context, &ledger, versions, review).await;
         review.diagnostics.extend(nat::resets_connections(versions));
         Self { objects, ledger }
     }

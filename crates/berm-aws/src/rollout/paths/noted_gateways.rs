@@ -15,7 +15,7 @@ use berm_plan::{Change, Op};
 use berm_value::Value;
 use std::collections::HashSet;
 
-const GATEWAY: &str = "aws_nat_gateway";
+pub const GATEWAY: &str = "aws_nat_gateway";
 /// Only one gateway can have an Elastic IP.
 const TELLING: [&str; 2] = ["subnet_id", "allocation_id"];
 
@@ -127,10 +127,29 @@ async fn look_up(
     let Some(subnet) = text(arguments, "subnet_id") else {
         return Ok(None);
     };
+    let mut ids = live_gateways(context, place, "subnet-id", subnet, states).await?;
+    ids.retain(|id| !known.contains(id));
+    for id in &ids {
+        let gateway = place.fetch(context.object_reader, GATEWAY, id).await?;
+        if text(gateway.value(), "allocation_id") == text(arguments, "allocation_id") {
+            return Ok(Some(gateway));
+        }
+    }
+    Ok(None)
+}
+
+/// The ids of the gateways in one of these states that pass one more filter of EC2's.
+pub async fn live_gateways(
+    context: &Context<'_>,
+    place: &AccountRegion,
+    name: &str,
+    value: &str,
+    states: &[&str],
+) -> Result<Vec<String>, Diagnostics> {
     let filter =
         |name: &str, values: Value| object([("name", Value::string(name)), ("values", values)]);
     let filters = Value::tuple(vec![
-        filter("subnet-id", strings([subnet])),
+        filter(name, strings([value])),
         filter("state", strings(states.iter().copied())),
     ]);
     let listed = place
@@ -140,11 +159,5 @@ async fn look_up(
             [("filter", filters)],
         )
         .await?;
-    for id in texts(&listed, "ids").filter(|id| !known.contains(*id)) {
-        let gateway = place.fetch(context.object_reader, GATEWAY, id).await?;
-        if text(gateway.value(), "allocation_id") == text(arguments, "allocation_id") {
-            return Ok(Some(gateway));
-        }
-    }
-    Ok(None)
+    Ok(texts(&listed, "ids").map(str::to_owned).collect())
 }

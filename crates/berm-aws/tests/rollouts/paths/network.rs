@@ -46,7 +46,7 @@ pub struct Entry {
     pub range: String,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct NatGateway {
     pub subnet: String,
     pub address: String,

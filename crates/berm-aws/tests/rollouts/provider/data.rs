@@ -41,8 +41,9 @@ pub fn read(network: &Network, kind: &str, config: &Value) -> Result<Value, Refu
             };
             // A gateway is ready by the time of the next run.
             let gateways = network.paths.gateways.iter();
-            let found =
-                gateways.filter(|(_, gateway)| asks_for("available") && asks_for(&gateway.subnet));
+            let found = gateways.filter(|(id, gateway)| {
+                asks_for("available") && (asks_for(&gateway.subnet) || asks_for(id))
+            });
             Ok(object([("ids", list_of(found.map(|(id, _)| id)))]))
         }
         _ => {
