@@ -4,7 +4,7 @@ use crate::fields::text;
 use crate::rules::{Declared, Group, Rule, is_group, is_rule, owners};
 use berm_address::ResourceInstance;
 use berm_engine::{Draft, Handle, ObjectReader};
-use berm_plan::Action;
+use berm_plan::{Action, Change};
 use foldhash::{HashMap, HashMapExt};
 use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet};
@@ -39,7 +39,7 @@ pub fn groups_with_strays<'p>(
 pub fn strays_among<'p>(
     draft: &Draft<'p>,
     object_reader: &ObjectReader,
-    is_wanted: &dyn Fn(&str) -> bool,
+    is_wanted: &(dyn Fn(&str) -> bool + Sync),
 ) -> Vec<GroupWithStrays<'p>> {
     let current = || {
         draft
@@ -63,13 +63,17 @@ pub fn strays_among<'p>(
         }
     }
     let mut separate: HashMap<String, Vec<(&ResourceInstance, Rule, bool)>> = HashMap::new();
-    for change in current().filter(|change| is_rule(change.address.kind())) {
-        if !text(&change.after, "security_group_id").is_some_and(is_wanted) {
-            continue;
+    let rules: Vec<&Change> = current()
+        .filter(|change| is_rule(change.address.kind()))
+        .collect();
+    let declarations = berm_parallel::ahead(&rules, |change| {
+        if !is_wanted(text(&change.after, "security_group_id")?) {
+            return None;
         }
-        let Some(declared) = Declared::new(change.address.kind(), &change.after) else {
-            continue;
-        };
+        Declared::new(change.address.kind(), &change.after)
+    });
+    for (change, declared) in declarations {
+        let Some(declared) = declared else { continue };
         let is_sensitive = change.after.deep_marks().is_secret();
         let rules = declared
             .rules
@@ -80,9 +84,15 @@ pub fn strays_among<'p>(
     // This reads every stored rule, which a plan without strays need not pay for.
     let owners = LazyCell::new(|| owners(object_reader));
     let mut groups = Vec::new();
-    for change in current().filter(|change| is_group(change.address.kind())) {
-        let id = text(&change.before, "id").filter(|id| is_wanted(id));
-        let Some(id) = id.map(str::to_owned) else {
+    let stored: Vec<&Change> = current()
+        .filter(|change| is_group(change.address.kind()))
+        .collect();
+    let listings = berm_parallel::ahead(&stored, |change| {
+        let id = text(&change.before, "id").filter(|id| is_wanted(id))?;
+        Some((id.to_owned(), Group::rules_of(&change.before, id)))
+    });
+    for (change, listing) in listings {
+        let Some((id, mut strays)) = listing else {
             continue;
         };
         let config = draft.configs.get(&change.address).unwrap_or(&change.before);
@@ -90,7 +100,6 @@ pub fn strays_among<'p>(
         let inline = Group::rules_of(config, &id)
             .into_keys()
             .map(|rule| (&change.address, rule, is_sensitive));
-        let mut strays = Group::rules_of(&change.before, &id);
         let mut declared = Vec::new();
         for (address, rule, is_sensitive) in
             separate.remove(&id).into_iter().flatten().chain(inline)

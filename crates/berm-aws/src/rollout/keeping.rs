@@ -22,6 +22,11 @@ type Identity = (String, ProviderConfig, Vec<String>);
 
 /// The objects that the plan would destroy or overwrite at one address, and make again at another.
 pub fn moves(context: &Context) -> Vec<(Slot, Slot)> {
+    let gives_up_object =
+        |change: &Change| change.action != Action::NoOp && !change.before.is_null();
+    if !context.plan().changes.iter().any(gives_up_object) {
+        return Vec::new();
+    }
     let is_keyed =
         |kind: &str| kind == GROUP || is_rule(kind) || identity::key_arguments(kind).is_some();
     let doomed = identity::doomed_names(context);

@@ -9,11 +9,11 @@ use crate::object::decode_stored;
 use crate::resource_context::ResourceContext;
 use crate::{Engine, Outcome, Variables};
 use berm_address::{ResourceInstance, ResourceName};
-use berm_config::{Node, NodeKind};
+use berm_config::{Node, NodeId, NodeKind};
 use berm_plan::{Action, Change, Placeholders, Plan, PlanMode};
+use berm_value::schema::Block;
 use berm_value::{Str, Type, Value, View};
-use foldhash::{HashMap, HashMapExt};
-use std::collections::BTreeMap;
+use foldhash::{HashMap, HashMapExt, HashSet};
 use std::sync::Arc;
 
 /// For an attribute of a new object that should get a placeholder, the prefix that its value will have.
@@ -37,11 +37,11 @@ impl Foresight {
     }
 }
 
-/// The values of one evaluation's placeholders, by instance and attribute.
-type Ids = HashMap<ResourceInstance, BTreeMap<Str, Value>>;
+/// Some attributes of an object, by name.
+type Attributes = Vec<(Str, Value)>;
 
-/// The attributes of a change that are not known in the plan, as one evaluation gives them.
-type Foreseen = Vec<(Str, Value)>;
+/// The values of one evaluation's placeholders.
+type Ids<'p> = HashMap<&'p ResourceInstance, Attributes>;
 
 const LAST_NUMBER: u32 = 999_999_999;
 /// The second placeholder keeps the prefix, which expressions and the advisor may rely on, and differs after it.
@@ -95,13 +95,13 @@ impl Engine<'_> {
                     Placeholders::spell(OTHER_MARK, LAST_NUMBER - number)
                 );
                 first
-                    .entry(change.address.clone())
+                    .entry(&change.address)
                     .or_default()
-                    .insert(name.clone(), Value::string(text));
+                    .push((name.clone(), Value::string(text)));
                 second
-                    .entry(change.address.clone())
+                    .entry(&change.address)
                     .or_default()
-                    .insert(name.clone(), Value::string(other));
+                    .push((name.clone(), Value::string(other)));
             }
         }
         let needed = self.graph.closure(roots);
@@ -118,7 +118,7 @@ impl Engine<'_> {
                 changes.extend(current.map(|change| (&change.address, change)));
             }
         }
-        let evaluate = |ids: &Ids| {
+        let evaluate = |ids| {
             // This phase has a plan's unknown `timestamp()`, and tolerates missing objects.
             let walk = Walk::new(
                 self,
@@ -159,20 +159,25 @@ struct Evaluation<'w, 'p> {
     walk: &'w Walk<'w>,
     plan: &'p Plan,
     changes: &'w HashMap<&'p ResourceInstance, &'p Change>,
-    ids: &'w Ids,
-    foreseen: HashMap<&'p ResourceInstance, Foreseen>,
+    ids: &'w Ids<'p>,
+    /// The attributes of each change that the plan does not know, as this evaluation gives them.
+    foreseen: HashMap<&'p ResourceInstance, Attributes>,
 }
 
 impl<'w, 'p> Evaluation<'w, 'p> {
-    fn run(mut self, needed: &[bool]) -> HashMap<&'p ResourceInstance, Foreseen> {
+    fn run(mut self, needed: &[bool]) -> HashMap<&'p ResourceInstance, Attributes> {
         let graph = &self.walk.engine.graph;
-        for node in graph
-            .in_order()
-            .filter(|node| needed.get(node.id.index()) == Some(&true))
-        {
+        let mut nodes: Vec<&Node> = graph.in_order().collect();
+        nodes.retain(|node| needed.get(node.id.index()) == Some(&true));
+        let used: HashSet<NodeId> = nodes
+            .iter()
+            .flat_map(|node| node.needs.iter().copied())
+            .collect();
+        for node in nodes {
+            let is_used = used.contains(&node.id);
             let outcome = match &node.kind {
-                NodeKind::Resource(..) => self.load(node, false),
-                NodeKind::Completion(id) => self.load(graph.node(*id), true),
+                NodeKind::Resource(..) => self.load(node, false, is_used),
+                NodeKind::Completion(id) => self.load(graph.node(*id), true, true),
                 _ => self.walk.evaluate(node),
             };
             // The plan has reported what is really wrong. What fails only on a placeholder is just not known.
@@ -185,7 +190,8 @@ impl<'w, 'p> Evaluation<'w, 'p> {
         self.foreseen
     }
 
-    fn load(&mut self, node: &'w Node, is_completion: bool) -> Outcome {
+    /// A block that `is_used` by another gets values for that to see.
+    fn load(&mut self, node: &'w Node, is_completion: bool, is_used: bool) -> Outcome {
         let resource = ResourceContext::of_node(self.walk, node)?;
         let instances = if is_completion {
             resource.instances()
@@ -218,53 +224,61 @@ impl<'w, 'p> Evaluation<'w, 'p> {
             }
             berm_lang::decode(&block?.body, schema, &scope).ok()
         });
-        for ((frame, each, change), config) in configs {
-            let value = self.foresee(&resource, change, config);
-            frame.set_instance(&resource.name, &each.key, value);
+        let mut decoded = Vec::new();
+        for ((_, _, change), config) in configs {
+            let prior = (change.action == Action::Update).then_some(&change.before);
+            let config = config.map(|config| resource.advised(&change.slot(), prior, config).0);
+            decoded.push((*change, config));
+        }
+        let ids = self.ids;
+        let outcomes = berm_parallel::map(decoded.len(), decoded, |(change, config)| {
+            let ids = ids.get(&change.address).map_or(&[][..], Vec::as_slice);
+            let (seen, outcome) = foresee(schema, change, config.as_ref(), ids);
+            (is_used.then(|| replacing(&change.after, seen)), outcome)
+        });
+        for ((frame, each, change), (seen, outcome)) in open.iter().zip(outcomes) {
+            if let Some(seen) = seen {
+                frame.set_instance(&resource.name, &each.key, seen);
+            }
+            self.foreseen.insert(&change.address, outcome);
         }
         Ok(())
     }
+}
 
-    /// Records the outcome of a change, and gives the value that other expressions see.
-    fn foresee(
-        &mut self,
-        resource: &ResourceContext<'w>,
-        change: &'p Change,
-        config: Option<Value>,
-    ) -> Value {
-        let prior = (change.action == Action::Update).then_some(&change.before);
-        let config = config.map(|config| resource.advised(&change.slot(), prior, config).0);
-        let ids = self.ids.get(&change.address);
-        let mut seen = Vec::new();
-        let mut outcome = Vec::new();
-        for (name, planned) in change.after.as_fields().into_iter().flatten() {
-            if planned.is_wholly_known() {
-                continue;
-            }
-            let written = config.as_ref().and_then(|config| config.get(name));
-            let id = ids.and_then(|ids| ids.get(name));
-            let is_argument = resource
-                .schema
-                .block
-                .attributes
-                .get(name)
-                .is_none_or(|known| known.optional || known.required);
-            let (visible, result) = match (written, id) {
-                (Some(written), _) if !is_unset(written) => (written.clone(), written.clone()),
-                (None, _) if is_argument && &**name != "id" => (planned.clone(), planned.clone()),
-                (_, Some(id)) => (id.clone(), id.clone()),
-                (_, None) if change.action == Action::Update => (
-                    planned.clone(),
-                    change.before.get(name).unwrap_or(planned).clone(),
-                ),
-                (_, None) => (planned.clone(), Value::null(planned.ty())),
-            };
-            seen.push((name.clone(), visible));
-            outcome.push((name.clone(), result.with_marks(planned.marks())));
+/// The attributes of a change that the plan does not know: as other expressions see them, and as the change leaves them.
+fn foresee(
+    schema: &Block,
+    change: &Change,
+    config: Option<&Value>,
+    ids: &[(Str, Value)],
+) -> (Attributes, Attributes) {
+    let mut seen = Vec::new();
+    let mut outcome = Vec::new();
+    for (name, planned) in change.after.as_fields().into_iter().flatten() {
+        if planned.is_wholly_known() {
+            continue;
         }
-        self.foreseen.insert(&change.address, outcome);
-        replacing(&change.after, seen)
+        let written = config.and_then(|config| config.get(name));
+        let id = ids.iter().find(|(attribute, _)| attribute == name);
+        let is_argument = schema
+            .attributes
+            .get(name)
+            .is_none_or(|known| known.optional || known.required);
+        let (visible, result) = match (written, id) {
+            (Some(written), _) if !is_unset(written) => (written.clone(), written.clone()),
+            (None, _) if is_argument && &**name != "id" => (planned.clone(), planned.clone()),
+            (_, Some((_, id))) => (id.clone(), id.clone()),
+            (_, None) if change.action == Action::Update => (
+                planned.clone(),
+                change.before.get(name).unwrap_or(planned).clone(),
+            ),
+            (_, None) => (planned.clone(), Value::null(planned.ty())),
+        };
+        seen.push((name.clone(), visible));
+        outcome.push((name.clone(), result.with_marks(planned.marks())));
     }
+    (seen, outcome)
 }
 
 /// The object with other values of some attributes.

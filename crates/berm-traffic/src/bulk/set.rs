@@ -42,6 +42,24 @@ impl EndSet {
         Self::default()
     }
 
+    /// Quicker than uniting many sets one by one.
+    pub fn union(sets: &[&Self]) -> Self {
+        if let [only] = sets {
+            return (*only).clone();
+        }
+        let last = sets.iter().filter_map(|set| set.words.last()).max();
+        let mut dense = vec![0; last.map_or(0, |(position, _)| *position as usize + 1)];
+        for (position, bits) in sets.iter().flat_map(|set| &set.words) {
+            if let Some(word) = dense.get_mut(*position as usize) {
+                *word |= bits;
+            }
+        }
+        let words = (0..).zip(dense).filter(|(_, bits)| *bits != 0);
+        Self {
+            words: words.collect(),
+        }
+    }
+
     pub fn is_empty(&self) -> bool {
         self.words.is_empty()
     }
@@ -214,6 +232,7 @@ mod tests {
             let mut united = set(&a);
             united |= &set(&b);
             assert_eq!(united, set(&(&a | &b)));
+            assert_eq!(EndSet::union(&[&set(&a), &set(&b)]), united);
             assert_eq!(&set(&a) & &set(&b), set(&(&a & &b)));
             assert_eq!(&set(&a) - &set(&b), set(&(&a - &b)));
             assert_eq!(set(&a).is_disjoint(&set(&b)), a.is_disjoint(&b));

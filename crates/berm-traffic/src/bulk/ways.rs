@@ -105,10 +105,9 @@ impl<'u, 'a> Ways<'u, 'a> {
         if senders.is_subset(&inbound.judged) {
             return Some(inbound);
         }
-        let mut left = senders - &inbound.judged;
-        // A site is judged whole, so one of its senders is enough.
-        while let Some(sender) = left.min() {
-            let source = self.sites.get((*self.site_of.get(sender as usize)?)?)?;
+        let sources = sites_among(&self.sites, &self.site_of, &(senders - &inbound.judged));
+        let mut by_way: HashMap<(Bounds, Appearance), Vec<&EndSet>> = HashMap::new();
+        for source in &sources {
             let is_private = source.location.is_inside() && target.location.is_inside();
             let kind = |site: &Site| {
                 if is_private {
@@ -124,19 +123,49 @@ impl<'u, 'a> Ways<'u, 'a> {
             );
             let follow =
                 || Path::new(self.network, None).connection(&source.location, &target.location);
-            let (allowed, appearance) = self.followed.entry(key).or_insert_with(follow);
+            let way = self.followed.entry(key).or_insert_with(follow);
+            match by_way.get_mut(way) {
+                Some(senders) => senders.push(&source.senders),
+                None => _ = by_way.insert(way.clone(), vec![&source.senders]),
+            }
+        }
+        for ((allowed, appearance), senders) in by_way {
+            let senders = EndSet::union(&senders);
+            inbound.judged |= &senders;
             if !allowed.is_closed() {
                 inbound
                     .allowed
-                    .entry(*appearance)
+                    .entry(appearance)
                     .or_default()
-                    .insert(allowed.clone(), source.senders.clone());
+                    .insert(allowed, senders);
             }
-            inbound.judged |= &source.senders;
-            left -= &source.senders;
         }
         Some(inbound)
     }
+}
+
+/// The sites that have one of `senders`. A site is judged whole, so one is enough.
+fn sites_among<'s>(
+    sites: &'s [Site],
+    site_of: &[Option<usize>],
+    senders: &EndSet,
+) -> Vec<&'s Site> {
+    if senders.len() > sites.len() {
+        return sites
+            .iter()
+            .filter(|site| !site.senders.is_disjoint(senders))
+            .collect();
+    }
+    let mut positions: Vec<usize> = senders
+        .iter()
+        .filter_map(|sender| *site_of.get(sender as usize)?)
+        .collect();
+    positions.sort_unstable();
+    positions.dedup();
+    positions
+        .into_iter()
+        .filter_map(|position| sites.get(position))
+        .collect()
 }
 
 impl Inbound {
