@@ -61,6 +61,7 @@ use work::Worklist;
 
 /// Puts steps into `review`, or revisions of the draft. `versions` gains what the steps carry over to new groups.
 pub async fn plan(context: &Context<'_>, versions: &mut Versions, review: &mut Review) -> Course {
+    // First all that reads AWS, since what it finds may have the draft made again.
     let mut holdings = Holdings::of(context);
     review.diagnostics.extend(holdings.declared_twice(context));
     let mut course = Course::default();
@@ -77,6 +78,7 @@ pub async fn plan(context: &Context<'_>, versions: &mut Versions, review: &mut R
     if !review.revisions.is_empty() || review.diagnostics.has_errors() {
         return course;
     }
+    // A rule can be told from one made by hand only once the state has all that a stopped run has left.
     let takeovers = adoption::review(context, &holdings, &retirements, review).await;
     if !review.imports.is_empty() || review.diagnostics.has_errors() {
         return course;
@@ -91,6 +93,7 @@ pub async fn plan(context: &Context<'_>, versions: &mut Versions, review: &mut R
         course.during = unordered(context, versions);
         return course;
     }
+    // What follows a replaced group belongs to the network after the plan, which the tactics look their facts up in.
     carry::over(
         context,
         &retirements,
@@ -108,6 +111,7 @@ pub async fn plan(context: &Context<'_>, versions: &mut Versions, review: &mut R
     );
     lists::propose(context, &mut work);
     course.unchecked.extend(lists::uncovered(context, &work));
+    // Members come before rules, since those on their way need twins of the rules that admit them.
     let switches = memberships::propose(context, &members, &retirements, &mut work, review);
     let held_back = permissions::propose(
         context,
@@ -117,6 +121,7 @@ pub async fn plan(context: &Context<'_>, versions: &mut Versions, review: &mut R
         &switches,
         &mut work,
     );
+    // A group is deleted with the rules that no step removes, so those must be known by now.
     groups::retire(context, &retirements, &mut work);
     versions.keep(held_back);
     paths.propose(context, versions, &mut work);
