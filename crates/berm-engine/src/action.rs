@@ -1,8 +1,8 @@
 //! An `action` block together with its provider and schema.
 
 use crate::Outcome;
-use crate::eval::{Each, Expansion, Frame, Walk};
-use crate::resource_context::translate;
+use crate::eval::{Each, Expansion, Frame, Walk, evaluate_node};
+use crate::provider_messages::translate;
 use berm_address::{ActionInstance, ConfigResource, InstanceKey, ProviderConfig};
 use berm_config::{ActionBlock, Node, NodeKind};
 use berm_diagnostic::Diagnostic;
@@ -61,6 +61,7 @@ impl<'a> DeclaredAction<'a> {
             Some(expansion) => Ok(expansion),
             None => self
                 .walk
+                .expander
                 .expand(self.node, &self.block.repetition, None, frame),
         }
     }
@@ -137,7 +138,7 @@ impl<'a> DeclaredAction<'a> {
 }
 
 pub(crate) async fn validate_action(walk: &Walk<'_>, node: &Node) -> Outcome {
-    walk.evaluate(node)?;
+    evaluate_node(walk, node)?;
     let action = DeclaredAction::of_node(walk, node)?;
     // A module that a test overrides has no instance.
     let Some(frame) = walk.frames(&node.module).into_iter().next() else {

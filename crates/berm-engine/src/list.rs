@@ -2,7 +2,7 @@
 
 use crate::Outcome;
 use crate::eval::{Each, Frame, Phase, Walk};
-use crate::resource_context::translate;
+use crate::provider_messages::translate;
 use berm_address::{Mode, ProviderConfig};
 use berm_config::{ListBlock, Node, NodeKind};
 use berm_diagnostic::Diagnostic;
@@ -55,13 +55,11 @@ pub(crate) async fn run_list(walk: &Walk<'_>, node: &Node) -> Outcome<Vec<Listin
         objects,
     };
     let name = ListBlock::scoped_name(&block.name);
-    let expansion = walk.expand(node, &block.repetition, None, &walk.root)?;
+    let expansion = walk
+        .expander
+        .expand(node, &block.repetition, None, &walk.root)?;
     // A query has no later round to wait for.
-    let unknown = walk
-        .unknown_expansions
-        .borrow_mut()
-        .remove(&node.id)
-        .unwrap_or_default();
+    let unknown = walk.expander.take_unknown(node.id);
     walk.report(unknown.into_iter().map(|(_, error)| error))?;
     walk.root
         .declare_resource(&name, expansion.clone(), Type::Dynamic);

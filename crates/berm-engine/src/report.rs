@@ -57,6 +57,21 @@ impl Report {
         }
     }
 
+    /// Records a diagnostic, and goes on even if it is an error.
+    pub fn note(&self, diagnostic: Diagnostic) {
+        self.diagnostics.borrow_mut().push(diagnostic);
+    }
+
+    /// The value of a result, whose diagnostics are recorded if it has none.
+    pub fn ok<T>(&self, result: Result<T, impl Into<Diagnostics>>) -> Outcome<T> {
+        result.map_err(|problems| self.fail(problems))
+    }
+
+    /// A value that an invariant promises. `otherwise` says what has gone wrong if it is missing.
+    pub fn require<T>(&self, value: Option<T>, otherwise: &str) -> Outcome<T> {
+        value.ok_or_else(|| self.broken(otherwise))
+    }
+
     /// Records that berm has broken one of its own invariants.
     pub fn broken(&self, what: &str) -> Failed {
         let error = Diagnostic::error(

@@ -1,6 +1,6 @@
 //! Checks every block once, whatever its `count`, with variables and resources unknown.
 
-use crate::eval::{Each, Expansion, Frame, Phase, Subject, Walk, unmarked_secret};
+use crate::eval::{Each, Expansion, Frame, Phase, Subject, Walk, evaluate_node, unmarked_secret};
 use crate::resource_context::ResourceContext;
 use crate::schedule::{Work, each};
 use crate::{Engine, Outcome, Variables};
@@ -76,7 +76,7 @@ impl Engine<'_> {
                 NodeKind::List(..) => {
                     Work::pending(async move { crate::list::run_list(walk, node).await.map(drop) })
                 }
-                _ => Work::Done(walk.evaluate(node)),
+                _ => Work::Done(evaluate_node(walk, node)),
             }
         };
         walk.schedule(0).run(&walk.diagnostics, start).await;
@@ -92,15 +92,15 @@ async fn validate_provider(walk: &Walk<'_>, address: &ProviderConfig) -> Outcome
         .provider_block(address)
         .is_some_and(|block| !block.is_empty())
     {
-        walk.expand_provider(address, false)?;
-        let config = walk.provider_config(address)?;
+        walk.providers.expand(address, false)?;
+        let config = walk.providers.config(address)?;
         let problems = walk
             .engine
             .connections
             .any(&address.source)
             .validate_provider(&config)
             .await;
-        walk.report_provider(address, &config, problems).ok();
+        walk.providers.report(address, &config, problems).ok();
     }
     Ok(())
 }
@@ -116,11 +116,11 @@ async fn validate_resource(walk: &Walk<'_>, node: &Node, block: &ResourceBlock) 
     let slot = resource.slot(&frame, Each::NONE);
     let scope = walk.scope(&frame, Each::NONE);
     let config = resource.config(&slot, &scope.before_completion(node))?;
-    walk.provider_key(node, &frame, Each::NONE)?;
+    walk.providers.key_for(node, &frame, Each::NONE)?;
     let own = Value::unknown(resource.schema.block.ty());
     let subject = Subject::instance(node, &frame, &slot.address);
-    walk.check_before(&subject, &scope)?;
-    walk.check_after(&subject, &scope, &own)?;
+    walk.checks.check_preconditions(&subject, &scope)?;
+    walk.checks.check_postconditions(&subject, &scope, &own)?;
     each(&block.provisioners, |provisioner| {
         crate::apply::provisioner_arguments(walk, provisioner, &scope.with_self(&own)).map(drop)
     })?;

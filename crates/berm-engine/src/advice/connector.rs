@@ -1,7 +1,8 @@
-//! Configures providers outside any plan, for a object_reader.
+//! Configures providers outside any plan, for an `ObjectReader`.
 
 use crate::console::load_instances;
-use crate::eval::{Phase, Walk};
+use crate::ephemeral::Ephemerals;
+use crate::eval::{Phase, Walk, evaluate_node};
 use crate::{Engine, Variables};
 use async_trait::async_trait;
 use berm_address::{Mode, ProviderConfig};
@@ -11,7 +12,7 @@ use berm_state::State;
 use std::rc::Rc;
 use tokio::sync::Mutex;
 
-/// Behind a trait, so that a object_reader can be lent for less than its engine's lifetime.
+/// A `Connector` behind a trait, so that an `ObjectReader` can be lent for less than its engine's lifetime.
 #[async_trait(?Send)]
 pub(super) trait Connect {
     /// Does nothing if the provider is configured already.
@@ -28,8 +29,8 @@ pub(super) struct Connector<'a> {
     pub engine: &'a Engine<'a>,
     pub state: Rc<State>,
     pub variables: &'a Variables,
-    /// The walks that configured providers, which may hold ephemeral resources open.
-    pub walks: Mutex<Vec<Walk<'a>>>,
+    /// The walks that configured providers, each with the ephemeral resources that it holds open.
+    pub walks: Mutex<Vec<(Walk<'a>, Ephemerals)>>,
 }
 
 #[async_trait(?Send)]
@@ -39,23 +40,23 @@ impl Connect for Connector<'_> {
         if self.engine.connections.configured(address).is_some() {
             return Diagnostics::new();
         }
-        let walk = self.configure(address).await;
+        let (walk, ephemerals) = self.configure(address).await;
         let problems = walk.take_diagnostics();
-        walks.push(walk);
+        walks.push((walk, ephemerals));
         problems
     }
 
     async fn instances(&self, block: &ProviderConfig) -> Vec<ProviderConfig> {
-        let walk = self.configure(block).await;
-        let instances = Vec::from_iter(walk.instances_of_provider(block));
-        self.walks.lock().await.push(walk);
+        let (walk, ephemerals) = self.configure(block).await;
+        let instances = walk.providers.instances(block);
+        self.walks.lock().await.push((walk, ephemerals));
         instances
     }
 
     async fn close(&self) -> Diagnostics {
         let mut diagnostics = Diagnostics::new();
-        for walk in self.walks.lock().await.drain(..).rev() {
-            walk.with_ephemerals(async {}).await;
+        for (walk, ephemerals) in self.walks.lock().await.drain(..).rev() {
+            ephemerals.close_all(&walk).await;
             diagnostics.extend(walk.take_diagnostics());
         }
         diagnostics
@@ -64,13 +65,14 @@ impl Connect for Connector<'_> {
 
 impl<'a> Connector<'a> {
     /// Evaluates only what the provider needs, with resources as the state has them.
-    async fn configure(&self, address: &ProviderConfig) -> Walk<'a> {
+    async fn configure(&self, address: &ProviderConfig) -> (Walk<'a>, Ephemerals) {
         let graph = &self.engine.graph;
         let walk = Walk::new(self.engine, Phase::Inspect, self.variables, None);
+        let ephemerals = Ephemerals::default();
         if graph.provider(address).is_none() && address.module.is_root() && address.alias.is_none()
         {
             // A default configuration that has no block and no resource has no node either.
-            walk.configure(address, true).await.ok();
+            walk.providers.configure(address, true).await.ok();
         }
         let needed = graph.closure(graph.provider(address));
         for node in graph
@@ -84,20 +86,21 @@ impl<'a> Connector<'a> {
                     Ok(())
                 }
                 NodeKind::Provider(provider) if self.engine.config.is_repeated(provider) => {
-                    walk.configure(provider, true).await
+                    walk.providers.configure(provider, true).await
                 }
                 NodeKind::Provider(provider)
                     if walk
-                        .provider_config(provider)
+                        .providers
+                        .config(provider)
                         .is_ok_and(|config| config.is_wholly_known()) =>
                 {
-                    walk.configure(provider, true).await
+                    walk.providers.configure(provider, true).await
                 }
                 NodeKind::Resource(block, _) if block.name.mode == Mode::Ephemeral => {
-                    walk.open_ephemerals(node, |_, _| false).await
+                    ephemerals.open_block(&walk, node, |_, _| false).await
                 }
                 NodeKind::Resource(..) => load_instances(&walk, node, &self.state),
-                _ => walk.evaluate(node),
+                _ => evaluate_node(&walk, node),
             };
             if outcome.is_err() {
                 break;
@@ -105,11 +108,12 @@ impl<'a> Connector<'a> {
         }
         if !address.key.is_none()
             && walk
-                .provider_config(address)
+                .providers
+                .config(address)
                 .is_ok_and(|config| config.is_wholly_known())
         {
-            walk.configure_instance(address, None).await;
+            walk.providers.configure_instance(address, None).await;
         }
-        walk
+        (walk, ephemerals)
     }
 }

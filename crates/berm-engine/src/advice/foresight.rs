@@ -4,7 +4,7 @@
 //! therefore evaluated again, with a placeholder for each new id. An expression could also look into an id, as
 //! `sort` does. So it is done twice with placeholders that differ in every way, and only what agrees is kept.
 
-use crate::eval::{Each, Frame, Phase, Walk};
+use crate::eval::{Each, Frame, Phase, Walk, evaluate_node};
 use crate::object::decode_stored;
 use crate::resource_context::ResourceContext;
 use crate::{Engine, Outcome, Variables};
@@ -178,7 +178,7 @@ impl<'w, 'p> Evaluation<'w, 'p> {
             let outcome = match &node.kind {
                 NodeKind::Resource(..) => self.load(node, false, is_used),
                 NodeKind::Completion(id) => self.load(graph.node(*id), true, true),
-                _ => self.walk.evaluate(node),
+                _ => evaluate_node(self.walk, node),
             };
             // The plan has reported what is really wrong. What fails only on a placeholder is just not known.
             if outcome.is_err() {
@@ -214,7 +214,7 @@ impl<'w, 'p> Evaluation<'w, 'p> {
             };
             frame.set_instance(&resource.name, &each.key, value);
         }
-        let around = &self.walk.around;
+        let around = &*self.walk.around;
         let schema = &resource.schema.block;
         let block = resource.block();
         let configs = berm_parallel::ahead(&open, |(frame, each, _)| {

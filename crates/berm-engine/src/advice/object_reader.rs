@@ -3,7 +3,7 @@
 use super::connector::{Connect, Connector};
 use super::{Foresight, IdPrefix};
 use crate::object::{decode_stored, fill_empty_blocks, to_stored};
-use crate::resource_context::translate;
+use crate::provider_messages::translate;
 use crate::{Engine, Variables};
 use berm_address::{Mode, ProviderConfig, ProviderSource, ResourceInstance};
 use berm_config::{Config, Graph, NodeKind};

@@ -1,42 +1,62 @@
 //! Destroys and forgets objects.
 
-use super::Applier;
+use super::context::ApplyContext;
+use super::old_objects::OldObjects;
+use super::provision::run_provisioners;
+use super::recorder::{Recorder, remove_object};
+use super::send::Sender;
 use crate::Outcome;
 use crate::eval::{Each, Frame};
 use crate::removal::removal;
 use crate::resource_context::ResourceContext;
 use berm_plan::{Action, Change, Operation};
 use berm_provider::RemoteObject;
-use berm_state::{Entry, Object, Slot};
+use berm_state::{Object, Slot};
+use std::sync::Arc;
 
-impl Applier<'_> {
-    pub(super) async fn delete(&self, change: &Change) -> Outcome {
-        let stored = self
-            .plan
-            .prior_state
-            .object(&change.address, change.deposed.as_ref());
-        let stored = self
-            .walk
-            .require(stored, "an object to destroy is not in the state")?;
+pub(super) struct Deleter<'a> {
+    context: &'a ApplyContext<'a>,
+    recorder: &'a Recorder<'a>,
+    sender: &'a Sender<'a>,
+    old_objects: &'a OldObjects,
+}
+
+impl<'a> Deleter<'a> {
+    pub fn new(
+        context: &'a ApplyContext<'a>,
+        recorder: &'a Recorder<'a>,
+        sender: &'a Sender<'a>,
+        old_objects: &'a OldObjects,
+    ) -> Self {
+        Self {
+            context,
+            recorder,
+            sender,
+            old_objects,
+        }
+    }
+
+    pub async fn delete(&self, change: &Change) -> Outcome {
+        let walk = self.context.walk;
+        let stored = walk.require(
+            self.stored(change),
+            "an object to destroy is not in the state",
+        )?;
         let mut slot = change.slot();
         if change.action == Action::Forget {
-            self.walk.proceed()?;
-            self.save(vec![Entry::RemoveObject {
-                address: slot.address,
-                deposed: slot.deposed,
-            }])
-            .await?;
-            self.count(|tally| tally.forgotten += 1);
+            walk.proceed()?;
+            self.recorder.save(vec![remove_object(slot)]).await?;
+            self.context.count(|tally| tally.forgotten += 1);
             return Ok(());
         }
         if change.action.is_replace() {
             // The old object is put aside once its successor exists.
-            slot.deposed = self.deposed.borrow().get(&slot).cloned();
+            slot.deposed = self.old_objects.deposed_key(&slot);
         }
-        let resource =
-            ResourceContext::of_stored(self.walk, &slot.address.config(), &change.provider)?;
+        let resource = ResourceContext::of_stored(walk, &slot.address.config(), &change.provider)?;
         let resource = resource.bind_key(&slot, &change.provider.key).await?;
         let _turn = resource.turn(&slot).await?;
+        // Thousands of these may wait for their turn, so the large part is allocated only when that has come.
         Box::pin(self.delete_in_turn(&resource, &slot, change, stored)).await
     }
 
@@ -48,9 +68,10 @@ impl Applier<'_> {
         stored: &Object,
     ) -> Outcome {
         let progress = resource.begin(slot, Operation::Delete, Some(&change.before));
-        if runs_provisioners(change, stored) {
-            self.provision_destroy(resource, slot, change).await?;
+        if has_destroy_provisioning(change, stored) {
+            provision_destroy(resource, slot, change).await?;
         }
+        // The private data of a replacement is that of the new object.
         let private = if change.action == Action::Delete {
             &change.private
         } else {
@@ -61,65 +82,73 @@ impl Applier<'_> {
             private: private.clone(),
             identity: change.before_identity.clone(),
         };
-        self.send_delete(resource, slot, &object, Some(stored))
+        self.sender
+            .send_delete(resource, slot, &object, Some(stored))
             .await?;
-        self.gone.borrow_mut().insert(change.slot());
-        self.count(|tally| tally.destroyed += 1);
+        self.old_objects.mark_gone(change.slot());
+        self.context.count(|tally| tally.destroyed += 1);
         progress.finish(None);
         Ok(())
     }
 
-    /// An instance that a rollout takes out of the state ends as the plan says, although its object stays.
-    pub(super) async fn provision_release(&self, slot: &Slot) -> Outcome {
-        let Some(change) = self
-            .changes
-            .get(slot)
-            .filter(|change| change.action.deletes())
-        else {
-            return Ok(());
-        };
-        let stored = self
-            .plan
-            .prior_state
-            .object(&slot.address, slot.deposed.as_ref());
-        if !stored.is_some_and(|stored| runs_provisioners(change, stored)) {
-            return Ok(());
+    /// Runs the destroy provisioners of an instance that a rollout is about to take out of the state. The instance ends
+    /// as the plan says, although its object stays.
+    pub async fn before_release(&self, slot: &Slot) -> Outcome {
+        if let Some(change) = self.planned_destruction(slot)
+            && let Some(stored) = self.stored(change)
+            && has_destroy_provisioning(change, stored)
+        {
+            let block = slot.address.config();
+            let resource = ResourceContext::of_stored(self.context.walk, &block, &change.provider)?;
+            provision_destroy(&resource, slot, change).await?;
         }
-        let resource =
-            ResourceContext::of_stored(self.walk, &slot.address.config(), &change.provider)?;
-        self.provision_destroy(&resource, slot, change).await
+        Ok(())
     }
 
-    /// Runs the destroy provisioners of the resource's block, or of the `removed` block that has taken its place.
-    async fn provision_destroy(
-        &self,
-        resource: &ResourceContext<'_>,
-        slot: &Slot,
-        change: &Change,
-    ) -> Outcome {
-        let config = self.walk.engine.config;
-        let address = slot.address.config();
-        let (module, provisioners) = match (resource.block(), removal(config, &address)) {
-            (Some(block), _) => (address.module, &block.provisioners),
-            (None, Some((module, removed))) => (module, &removed.provisioners),
-            (None, None) => return Ok(()),
-        };
-        let frame = Frame::detached(config, module.unkeyed());
-        let each = Each::of_key(&slot.address.key);
-        let scope = self.walk.scope(&frame, &each).with_self(&change.before);
-        self.provision(
-            slot,
-            provisioners
-                .iter()
-                .filter(|provisioner| provisioner.on_destroy)
-                .collect(),
-            &scope,
-        )
-        .await
+    /// Notes that a rollout has taken an instance out of the state.
+    pub fn after_release(&self, slot: &Slot) {
+        self.old_objects.mark_gone(slot.clone());
+        // The summary counts the net effect, as the plan's does.
+        if self.planned_destruction(slot).is_some() {
+            self.context.count(|tally| tally.destroyed += 1);
+        }
+    }
+
+    fn planned_destruction(&self, slot: &Slot) -> Option<&'a Change> {
+        self.context
+            .change(slot)
+            .filter(|change| change.action.deletes())
+    }
+
+    fn stored(&self, change: &Change) -> Option<&'a Arc<Object>> {
+        let state = &self.context.plan.prior_state;
+        state.object(&change.address, change.deposed.as_ref())
     }
 }
 
-/// As in Terraform, `create_before_destroy` does without destroy provisioners. A rollout that creates first does not.
-fn runs_provisioners(change: &Change, stored: &Object) -> bool {
+/// Runs the destroy provisioners of the resource's block, or of the `removed` block that has taken its place.
+async fn provision_destroy(
+    resource: &ResourceContext<'_>,
+    slot: &Slot,
+    change: &Change,
+) -> Outcome {
+    let walk = resource.walk;
+    let config = walk.engine.config;
+    let address = slot.address.config();
+    let (module, declared) = match (resource.block(), removal(config, &address)) {
+        (Some(block), _) => (address.module, &block.provisioners),
+        (None, Some((module, removed))) => (module, &removed.provisioners),
+        (None, None) => return Ok(()),
+    };
+    let frame = Frame::detached(config, module.unkeyed());
+    let each = Each::of_key(&slot.address.key);
+    let scope = walk.scope(&frame, &each).with_self(&change.before);
+    let provisioners = declared.iter().filter(|provisioner| provisioner.on_destroy);
+    run_provisioners(walk, slot, provisioners.collect(), &scope).await
+}
+
+/// Whether destroy provisioners run. As in Terraform, `create_before_destroy` does without them. A rollout that creates
+/// first does not.
+fn has_destroy_provisioning(change: &Change, stored: &Object) -> bool {
     change.deposed.is_none() && change.action != Action::CreateThenDelete && !stored.tainted
 }

@@ -1,5 +1,6 @@
 //! When an apply ends the doubt about creations that an earlier run never heard the end of.
 
+use super::recorder::journal_error;
 use crate::{Engine, Variables};
 use berm_diagnostic::{Diagnostic, Diagnostics};
 use berm_plan::{Plan, PlanMode, Tally};
@@ -30,7 +31,7 @@ impl Engine<'_> {
         (tally, diagnostics)
     }
 
-    /// With `state`, stores that in the same commit.
+    /// Ends the doubts. With `state`, stores that in the same commit.
     async fn settle(&self, journal: &Journal, state: Option<&State>) -> Result<(), Diagnostic> {
         if self.options.in_doubt.is_empty() {
             return Ok(());
@@ -46,6 +47,6 @@ impl Engine<'_> {
             });
         }
         let recorded = journal.record(entries).await;
-        recorded.map_err(|error| Diagnostic::error(error.summary(), error.to_string()))
+        recorded.map_err(|error| journal_error(&error))
     }
 }

@@ -1,6 +1,5 @@
 //! Runs provisioners, and passes their output on as events.
 
-use super::Applier;
 use crate::Outcome;
 use crate::eval::{InstanceScope, Walk};
 use berm_config::Provisioner;
@@ -33,75 +32,65 @@ pub(crate) fn provisioner_arguments(
     ))
 }
 
-impl Applier<'_> {
-    pub(super) async fn provision(
-        &self,
-        slot: &Slot,
-        provisioners: Vec<&Provisioner>,
-        scope: &InstanceScope<'_>,
-    ) -> Outcome {
-        for provisioner in provisioners {
-            self.walk.proceed()?;
-            let (config, connection) = provisioner_arguments(self.walk, provisioner, scope)?;
-            let engine = self.walk.engine;
-            let kind = &provisioner.kind;
-            engine.emit(Event::ProvisionerStarted {
-                slot: slot.clone(),
-                provisioner: kind.clone(),
-            });
-            let result = self
-                .run_provisioner(slot, provisioner, &config, connection.as_ref())
-                .await;
-            engine.emit(Event::ProvisionerFinished {
-                slot: slot.clone(),
-                provisioner: kind.clone(),
-                succeeded: result.is_ok(),
-            });
-            let severity = if provisioner.continue_on_failure {
-                Severity::Warning
-            } else {
-                Severity::Error
-            };
-            let failure = result
-                .err()
-                .map(|cause| Diagnostic::error(format!("{kind} provisioner error"), cause));
-            self.walk.report(failure.map(|failure| Diagnostic {
-                severity,
-                ..failure.at(&provisioner.span).address(slot)
-            }))?;
-        }
-        Ok(())
-    }
-
-    async fn run_provisioner(
-        &self,
-        slot: &Slot,
-        provisioner: &Provisioner,
-        config: &Value,
-        connection: Option<&Value>,
-    ) -> Result<(), String> {
-        let show = |line| {
-            self.walk.engine.emit(Event::ProvisionerLine {
-                slot: slot.clone(),
-                provisioner: provisioner.kind.clone(),
-                line,
-            })
-        };
-        let (sender, mut lines) = tokio::sync::mpsc::unbounded_channel();
-        let on_line = move |line: String| _ = sender.send(line);
-        let mut running = std::pin::pin!(berm_provision::run(
-            &provisioner.kind,
-            config,
-            connection,
-            &on_line
-        ));
-        let result = loop {
-            match select(running.as_mut(), std::pin::pin!(lines.recv())).await {
-                Either::Left((result, _)) => break result,
-                Either::Right((line, _)) => line.into_iter().for_each(show),
+/// Runs provisioners in turn, until one fails that must not.
+pub(super) async fn run_provisioners(
+    walk: &Walk<'_>,
+    slot: &Slot,
+    provisioners: Vec<&Provisioner>,
+    scope: &InstanceScope<'_>,
+) -> Outcome {
+    for provisioner in provisioners {
+        walk.proceed()?;
+        let (config, connection) = provisioner_arguments(walk, provisioner, scope)?;
+        let kind = &provisioner.kind;
+        walk.engine.emit(Event::ProvisionerStarted {
+            slot: slot.clone(),
+            provisioner: kind.clone(),
+        });
+        let result = run_provisioner(walk, slot, provisioner, &config, connection.as_ref()).await;
+        walk.engine.emit(Event::ProvisionerFinished {
+            slot: slot.clone(),
+            provisioner: kind.clone(),
+            succeeded: result.is_ok(),
+        });
+        if let Err(cause) = result {
+            let mut failure = Diagnostic::error(format!("{kind} provisioner error"), cause);
+            if provisioner.continue_on_failure {
+                failure.severity = Severity::Warning;
             }
-        };
-        std::iter::from_fn(|| lines.try_recv().ok()).for_each(show);
-        result
+            walk.report([failure.at(&provisioner.span).address(slot)])?;
+        }
     }
+    Ok(())
+}
+
+async fn run_provisioner(
+    walk: &Walk<'_>,
+    slot: &Slot,
+    provisioner: &Provisioner,
+    config: &Value,
+    connection: Option<&Value>,
+) -> Result<(), String> {
+    let show = |line| {
+        walk.engine.emit(Event::ProvisionerLine {
+            slot: slot.clone(),
+            provisioner: provisioner.kind.clone(),
+            line,
+        })
+    };
+    let (sender, mut lines) = tokio::sync::mpsc::unbounded_channel();
+    let on_line = move |line: String| _ = sender.send(line);
+    let running = berm_provision::run(&provisioner.kind, config, connection, &on_line);
+    let mut running = std::pin::pin!(running);
+    let result = loop {
+        match select(running.as_mut(), std::pin::pin!(lines.recv())).await {
+            Either::Left((result, _)) => break result,
+            Either::Right((Some(line), _)) => show(line),
+            Either::Right((None, _)) => {}
+        }
+    };
+    while let Ok(line) = lines.try_recv() {
+        show(line);
+    }
+    result
 }

@@ -1,7 +1,9 @@
 //! The calls that write an object. Each is announced in the journal first.
 
-use super::Applier;
+use super::context::ApplyContext;
+use super::recorder::{Recorder, remove_object};
 use crate::Outcome;
+use crate::eval::Walk;
 use crate::object::{ignore_changes, unfulfilled};
 use crate::resource_context::ResourceContext;
 use berm_plan::Change;
@@ -15,11 +17,25 @@ pub(super) struct Written {
     pub outcome: Outcome,
 }
 
-impl Applier<'_> {
+pub(super) struct Sender<'a> {
+    walk: &'a Walk<'a>,
+    recorder: &'a Recorder<'a>,
+    is_rollout: bool,
+}
+
+impl<'a> Sender<'a> {
+    pub fn new(context: &'a ApplyContext<'a>, recorder: &'a Recorder<'a>) -> Self {
+        Self {
+            walk: context.walk,
+            recorder,
+            is_rollout: context.plan.rollout.has_steps(),
+        }
+    }
+
     /// Has the provider create or update an object. Fails outright if there is then none to save.
     ///
     /// An object that `is_stored` nowhere cannot be in doubt, so the journal hears nothing of it.
-    pub(super) async fn send(
+    pub async fn send(
         &self,
         resource: &ResourceContext<'_>,
         change: &Change,
@@ -49,33 +65,18 @@ impl Applier<'_> {
         } else {
             Intent::Update
         };
-        let (
-            Applied {
-                mut object,
-                legacy_type_system,
-            },
-            outcome,
-        ) = self
-            .call(
-                resource,
-                slot,
-                is_stored.then_some(intent),
-                &change.before,
-                &planned,
-                &config,
-            )
+        let announced = is_stored.then_some(intent);
+        let (applied, outcome) = self
+            .call(resource, slot, announced, &change.before, &planned, &config)
             .await?;
+        let mut object = applied.object;
         if object.value.is_null() {
             // A create that an interrupt has cancelled may have been taken all the same, so it stays in doubt.
             let was_cancelled = outcome.is_err()
                 && intent == Intent::Create
                 && self.walk.engine.options.interrupt.is_raised();
             if is_stored && !was_cancelled {
-                self.save(vec![Entry::Settle {
-                    address: slot.address.clone(),
-                    deposed: None,
-                }])
-                .await?;
+                self.recorder.settle(slot).await?;
             }
             outcome?;
             let detail = "It reported success, and gave no object.";
@@ -85,20 +86,19 @@ impl Applier<'_> {
                 detail,
             ));
         }
-        let outcome = outcome
-            .and_then(|()| check_result(resource, change, &object.value, legacy_type_system));
-        object.value = resource.mark_like(
-            &resource
-                .schema
-                .block
-                .null_write_only(&object.value.unknown_as_null()),
-            &change.after,
-        );
+        let outcome = outcome.and_then(|()| {
+            check_result(resource, change, &object.value, applied.legacy_type_system)
+        });
+        let storable = resource
+            .schema
+            .block
+            .null_write_only(&object.value.unknown_as_null());
+        object.value = resource.mark_like(&storable, &change.after);
         Ok(Written { object, outcome })
     }
 
     /// Has the provider destroy an object, and saves the result if the state has it, as `stored`.
-    pub(super) async fn send_delete(
+    pub async fn send_delete(
         &self,
         resource: &ResourceContext<'_>,
         slot: &Slot,
@@ -122,17 +122,20 @@ impl Applier<'_> {
             .await?;
         let mut left = answer.object;
         if let Some(stored) = stored {
-            let address = slot.address.clone();
-            let deposed = slot.deposed.clone();
-            let entry = if !left.value.is_null() {
+            if !left.value.is_null() {
+                // What is left of the object stays in the state.
                 left.value = resource.mark_like(&left.value, &object.value);
-                self.entry(resource, slot, &left, stored.clone())?
+                self.recorder
+                    .save_object(resource, slot, &left, stored.clone())
+                    .await?;
             } else if outcome.is_ok() {
-                Entry::RemoveObject { address, deposed }
+                self.recorder
+                    .save(vec![remove_object(slot.clone())])
+                    .await?;
             } else {
-                Entry::Settle { address, deposed }
-            };
-            self.save(vec![entry]).await?;
+                // An error without an object does not show that the object is gone.
+                self.recorder.settle(slot).await?;
+            }
         }
         outcome?;
         if left.value.is_null() {
@@ -167,9 +170,7 @@ impl Applier<'_> {
         };
         // The writes of a rollout are short, and one that is cancelled halfway leaves the most to repair.
         let _shield = self
-            .plan
-            .rollout
-            .has_steps()
+            .is_rollout
             .then(|| self.walk.engine.options.interrupt.shield());
         let Reply { value, diagnostics } = provider.apply(request).await;
         let outcome = resource.report(slot, &[config, prior], diagnostics);
@@ -183,29 +184,28 @@ impl Applier<'_> {
         slot: &Slot,
         intent: Option<Intent>,
     ) -> Outcome {
-        self.saving.get()?;
+        self.recorder.check_health()?;
         self.walk.proceed()?;
         let Some(intent) = intent else { return Ok(()) };
         // The built-in provider's objects exist only in the state, so none can be in doubt.
         if resource.provider.source.is_builtin() {
             return Ok(());
         }
-        let address = slot.address.clone();
-        let deposed = slot.deposed.clone();
-        let saved = self
-            .save(vec![Entry::Intend {
-                address: address.clone(),
-                deposed: deposed.clone(),
-                intent,
-            }])
-            .await;
+        let entry = Entry::Intend {
+            address: slot.address.clone(),
+            deposed: slot.deposed.clone(),
+            intent,
+        };
+        let saved = self.recorder.save(vec![entry]).await;
         if saved.is_err() {
-            self.save(vec![Entry::Settle { address, deposed }]).await?;
+            // The entry may still reach the disk, and would then put in doubt a call that was never made.
+            self.recorder.settle(slot).await?;
         }
         saved
     }
 }
 
+/// Checks that the provider has done what it planned. The legacy SDK cannot promise that.
 fn check_result(
     resource: &ResourceContext,
     change: &Change,

@@ -39,6 +39,7 @@ pub(super) fn untangle(tasks: usize, edges: Vec<Edge>) -> Result<Vec<Edge>, Vec<
         return Err(cycle);
     }
     kept.extend(binding);
+    // The stronger edges are tried first, so a cycle loses its weakest.
     optional.sort_by_key(|(.., strength)| *strength);
     for edge in optional {
         let first = NodeIndex::new(edge.0);
@@ -91,7 +92,9 @@ fn find_cycle(graph: &DiGraph<(), ()>, edges: &[Edge]) -> Option<Vec<usize>> {
 
 fn graph(tasks: usize, edges: &[Edge]) -> DiGraph<(), ()> {
     let mut graph = DiGraph::with_capacity(tasks, edges.len());
-    (0..tasks).for_each(|_| _ = graph.add_node(()));
+    for _ in 0..tasks {
+        graph.add_node(());
+    }
     graph.extend_with_edges(
         edges
             .iter()

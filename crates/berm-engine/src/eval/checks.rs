@@ -1,15 +1,18 @@
 //! Evaluates conditions, and keeps their results for the plan and the state.
 
 use super::condition::{Verdict, judge};
-use super::{Each, Frame, InstanceScope, Phase, Pinning, Walk};
+use super::{Frame, InstanceScope, Phase, Pinning};
 use crate::Outcome;
+use crate::report::Report;
 use crate::schedule::each;
 use berm_address::ResourceInstance;
-use berm_config::{Check, Condition, Node, NodeId, NodeKind};
+use berm_config::{Condition, Graph, Lifecycle, Node, NodeId, NodeKind};
 use berm_diagnostic::{Diagnostic, Diagnostics, Severity};
 use berm_state::{CheckObject, CheckResult, CheckStatus};
 use berm_value::Value;
+use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap};
+use std::rc::Rc;
 
 /// The object that conditions are about.
 pub(crate) struct Subject<'a> {
@@ -44,6 +47,191 @@ impl<'a> Subject<'a> {
     }
 }
 
+pub(crate) struct Checks<'a> {
+    graph: &'a Graph,
+    phase: Phase,
+    report: Rc<Report>,
+    /// For each block that was reached, the results of each of its objects, by address.
+    results: RefCell<HashMap<NodeId, BTreeMap<String, Results>>>,
+}
+
+impl<'a> Checks<'a> {
+    pub(super) fn new(graph: &'a Graph, phase: Phase, report: Rc<Report>) -> Self {
+        Self {
+            graph,
+            phase,
+            report,
+            results: RefCell::default(),
+        }
+    }
+
+    /// Notes that a block was reached, so that having no objects counts as a pass.
+    pub fn note_reached(&self, node: &Node) {
+        if conditions_of(node).is_some() {
+            self.results.borrow_mut().entry(node.id).or_default();
+        }
+    }
+
+    /// Checks the preconditions of a resource instance.
+    pub fn check_preconditions(&self, subject: &Subject, scope: &InstanceScope) -> Outcome {
+        let conditions = &self.lifecycle(subject)?.preconditions;
+        self.check_all(subject, "Resource precondition failed", conditions, scope)
+    }
+
+    /// Checks the postconditions of a resource instance whose value is `own`.
+    pub fn check_postconditions(
+        &self,
+        subject: &Subject,
+        scope: &InstanceScope,
+        own: &Value,
+    ) -> Outcome {
+        let conditions = &self.lifecycle(subject)?.postconditions;
+        let scope = scope.with_self(own);
+        self.check_all(subject, "Resource postcondition failed", conditions, &scope)
+    }
+
+    fn lifecycle<'s>(&self, subject: &Subject<'s>) -> Outcome<&'s Lifecycle> {
+        let block = subject.node.block();
+        let block = self
+            .report
+            .require(block, "only a resource has such conditions")?;
+        Ok(&block.lifecycle)
+    }
+
+    /// Checks every condition. One that is unknown passes for now.
+    pub(super) fn check_all(
+        &self,
+        subject: &Subject,
+        summary: &str,
+        conditions: &[Condition],
+        scope: &InstanceScope,
+    ) -> Outcome {
+        let scope = scope.pinning(Pinning::Nothing);
+        each(conditions, |condition| {
+            let verdict = judge(condition, &scope);
+            self.record(subject, |results| results.add(&verdict));
+            let Verdict::Fail(message) = self.report.ok(verdict)? else {
+                return Ok(());
+            };
+            let Some(severity) = self.severity_of_failure(subject) else {
+                return Ok(());
+            };
+            let diagnostic = Diagnostic::error(summary, message)
+                .at(&condition.condition.span)
+                .failed_condition_of(subject.address());
+            let values = berm_lang::quote_values(&condition.condition.traversals(), &scope);
+            self.report.add([Diagnostic {
+                severity,
+                values,
+                ..diagnostic
+            }])
+        })
+    }
+
+    /// How a failed condition is reported, if at all.
+    fn severity_of_failure(&self, subject: &Subject) -> Option<Severity> {
+        let is_fatal = match subject.node.kind {
+            // Nothing may be evaluated from a value that its module refuses.
+            NodeKind::Variable(_) => true,
+            // A `check` block never stops a run.
+            NodeKind::Check(_) => false,
+            _ => self.phase.is_strict(),
+        };
+        if is_fatal {
+            Some(Severity::Error)
+        } else if matches!(self.phase, Phase::Validate | Phase::Inspect) {
+            None
+        } else {
+            Some(Severity::Warning)
+        }
+    }
+
+    /// Fails the check block `name`, and nothing else, because a data source that is nested in it could not be read.
+    pub fn fail_check_block(&self, name: &str, frame: &Frame, problems: Diagnostics) {
+        let module = frame.address.path();
+        let is_the_block = |node: &&Node| {
+            matches!(&node.kind, NodeKind::Check(check) if *check.name == *name)
+                && node.module == module
+        };
+        let Some(node) = self.graph.nodes().iter().find(is_the_block) else {
+            return;
+        };
+        let subject = Subject::named(node, frame);
+        self.record(&subject, |results| {
+            results.failed = true;
+            for problem in problems.iter() {
+                let message = format!("{}: {}", problem.summary, problem.detail);
+                results.messages.push(message);
+            }
+        });
+        for problem in problems {
+            self.report.note(Diagnostic {
+                severity: Severity::Warning,
+                ..problem.failed_condition_of(subject.address())
+            });
+        }
+    }
+
+    fn record(&self, subject: &Subject, change: impl FnOnce(&mut Results)) {
+        let mut blocks = self.results.borrow_mut();
+        let objects = blocks.entry(subject.node.id).or_default();
+        change(objects.entry(subject.address()).or_default());
+    }
+
+    /// The results of every block that has conditions, as a plan and a state hold them.
+    pub fn results(&self) -> Vec<CheckResult> {
+        let blocks = self.results.borrow();
+        let mut all = Vec::new();
+        for node in self.graph.nodes() {
+            let Some((kind, count)) = conditions_of(node) else {
+                continue;
+            };
+            let reached = blocks.get(&node.id);
+            let mut objects = Vec::new();
+            for (address, results) in reached.into_iter().flatten() {
+                objects.push(CheckObject {
+                    object_addr: address.clone(),
+                    status: results.status(count),
+                    failure_messages: results.messages.clone(),
+                });
+            }
+            let status = match reached {
+                Some(_) => worst_status(&objects),
+                None => CheckStatus::Unknown,
+            };
+            all.push(CheckResult {
+                object_kind: kind.to_owned(),
+                config_addr: node.to_string(),
+                status,
+                objects: (!objects.is_empty()).then_some(objects),
+            });
+        }
+        all
+    }
+}
+
+/// The kind of block, as the state names it, and how many conditions it has. `None` if it has none.
+fn conditions_of(node: &Node) -> Option<(&'static str, usize)> {
+    let (kind, count) = match &node.kind {
+        NodeKind::Variable(variable) => ("var", variable.validations.len()),
+        NodeKind::Output(output) => ("output", output.preconditions.len()),
+        NodeKind::Resource(block, _) => ("resource", block.lifecycle.conditions().count()),
+        NodeKind::Check(check) => ("check", check.asserts.len()),
+        _ => return None,
+    };
+    (count > 0).then_some((kind, count))
+}
+
+fn worst_status(objects: &[CheckObject]) -> CheckStatus {
+    for status in [CheckStatus::Error, CheckStatus::Fail, CheckStatus::Unknown] {
+        if objects.iter().any(|object| object.status == status) {
+            return status;
+        }
+    }
+    CheckStatus::Pass
+}
+
+/// What the conditions of one object have come to.
 #[derive(Default)]
 struct Results {
     passed: usize,
@@ -52,200 +240,28 @@ struct Results {
     messages: Vec<String>,
 }
 
-/// For each block that was reached, the results of each of its objects.
-#[derive(Default)]
-pub(super) struct Checks(HashMap<NodeId, BTreeMap<String, Results>>);
-
-/// The kind of block, as the state names it, and how many conditions it has.
-fn conditions_of(node: &Node) -> Option<(&'static str, usize)> {
-    let found = match &node.kind {
-        NodeKind::Variable(variable) => ("var", variable.validations.len()),
-        NodeKind::Output(output) => ("output", output.preconditions.len()),
-        NodeKind::Resource(block, _) => ("resource", block.lifecycle.conditions().count()),
-        NodeKind::Check(check) => ("check", check.asserts.len()),
-        _ => return None,
-    };
-    (found.1 > 0).then_some(found)
-}
-
-impl Walk<'_> {
-    /// Notes that a block was reached, so that having no objects counts as a pass.
-    pub fn expect_checks(&self, node: &Node) {
-        if conditions_of(node).is_some() {
-            self.checks.borrow_mut().0.entry(node.id).or_default();
-        }
-    }
-
-    /// Checks every condition. One that is unknown passes for now.
-    pub fn check_all(
-        &self,
-        subject: &Subject,
-        summary: &str,
-        conditions: &[Condition],
-        scope: &InstanceScope,
-    ) -> Outcome {
-        let is_fatal = match subject.node.kind {
-            NodeKind::Variable(_) => true,
-            NodeKind::Check(_) => false,
-            _ => self.phase.is_strict(),
-        };
-        let scope = scope.pinning(Pinning::Nothing);
-        each(conditions, |condition| {
-            let verdict = judge(condition, &scope);
-            self.record(subject, |results| match &verdict {
-                Ok(Verdict::Pass) => results.passed += 1,
-                Ok(Verdict::Unknown) => {}
-                Ok(Verdict::Fail(message)) => {
-                    results.failed = true;
-                    results.messages.push(message.clone());
-                }
-                Err(_) => results.errored = true,
-            });
-            let Verdict::Fail(message) = self.ok(verdict)? else {
-                return Ok(());
-            };
-            if !is_fatal && matches!(self.phase, Phase::Validate | Phase::Inspect) {
-                return Ok(());
-            }
-            let severity = if is_fatal {
-                Severity::Error
-            } else {
-                Severity::Warning
-            };
-            let diagnostic = Diagnostic::error(summary, message)
-                .at(&condition.condition.span)
-                .failed_condition_of(subject.address());
-            let values = berm_lang::quote_values(&condition.condition.traversals(), &scope);
-            self.report([Diagnostic {
-                severity,
-                values,
-                ..diagnostic
-            }])
-        })
-    }
-
-    pub(super) fn run_check(&self, node: &Node, check: &Check, frame: &Frame) -> Outcome {
-        let scope = self.scope(frame, Each::NONE);
-        self.check_all(
-            &Subject::named(node, frame),
-            "Check block assertion failed",
-            &check.asserts,
-            &scope,
-        )
-    }
-
-    /// A data source that is nested in a check could not be read, which fails that check and nothing else.
-    pub fn fail_check(&self, name: &str, frame: &Frame, problems: Diagnostics) {
-        let module = frame.address.path();
-        let is_it = |node: &&Node| {
-            matches!(&node.kind, NodeKind::Check(check) if *check.name == *name)
-                && node.module == module
-        };
-        let Some(node) = self.engine.graph.nodes().iter().find(is_it) else {
-            return;
-        };
-        let subject = Subject::named(node, frame);
-        self.record(&subject, |results| {
-            results.failed = true;
-            results.messages.extend(
-                problems
-                    .iter()
-                    .map(|problem| format!("{}: {}", problem.summary, problem.detail)),
-            );
-        });
-        for problem in problems {
-            self.note(Diagnostic {
-                severity: Severity::Warning,
-                ..problem.failed_condition_of(subject.address())
-            });
-        }
-    }
-
-    fn record(&self, subject: &Subject, change: impl FnOnce(&mut Results)) {
-        change(
-            self.checks
-                .borrow_mut()
-                .0
-                .entry(subject.node.id)
-                .or_default()
-                .entry(subject.address())
-                .or_default(),
-        );
-    }
-
-    pub fn check_results(&self) -> Vec<CheckResult> {
-        let checks = self.checks.borrow();
-        let result = |node: &Node| {
-            let (kind, count) = conditions_of(node)?;
-            let object = |(address, results): (&String, &Results)| CheckObject {
-                object_addr: address.clone(),
-                status: results.status(count),
-                failure_messages: results.messages.clone(),
-            };
-            let objects: Option<Vec<_>> = checks
-                .0
-                .get(&node.id)
-                .map(|objects| objects.iter().map(object).collect());
-            let has = |status: &CheckStatus| {
-                objects
-                    .iter()
-                    .flatten()
-                    .any(|object| object.status == *status)
-            };
-            let worst = [CheckStatus::Error, CheckStatus::Fail, CheckStatus::Unknown]
-                .into_iter()
-                .find(has);
-            let status = worst.unwrap_or(if objects.is_some() {
-                CheckStatus::Pass
-            } else {
-                CheckStatus::Unknown
-            });
-            let objects = objects.filter(|objects| !objects.is_empty());
-            Some(CheckResult {
-                object_kind: kind.to_owned(),
-                config_addr: node.to_string(),
-                status,
-                objects,
-            })
-        };
-        self.engine
-            .graph
-            .nodes()
-            .iter()
-            .filter_map(result)
-            .collect()
-    }
-
-    /// Checks the preconditions of a resource instance.
-    pub fn check_before(&self, subject: &Subject, scope: &InstanceScope) -> Outcome {
-        let block = self.require(subject.node.block(), "only a resource has such conditions")?;
-        self.check_all(
-            subject,
-            "Resource precondition failed",
-            &block.lifecycle.preconditions,
-            scope,
-        )
-    }
-
-    /// Checks the postconditions of a resource instance whose value is `own`.
-    pub fn check_after(&self, subject: &Subject, scope: &InstanceScope, own: &Value) -> Outcome {
-        let block = self.require(subject.node.block(), "only a resource has such conditions")?;
-        self.check_all(
-            subject,
-            "Resource postcondition failed",
-            &block.lifecycle.postconditions,
-            &scope.with_self(own),
-        )
-    }
-}
-
 impl Results {
+    fn add(&mut self, verdict: &Result<Verdict, Diagnostics>) {
+        match verdict {
+            Ok(Verdict::Pass) => self.passed += 1,
+            Ok(Verdict::Unknown) => {}
+            Ok(Verdict::Fail(message)) => {
+                self.failed = true;
+                self.messages.push(message.clone());
+            }
+            Err(_) => self.errored = true,
+        }
+    }
+
     fn status(&self, conditions: usize) -> CheckStatus {
-        match self {
-            Self { errored: true, .. } => CheckStatus::Error,
-            Self { failed: true, .. } => CheckStatus::Fail,
-            Self { passed, .. } if *passed < conditions => CheckStatus::Unknown,
-            _ => CheckStatus::Pass,
+        if self.errored {
+            CheckStatus::Error
+        } else if self.failed {
+            CheckStatus::Fail
+        } else if self.passed < conditions {
+            CheckStatus::Unknown
+        } else {
+            CheckStatus::Pass
         }
     }
 }

@@ -7,7 +7,7 @@ use super::arguments::{Detail, Trimmer, absent, names, with_field, without, writ
 use super::{Conventions, Subject};
 use crate::ObjectReader;
 use crate::object::{fill_empty_blocks, proposed};
-use crate::resource_context::translate;
+use crate::provider_messages::translate;
 use berm_address::Mode;
 use berm_diagnostic::Diagnostics;
 use berm_provider::{PlanRequest, Provider, ProviderDiagnostic, ResourceSchema};

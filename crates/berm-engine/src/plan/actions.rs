@@ -5,7 +5,7 @@ use super::context::PlanContext;
 use super::deferral::Deferrals;
 use crate::Outcome;
 use crate::action::DeclaredAction;
-use crate::eval::{Each, Expansion, Frame, InstanceScope, Walk};
+use crate::eval::{Each, Expansion, Frame, InstanceScope, Walk, revive_frames};
 use berm_address::{ActionTarget, ConfigResource, InstanceKey};
 use berm_config::{ActionEvent, ActionReference, ActionTrigger, Node, NodeKind, instance_key};
 use berm_diagnostic::Diagnostic;
@@ -137,7 +137,7 @@ impl<'a> ActionPlanner<'a> {
             vec![node.id],
         ]
         .concat();
-        let frames = self.walk.revive(&address.resource.module, &wanted);
+        let frames = revive_frames(self.walk, &address.resource.module, &wanted);
         let frame = self
             .walk
             .require(frames.last(), "an instance is in no module")?;

@@ -5,6 +5,7 @@ use super::context::PlanContext;
 use super::deferral::Deferrals;
 use super::prior_state::PriorState;
 use crate::Outcome;
+use crate::ephemeral::Ephemerals;
 use crate::eval::{Each, Frame, Subject, Walk};
 use crate::object::proposed_unknown;
 use crate::resource_context::{ResourceContext, read};
@@ -21,6 +22,7 @@ pub(super) struct DataPlanner<'a> {
     prior: &'a PriorState,
     changes: &'a Changes,
     deferrals: &'a Deferrals<'a>,
+    ephemerals: &'a Ephemerals,
 }
 
 impl<'a> DataPlanner<'a> {
@@ -29,6 +31,7 @@ impl<'a> DataPlanner<'a> {
         prior: &'a PriorState,
         changes: &'a Changes,
         deferrals: &'a Deferrals<'a>,
+        ephemerals: &'a Ephemerals,
     ) -> Self {
         Self {
             walk: context.walk,
@@ -36,6 +39,7 @@ impl<'a> DataPlanner<'a> {
             prior,
             changes,
             deferrals,
+            ephemerals,
         }
     }
 
@@ -83,7 +87,7 @@ impl<'a> DataPlanner<'a> {
         let scope = self.walk.scope(frame, each);
         let resource = &resource.bind(frame, each).await?;
         let _turn = resource.turn(&slot).await?;
-        self.walk.check_before(&subject, &scope)?;
+        self.walk.checks.check_preconditions(&subject, &scope)?;
         let config = resource.config(&slot, &scope)?;
         let mut reason = match () {
             () if !config.is_wholly_known() => Some(Reason::ReadBecauseConfigUnknown),
@@ -127,7 +131,9 @@ impl<'a> DataPlanner<'a> {
             self.changes.mark_unsettled(node.id);
         }
         frame.set_instance(&resource.name, &each.key, value.clone());
-        self.walk.check_after(&subject, &scope, &value)
+        self.walk
+            .checks
+            .check_postconditions(&subject, &scope, &value)
     }
 
     /// `destroy -refresh=false` goes by the state, so that it works once what a data source looks up is gone.
@@ -167,7 +173,7 @@ impl<'a> DataPlanner<'a> {
                 .pending()
                 .holds_up(self.walk, node, &blockers, frame, each)
         };
-        self.walk.open_ephemerals(node, wait).await?;
+        self.ephemerals.open_block(self.walk, node, wait).await?;
         self.deferrals.defers_expansion(node).map(drop)
     }
 }

@@ -76,7 +76,7 @@ impl<'a> Deferrals<'a> {
                 || self.context.stored.contains_key(&address)
                 || !self.walk.engine.config.imports_into(&address).is_empty()
         };
-        let is_blind = matches!(&node.kind, NodeKind::Resource(_, provider) if self.is_unsure(provider))
+        let is_blind = matches!(&node.kind, NodeKind::Resource(_, provider) if self.walk.providers.is_unknown(provider))
             && node.resource().is_some_and(looks_outside);
         let reason = reason.or(is_blind.then_some(Deferral::ProviderConfigUnknown));
         reason.inspect(|reason| self.defer(node, *reason)).is_some()
@@ -93,7 +93,7 @@ impl<'a> Deferrals<'a> {
         }
         let graph = &self.walk.engine.graph;
         let waits = |provider: &ProviderConfig| {
-            self.is_unsure(provider)
+            self.walk.providers.is_unknown(provider)
                 || graph
                     .provider(provider)
                     .is_some_and(|id| self.is_deferred(graph.node(id)))
@@ -109,23 +109,18 @@ impl<'a> Deferrals<'a> {
             .then_some(Deferral::DeferredPrereq)
     }
 
-    fn is_unsure(&self, provider: &ProviderConfig) -> bool {
-        self.walk.unsure.borrow().contains(provider)
-    }
-
     /// A provider gets unknown values as Terraform would give them. If it cannot work with them, it is deferred.
     pub async fn configure(&self, node: &Node, address: &ProviderConfig) -> Outcome {
-        if self.awaits_change(node) && !self.walk.is_stood_in_for(address) {
-            self.walk.expand_provider(address, true)?;
-            for instance in self.walk.instances_of_provider(address) {
-                let is_known = self.walk.provider_config(&instance)?.is_wholly_known();
-                self.walk
-                    .unsure
-                    .borrow_mut()
-                    .extend((!is_known).then(|| address.clone()));
+        let providers = &self.walk.providers;
+        if self.awaits_change(node) && !providers.has_stand_in(address) {
+            providers.expand(address, true)?;
+            for instance in providers.instances(address) {
+                if !providers.config(&instance)?.is_wholly_known() {
+                    providers.mark_unknown(address);
+                }
             }
         }
-        self.or_defer(node, self.walk.configure(address, true))
+        self.or_defer(node, providers.configure(address, true))
             .await
     }
 
@@ -141,12 +136,7 @@ impl<'a> Deferrals<'a> {
 
     /// Call once `node` is expanded. If its instances are unknown, defers it, or fails if waiting would not help.
     pub fn defers_expansion(&self, node: &Node) -> Outcome<bool> {
-        let unknown = self
-            .walk
-            .unknown_expansions
-            .borrow_mut()
-            .remove(&node.id)
-            .unwrap_or_default();
+        let unknown = self.walk.expander.take_unknown(node.id);
         let Some((_, error)) = unknown
             .into_iter()
             .find(|(module, _)| self.context.selection.reaches(node.id, module))

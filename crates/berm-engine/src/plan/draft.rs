@@ -18,16 +18,15 @@ pub(crate) async fn draft(
 ) -> (Plan, Configs, Diagnostics) {
     let mut plan = empty_plan(engine, options);
     let mut configs = Configs::new();
-    let mut walk = Walk::new(
+    // A destroy writes no value that a function gives.
+    let pins = (options.mode != PlanMode::Destroy).then(|| Pins::recording(&engine.graph));
+    let walk = Walk::with_pins(
         engine,
         Phase::Plan(options.mode),
         &options.variables,
         Some(&options.timestamp),
+        pins,
     );
-    // A destroy writes no value that a function gives.
-    if options.mode != PlanMode::Destroy {
-        walk.around.pins = Some(Pins::recording(&engine.graph));
-    }
     let validation = if options.remaining.is_none() {
         engine.validate_for_plan().await
     } else {

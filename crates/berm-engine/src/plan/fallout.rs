@@ -1,7 +1,7 @@
 //! Follows references instance by instance, to find what a targeted destroy really takes with it.
 
 use crate::console::load_instances;
-use crate::eval::{Each, Frame, Phase, Walk};
+use crate::eval::{Each, Frame, Phase, Walk, evaluate_node, keys_used};
 use crate::{Engine, Variables};
 use berm_address::{ConfigResource, InstanceKey, Mode, ModuleInstance, Selector};
 use berm_config::{Node, NodeId, NodeKind};
@@ -32,7 +32,7 @@ pub(super) fn refine(
         if node.block().is_some() {
             load_instances(&walk, node, state)
         } else {
-            walk.evaluate(node)
+            evaluate_node(&walk, node)
         }
     };
     let failures = engine
@@ -40,9 +40,8 @@ pub(super) fn refine(
         .in_order()
         .filter(|node| load(node).is_err())
         .count();
-    let may_spare = failures == 0
-        && walk.unknown_expansions.borrow().is_empty()
-        && targets.iter().any(Selector::has_key);
+    let may_spare =
+        failures == 0 && !walk.expander.has_unknown() && targets.iter().any(Selector::has_key);
     let mut stored: HashMap<ConfigResource, Vec<Slot>> = HashMap::new();
     state
         .objects()
@@ -149,13 +148,10 @@ impl Fallout<'_> {
                     (false, _) => scope.address.clone(),
                 };
                 self.any.contains(&(need.id, holder.clone()))
-                    && self
-                        .walk
-                        .keys_used(node, need.id, scope, each)
-                        .is_none_or(|keys| {
-                            keys.into_iter()
-                                .any(|key| self.instances.contains(&(need.id, holder.clone(), key)))
-                        })
+                    && keys_used(self.walk, node, need.id, scope, each).is_none_or(|keys| {
+                        keys.into_iter()
+                            .any(|key| self.instances.contains(&(need.id, holder.clone(), key)))
+                    })
             })
     }
 }

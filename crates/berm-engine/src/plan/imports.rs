@@ -311,5 +311,5 @@ pub(super) fn import_instances(walk: &Walk, import: &Import, frame: &Frame) -> O
         }
         _ => {}
     }
-    Ok(walk.expand_now(expr, frame)?.instances())
+    Ok(walk.expander.expand_now(expr, frame)?.instances())
 }

@@ -64,7 +64,8 @@ pub(super) fn release(
     };
     for instance in context
         .walk
-        .instances_of_provider(address)
+        .providers
+        .instances(address)
         .into_iter()
         .filter(|instance| !stays && is_idle(instance))
     {

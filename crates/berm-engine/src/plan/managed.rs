@@ -235,7 +235,7 @@ impl<'a> ManagedPlanner<'a> {
         }
         let resource = &self.bind_and_refresh(resource, &slot, frame, each).await?;
         let _turn = resource.turn(&slot).await?;
-        self.walk.check_before(&subject, &scope)?;
+        self.walk.checks.check_preconditions(&subject, &scope)?;
         let value = if let Some(config) = config {
             let config = resource.accept(&slot, config)?;
             resource.validate(&slot, &config).await?;
@@ -306,7 +306,9 @@ impl<'a> ManagedPlanner<'a> {
             return Ok(());
         };
         frame.set_instance(&resource.name, &each.key, value.clone());
-        self.walk.check_after(&subject, &scope, &value)
+        self.walk
+            .checks
+            .check_postconditions(&subject, &scope, &value)
     }
 
     /// With `-minimal-refresh`, a change to an object that was not read has it read and planned again.

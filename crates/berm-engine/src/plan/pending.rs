@@ -1,6 +1,6 @@
 //! Which changes a read has to wait for.
 
-use crate::eval::{Each, Frame, Walk};
+use crate::eval::{Each, Frame, Walk, keys_used};
 use berm_address::{InstanceKey, ModuleInstance, ResourceInstance};
 use berm_config::{Blockers, Node, NodeId};
 use std::collections::HashSet;
@@ -45,7 +45,7 @@ impl Pending {
             ))
         };
         let is_read = |id: &NodeId| {
-            walk.keys_used(reader, *id, frame, each).is_none_or(|keys| {
+            keys_used(walk, reader, *id, frame, each).is_none_or(|keys| {
                 keys.into_iter()
                     .any(|key| self.instances.contains(&(*id, frame.address.clone(), key)))
             })

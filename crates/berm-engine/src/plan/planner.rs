@@ -14,6 +14,8 @@ use super::refresh::Refresher;
 use super::stored_block::StoredBlock;
 use super::tasks::{Task, schedule_tasks};
 use crate::Outcome;
+use crate::ephemeral::Ephemerals;
+use crate::eval::evaluate_node;
 use crate::schedule::{Work, all};
 use berm_address::{Mode, ProviderConfig};
 use berm_config::{Node, NodeKind};
@@ -43,11 +45,14 @@ pub(super) async fn fill_plan(
     state: State,
     plan: &mut Plan,
 ) -> Configs {
-    with_planner(context, state, async |planner| {
+    let ephemerals = Ephemerals::default();
+    with_planner(context, &ephemerals, state, async |planner| {
         let engine = context.walk.engine;
         let objects = planner.refresher.objects_to_read();
         engine.emit(Event::Refresh(RefreshEvent::Began { objects }));
-        context.walk.with_ephemerals(planner.run()).await;
+        ephemerals
+            .keep_open_during(context.walk, planner.run())
+            .await;
         engine.emit(Event::Refresh(RefreshEvent::Ended));
         planner.finish(stored, plan);
         planner.managed.take_configs()
@@ -56,8 +61,12 @@ pub(super) async fn fill_plan(
 }
 
 /// Plans only for the values that this leaves in the walk, and gives the prior state.
-pub(super) async fn plan_objects(context: &PlanContext<'_>, state: State) -> State {
-    with_planner(context, state, async |planner| {
+pub(super) async fn plan_objects(
+    context: &PlanContext<'_>,
+    ephemerals: &Ephemerals,
+    state: State,
+) -> State {
+    with_planner(context, ephemerals, state, async |planner| {
         planner.run().await;
         planner.prior.take_state()
     })
@@ -67,6 +76,7 @@ pub(super) async fn plan_objects(context: &PlanContext<'_>, state: State) -> Sta
 /// Each part borrows only those above it.
 async fn with_planner<T>(
     context: &PlanContext<'_>,
+    ephemerals: &Ephemerals,
     state: State,
     work: impl AsyncFnOnce(&Planner<'_>) -> T,
 ) -> T {
@@ -83,7 +93,7 @@ async fn with_planner<T>(
         deferrals,
         deletions,
         managed: ManagedPlanner::new(context, prior, changes, refresher, deferrals, deletions),
-        data: DataPlanner::new(context, prior, changes, deferrals),
+        data: DataPlanner::new(context, prior, changes, deferrals, ephemerals),
         actions: ActionPlanner::new(context, changes, deferrals),
         listings: RefCell::default(),
     };
@@ -154,7 +164,7 @@ impl Planner<'_> {
                 Mode::Ephemeral => Work::pending(self.data.plan_ephemeral(node)),
             },
             _ => Work::Done(
-                walk.evaluate(node)
+                evaluate_node(walk, node)
                     .and_then(|()| self.deferrals.defers_expansion(node))
                     .map(drop),
             ),
@@ -224,7 +234,7 @@ impl Planner<'_> {
         plan.listings = self.listings.take();
         plan.listings
             .sort_by(|first, second| first.address.cmp(&second.address));
-        plan.checks = walk.check_results();
+        plan.checks = walk.checks.results();
         for slot in &context.doomed {
             if slot.address.mode() == Mode::Data {
                 plan.dropped_data.push(slot.address.clone());

@@ -1,7 +1,7 @@
 //! `prevent_destroy`, and the destroy provisioners that a plan would skip.
 
 use crate::Outcome;
-use crate::eval::{Each, Walk};
+use crate::eval::{Each, Walk, revive_frames};
 use crate::resource_context::ResourceContext;
 use berm_address::ResourceInstance;
 use berm_config::Node;
@@ -52,7 +52,7 @@ pub(super) fn is_protected(walk: &Walk, node: &Node, address: &ResourceInstance)
         return Some(false);
     };
     let value = berm_lang::constant(expr).or_else(|_| {
-        let frames = walk.revive(&address.resource.module, &node.guards);
+        let frames = revive_frames(walk, &address.resource.module, &node.guards);
         berm_lang::evaluate(
             expr,
             &walk.scope(frames.last().unwrap_or(&walk.root), Each::NONE),

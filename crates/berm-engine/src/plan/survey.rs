@@ -4,6 +4,7 @@ use super::context::PlanContext;
 use super::imports::{destination, import_instances, selector};
 use super::options::PlanOptions;
 use super::planner::plan_objects;
+use crate::ephemeral::Ephemerals;
 use crate::eval::{Phase, Walk};
 use crate::resource_context::ResourceContext;
 use crate::schedule::each;
@@ -56,12 +57,13 @@ impl Engine<'_> {
             Some(&options.timestamp),
         );
         let mut result = None;
-        walk.with_ephemerals(async {
-            if let Ok(survey) = survey(&walk, stored, &options, blocks).await {
+        let ephemerals = Ephemerals::default();
+        let work = async {
+            if let Ok(survey) = survey(&walk, &ephemerals, stored, &options, blocks).await {
                 result = Some(then(survey).await);
             }
-        })
-        .await;
+        };
+        ephemerals.keep_open_during(&walk, work).await;
         let errors: Diagnostics = walk
             .take_diagnostics()
             .into_iter()
@@ -75,6 +77,7 @@ impl Engine<'_> {
 
 async fn survey<'a>(
     walk: &'a Walk<'a>,
+    ephemerals: &Ephemerals,
     stored: &State,
     options: &'a PlanOptions,
     blocks: &BTreeSet<ConfigResource>,
@@ -122,7 +125,7 @@ async fn survey<'a>(
         .stored
         .retain(|_, block| block.node.is_some_and(|id| selection.includes(id)));
     context.selection = selection;
-    let state = plan_objects(&context, state).await;
+    let state = plan_objects(&context, ephemerals, state).await;
     walk.diagnostics.outcome()?;
     let wanted = wanted
         .iter()

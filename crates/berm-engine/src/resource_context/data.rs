@@ -33,7 +33,10 @@ pub(crate) async fn read(
             .into_iter()
             .map(|problem| resource.explain(slot, &[config], problem))
             .collect();
-        resource.walk.fail_check(check, frame, problems);
+        resource
+            .walk
+            .checks
+            .fail_check_block(check, frame, problems);
         return Ok(None);
     }
     let value = resource.answer(slot, &[config], reply)?;

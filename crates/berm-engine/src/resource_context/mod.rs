@@ -2,16 +2,15 @@
 
 mod data;
 mod diff;
-mod messages;
+
 mod progress;
 mod surplus;
 
 pub(crate) use data::read;
 pub(crate) use diff::diff;
-pub use messages::explain_in_block;
-pub(crate) use messages::{translate, without_secrets};
 
 use crate::eval::{Each, Frame, InstanceScope, Phase, Walk};
+use crate::provider_messages::translate;
 use crate::{Failed, Outcome};
 use berm_address::{BlockSet, ConfigResource, InstanceKey, Mode, ProviderConfig, ResourceName};
 use berm_config::{IgnoreChanges, Node, NodeKind, ResourceBlock};
@@ -147,14 +146,8 @@ impl<'a> ResourceContext<'a> {
                 "The key is known only after apply.",
             )
         };
-        self.bind_key(
-            &slot,
-            &self
-                .walk
-                .provider_key(node, frame, each)?
-                .ok_or_else(unknown)?,
-        )
-        .await
+        let key = self.walk.providers.key_for(node, frame, each)?;
+        self.bind_key(&slot, &key.ok_or_else(unknown)?).await
     }
 
     /// The context with the provider instance of this key. A declared block whose provider has one instance uses that.
@@ -163,12 +156,13 @@ impl<'a> ResourceContext<'a> {
             Some(node) => node.provider_key.is_none(),
             None => key.is_none() && !self.walk.engine.config.is_repeated(&self.provider),
         };
-        if is_single || self.walk.is_stood_in_for(&self.provider) {
+        if is_single || self.walk.providers.has_stand_in(&self.provider) {
             return Ok(Cow::Borrowed(self));
         }
         let provider = self.provider.with_key(key.clone());
         let Some(configured) = Box::pin(
             self.walk
+                .providers
                 .configure_instance(&provider, self.node.map(|node| node.id)),
         )
         .await
@@ -307,9 +301,9 @@ impl<'a> ResourceContext<'a> {
         let node = self.declared_node()?;
         let block = self.declared_block()?;
         self.walk.proceed()?;
-        self.walk.expect_checks(node);
+        self.walk.checks.note_reached(node);
         crate::schedule::each(self.walk.frames(&node.module), |frame| {
-            let expansion = self.walk.expand(
+            let expansion = self.walk.expander.expand(
                 node,
                 &block.repetition,
                 block.lifecycle.enabled.as_ref(),
@@ -372,7 +366,7 @@ impl<'a> ResourceContext<'a> {
         instances: &'i [(Arc<Frame>, Each)],
         wanted: bool,
     ) -> impl Iterator<Item = (&'i (Arc<Frame>, Each), Option<Decoded>)> {
-        let around = &self.walk.around;
+        let around = &*self.walk.around;
         let schema = &self.schema.block;
         let block = if wanted { self.block() } else { None };
         ahead(instances, move |(frame, each)| {
@@ -463,8 +457,11 @@ impl<'a> ResourceContext<'a> {
             .into_iter()
             .map(|problem| self.explain(slot, sent, problem))
             .collect();
-        self.walk
-            .report_or_hold(&self.provider, self.node.map(|node| node.id), diagnostics)?;
+        self.walk.providers.report_or_hold(
+            &self.provider,
+            self.node.map(|node| node.id),
+            diagnostics,
+        )?;
         self.answered(slot, reply.value, Ok(()))
     }
 

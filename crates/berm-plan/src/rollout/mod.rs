@@ -200,6 +200,11 @@ impl Rollout {
 }
 
 impl Target {
+    /// Where the object is in the state, if it is stored.
+    pub fn slot(&self) -> Slot {
+        Slot::current(self.address.clone())
+    }
+
     fn placeholders<'p>(&'p self, placeholders: &'p Placeholders) -> Vec<&'p Placeholder> {
         match &self.source {
             Source::Stored => Vec::new(),

@@ -10,7 +10,7 @@ use berm_config::{Graph, Node, NodeId, NodeKind};
 use berm_diagnostic::Diagnostic;
 use berm_plan::{Action, Change, Plan, PlanMode};
 use berm_state::Slot;
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 pub(super) struct Builder<'a> {
     pub graph: &'a Graph,
@@ -20,36 +20,56 @@ pub(super) struct Builder<'a> {
     pub edges: Vec<Edge>,
     pub providers: BTreeSet<ProviderConfig>,
     groups: BTreeMap<ConfigResource, Groups<'a>>,
+    /// The `Change` task of each instance.
     pub changing: HashMap<&'a ResourceInstance, usize>,
+    /// The `Complete` task of each new object in a cycle.
     pub completing: HashMap<&'a ResourceInstance, usize>,
+    /// The `Delete` task of each object.
     pub deleting: HashMap<Slot, usize>,
+    /// The `Change` tasks of a block that have one key, in all instances of its module.
     by_key: HashMap<(NodeId, &'a InstanceKey), Vec<usize>>,
     /// The `ConfigureAsStored` task of each provider that has one.
     as_stored: HashMap<&'a ProviderConfig, usize>,
 }
 
-/// A destroy evaluates only what its providers need.
+/// The provider configurations that the changes, the steps and the actions call.
+fn providers_with_work(plan: &Plan) -> BTreeSet<ProviderConfig> {
+    let mut providers = BTreeSet::new();
+    for change in &plan.changes {
+        if !matches!(change.action, Action::NoOp | Action::Forget) {
+            providers.insert(change.provider.block());
+        }
+    }
+    for step in &plan.rollout.steps {
+        for target in step.op.targets() {
+            providers.insert(target.provider.block());
+        }
+    }
+    for invocation in &plan.invocations {
+        providers.insert(invocation.provider.clone());
+    }
+    providers
+}
+
+/// By node, whether the apply evaluates it.
 fn included_nodes(graph: &Graph, plan: &Plan, providers: &BTreeSet<ProviderConfig>) -> Vec<bool> {
     let needed: Vec<_> = providers
         .iter()
         .filter_map(|provider| graph.provider(provider))
         .collect();
+    // A destroy evaluates only what its providers need.
     if plan.mode == PlanMode::Destroy {
         return graph.closure(needed);
     }
     if plan.only_invokes() {
-        return graph.closure(
-            plan.invocations
-                .iter()
-                .filter_map(|invocation| graph.action(&invocation.action.0.config())),
-        );
+        let invocations = plan.invocations.iter();
+        let actions =
+            invocations.filter_map(|invocation| graph.action(&invocation.action.0.config()));
+        return graph.closure(actions);
     }
     let mut selection = Selection::new(graph, &plan.targets, &plan.excludes);
-    selection.leave_out(
-        plan.deferred
-            .iter()
-            .filter_map(|deferred| graph.resource(&deferred.block)),
-    );
+    let deferred = plan.deferred.iter();
+    selection.leave_out(deferred.filter_map(|deferred| graph.resource(&deferred.block)));
     selection.include(needed);
     graph
         .nodes()
@@ -59,91 +79,63 @@ fn included_nodes(graph: &Graph, plan: &Plan, providers: &BTreeSet<ProviderConfi
 }
 
 impl<'a> Builder<'a> {
-    pub fn build(
-        graph: &'a Graph,
-        plan: &'a Plan,
-        as_stored: &[&'a ProviderConfig],
-    ) -> Result<Self, Diagnostic> {
-        let acting = plan
-            .changes
-            .iter()
-            .filter(|change| !matches!(change.action, Action::NoOp | Action::Forget));
-        let mut providers: BTreeSet<_> = acting.map(|change| change.provider.block()).collect();
-        let targets = plan.rollout.steps.iter().flat_map(|step| step.op.targets());
-        providers.extend(targets.map(|target| target.provider.block()));
-        providers.extend(
-            plan.invocations
-                .iter()
-                .map(|invocation| invocation.provider.clone()),
-        );
+    /// Starts with the tasks of the nodes, and no edges.
+    pub fn new(graph: &'a Graph, plan: &'a Plan) -> Self {
+        let mut providers = providers_with_work(plan);
         let included = included_nodes(graph, plan, &providers);
-        let nodes = graph.nodes().iter().zip(&included);
-        providers.extend(
-            nodes
-                .clone()
-                .filter_map(|(node, included)| match &node.kind {
-                    NodeKind::Resource(block, provider)
-                        if *included && block.name.mode == Mode::Ephemeral =>
-                    {
-                        Some(provider.clone())
-                    }
-                    _ => None,
-                }),
-        );
-        let tasks = nodes.map(|(node, included)| {
-            if *included {
-                Task::Node(node)
-            } else {
-                Task::Barrier
+        let mut tasks = Vec::new();
+        for (node, is_included) in graph.nodes().iter().zip(included) {
+            if !is_included {
+                tasks.push(Task::Barrier);
+                continue;
             }
-        });
-        let tasks = tasks
-            .chain(graph.nodes().iter().map(|_| Task::Barrier))
-            .collect();
-        let mut builder = Builder {
+            tasks.push(Task::Node(node));
+            // An ephemeral resource is in no plan, and is opened anew.
+            providers.extend(ephemeral_provider(node).cloned());
+        }
+        tasks.extend(graph.nodes().iter().map(|_| Task::Barrier));
+        Self {
             graph,
             plan,
             tasks,
             edges: Vec::new(),
+            providers,
             groups: BTreeMap::new(),
             changing: HashMap::new(),
             completing: HashMap::new(),
             deleting: HashMap::new(),
             by_key: HashMap::new(),
             as_stored: HashMap::new(),
-            providers,
-        };
-        for provider in as_stored {
-            let task = builder.add(Task::ConfigureAsStored(provider));
-            builder.as_stored.insert(provider, task);
-            // The stored configuration must never take the place of the new one.
-            if let Some(node) = graph.provider(provider) {
-                builder.require(task, node.index());
-            }
         }
-        builder.add_changes()?;
-        builder.add_deletes();
-        builder.add_steps()?;
-        builder.follow_references();
-        builder
-            .edges
-            .extend(dependency_edges(graph, &builder.groups));
-        builder.skip_unneeded_deletes();
-        builder.add_invocations();
-        builder.hold_back_checks();
-        builder.release_providers();
-        Ok(builder)
     }
 
+    /// Has a provider configured from the state first, for the destructions that come before any change.
+    pub fn add_stored_provider(&mut self, provider: &'a ProviderConfig) {
+        let task = self.add(Task::ConfigureAsStored(provider));
+        self.as_stored.insert(provider, task);
+        // The stored configuration must never take the place of the new one.
+        if let Some(node) = self.graph.provider(provider) {
+            self.require(task, node.index());
+        }
+    }
+
+    /// Adds a task, and gives its number.
     pub fn add(&mut self, task: Task<'a>) -> usize {
         self.tasks.push(task);
         self.tasks.len() - 1
     }
 
+    /// Adds an edge that is never given up.
     pub fn require(&mut self, first: usize, then: usize) {
         self.edges.push((first, then, Strength::Required));
     }
 
+    /// Adds an edge that is given up if it would close a cycle.
+    pub fn prefer(&mut self, first: usize, then: usize) {
+        self.edges.push((first, then, Strength::Cautious));
+    }
+
+    /// The barrier that is passed when all work of a node is done.
     pub fn complete(&self, id: NodeId) -> usize {
         self.graph.nodes().len() + id.index()
     }
@@ -156,6 +148,7 @@ impl<'a> Builder<'a> {
         task
     }
 
+    /// Puts a task into the group of its block, stage and stored dependencies.
     fn join_group(&mut self, task: usize, stage: Stage, change: &'a Change) {
         let object = self
             .plan
@@ -183,7 +176,7 @@ impl<'a> Builder<'a> {
         ]);
     }
 
-    fn add_changes(&mut self) -> Result<(), Diagnostic> {
+    pub fn add_changes(&mut self) -> Result<(), Diagnostic> {
         for change in &self.plan.changes {
             let stage = match change.action {
                 Action::Update => Stage::Update,
@@ -229,7 +222,7 @@ impl<'a> Builder<'a> {
         Ok(())
     }
 
-    fn add_deletes(&mut self) {
+    pub fn add_deletes(&mut self) {
         let still_used = self.plan.still_used();
         let Destructions { held, released } = Destructions::of(self.plan);
         for change in &self.plan.changes {
@@ -250,7 +243,7 @@ impl<'a> Builder<'a> {
         }
     }
 
-    /// The rollout says whether it comes before or after the object's successor.
+    /// Adds a destruction of which the rollout says whether it comes before or after the object's successor.
     fn add_held_delete(&mut self, change: &'a Change) {
         let task = self.add(Task::Delete(change));
         self.deleting.insert(change.slot(), task);
@@ -271,16 +264,13 @@ impl<'a> Builder<'a> {
             }
             action => action == Action::CreateThenDelete,
         };
+        let stage = if is_late {
+            Stage::LateDelete
+        } else {
+            Stage::EarlyDelete
+        };
         let task = self.add(Task::Delete(change));
-        self.join_group(
-            task,
-            if is_late {
-                Stage::LateDelete
-            } else {
-                Stage::EarlyDelete
-            },
-            change,
-        );
+        self.join_group(task, stage, change);
         self.deleting.insert(change.slot(), task);
         if let Some(provider) = self.graph.provider(&change.provider) {
             match self.as_stored.get(&change.provider).copied() {
@@ -302,127 +292,141 @@ impl<'a> Builder<'a> {
             // The old object serves until the new one exists.
             Action::CreateThenDelete => self.require(successor, task),
             // An earlier apply has deposed this object, and what took its place exists already.
-            _ => self.edges.push((successor, task, Strength::Cautious)),
+            _ => self.prefer(successor, task),
         }
     }
 
-    /// A node that names only certain changing instances of a resource waits for those alone.
-    fn follow_references(&mut self) {
+    /// Has each node wait for those that it refers to.
+    pub fn follow_references(&mut self) {
         for node in self.graph.nodes() {
             self.require(node.id.index(), self.complete(node.id));
             for need in &node.needs {
-                let named = node.keyed_needs.get(need).and_then(|keys| {
-                    keys.iter()
-                        .map(|key| self.by_key.get(&(*need, key)).cloned())
-                        .collect::<Option<Vec<_>>>()
-                });
-                for first in
-                    named.map_or_else(|| vec![self.complete(*need)], |tasks| tasks.concat())
-                {
-                    self.require(first, node.id.index());
+                match self.named_changes(node, *need) {
+                    // A node that names only certain changing instances of a resource waits for those alone.
+                    Some(tasks) => {
+                        for task in tasks {
+                            self.require(task, node.id.index());
+                        }
+                    }
+                    None => self.require(self.complete(*need), node.id.index()),
                 }
             }
         }
     }
 
-    /// What the targets leave out may still use an object. So as in Terraform, a destruction that no target names
-    /// takes place only if other work waits for it.
-    fn skip_unneeded_deletes(&mut self) {
+    /// The tasks of the instances of `need` that `node` names by constant keys. `None` unless each of them changes.
+    fn named_changes(&self, node: &Node, need: NodeId) -> Option<Vec<usize>> {
+        let mut tasks = Vec::new();
+        for key in node.keyed_needs.get(&need)? {
+            tasks.extend(self.by_key.get(&(need, key))?);
+        }
+        Some(tasks)
+    }
+
+    /// Orders the destructions among each other and the changes, by what their objects depend on.
+    pub fn follow_dependencies(&mut self) {
+        self.edges
+            .extend(dependency_edges(self.graph, &self.groups));
+    }
+
+    /// Drops each destruction that no target names, unless other work waits for it, as Terraform does. What the targets
+    /// leave out may still use the object.
+    pub fn skip_unneeded_deletes(&mut self) {
         let Plan { mode, targets, .. } = self.plan;
         if *mode == PlanMode::Destroy || targets.is_empty() {
             return;
         }
         let mut needs: HashMap<usize, Vec<usize>> = HashMap::new();
-        self.edges
-            .iter()
-            .for_each(|(first, then, _)| needs.entry(*then).or_default().push(*first));
-        let Destructions { held, .. } = Destructions::of(self.plan);
-        let is_wanted = |task: &Task| match task {
-            Task::Delete(change) => {
-                held.contains(&change.slot())
-                    || targets
-                        .iter()
-                        .any(|target| target.contains(&change.address))
-            }
-            task => !matches!(task, Task::Barrier),
-        };
-        let mut wanted: Vec<bool> = self.tasks.iter().map(is_wanted).collect();
-        let mut queue: Vec<usize> = (0..)
-            .zip(&wanted)
-            .filter_map(|(task, wanted)| wanted.then_some(task))
-            .collect();
-        while let Some(task) = queue.pop() {
-            for need in needs.remove(&task).unwrap_or_default() {
-                wanted
-                    .get_mut(need)
-                    .into_iter()
-                    .for_each(|wanted| *wanted = true);
-                queue.push(need);
+        for (first, then, _) in &self.edges {
+            needs.entry(*then).or_default().push(*first);
+        }
+        let held = Destructions::of(self.plan).held;
+        let mut queue = Vec::new();
+        for (number, task) in self.tasks.iter().enumerate() {
+            let is_wanted = match task {
+                Task::Delete(change) => {
+                    held.contains(&change.slot())
+                        || targets
+                            .iter()
+                            .any(|target| target.contains(&change.address))
+                }
+                Task::Barrier => false,
+                _ => true,
+            };
+            if is_wanted {
+                queue.push(number);
             }
         }
-        self.tasks
-            .iter_mut()
-            .zip(wanted)
-            .filter(|(_, wanted)| !wanted)
-            .for_each(|(task, _)| *task = Task::Barrier);
+        let mut wanted = HashSet::new();
+        while let Some(task) = queue.pop() {
+            wanted.insert(task);
+            queue.extend(needs.remove(&task).unwrap_or_default());
+        }
+        for (number, task) in self.tasks.iter_mut().enumerate() {
+            if !wanted.contains(&number) {
+                *task = Task::Barrier;
+            }
+        }
     }
 
-    /// A provider stays to the end if it holds an ephemeral resource, or a step may need it.
-    fn release_providers(&mut self) {
+    /// Ends each provider after its last task.
+    pub fn release_providers(&mut self) {
+        // A step may need any provider.
         if self.plan.rollout.has_steps() {
             return;
         }
-        let mut ends: BTreeMap<&ProviderConfig, Vec<usize>> = BTreeMap::new();
+        let mut users: BTreeMap<&ProviderConfig, Vec<usize>> = BTreeMap::new();
         for (number, task) in self.tasks.iter().enumerate() {
-            if let Task::Change(_, change) | Task::Complete(_, change) | Task::Delete(change) = task
-            {
-                ends.entry(&change.provider).or_default().push(number);
-            } else if let Task::Invoke(invocation) = task {
-                ends.entry(&invocation.provider).or_default().push(number);
-            }
+            let provider = match task {
+                Task::Change(_, change) | Task::Complete(_, change) | Task::Delete(change) => {
+                    &change.provider
+                }
+                Task::Invoke(invocation) => &invocation.provider,
+                _ => continue,
+            };
+            users.entry(provider).or_default().push(number);
         }
-        for node in self.graph.nodes() {
-            if let NodeKind::Resource(block, provider) = &node.kind
-                && block.name.mode == Mode::Ephemeral
-            {
-                ends.retain(|instance, _| instance.block() != *provider);
-            }
+        // An ephemeral resource is closed only when the apply ends.
+        for provider in self.graph.nodes().iter().filter_map(ephemeral_provider) {
+            users.retain(|instance, _| instance.block() != *provider);
         }
-        for (provider, tasks) in ends {
+        for (provider, tasks) in users {
             let release = self.add(Task::Release(provider));
-            tasks
-                .into_iter()
-                .for_each(|task| self.require(task, release));
+            for task in tasks {
+                self.require(task, release);
+            }
         }
     }
 
-    /// A data source in a check looks at the result, so it is read after all other work.
-    fn hold_back_checks(&mut self) {
-        let is_nested = |node: &Node| node.block().is_some_and(|block| block.check.is_some());
-        let nested: Vec<NodeId> = self
-            .graph
-            .nodes()
-            .iter()
-            .filter(|node| is_nested(node))
-            .map(|node| node.id)
-            .collect();
+    /// Reads each data source in a check after all other work, since it looks at the result.
+    pub fn hold_back_checks(&mut self) {
+        let mut nested = Vec::new();
+        for node in self.graph.nodes() {
+            if node.block().is_some_and(|block| block.check.is_some()) {
+                nested.push(node.id);
+            }
+        }
         if nested.is_empty() {
             return;
         }
         let all_done = self.add(Task::Barrier);
-        let managed = self
-            .groups
-            .iter()
-            .filter(|(block, _)| block.name.mode == Mode::Managed);
-        self.edges.extend(
-            managed
-                .flat_map(|(_, groups)| groups.values())
-                .map(|group| (group.end, all_done, Strength::Cautious)),
-        );
-        self.edges.extend(
-            nested
-                .iter()
-                .map(|id| (all_done, id.index(), Strength::Cautious)),
-        );
+        for (block, groups) in &self.groups {
+            if block.name.mode == Mode::Managed {
+                for group in groups.values() {
+                    self.edges.push((group.end, all_done, Strength::Cautious));
+                }
+            }
+        }
+        for node in nested {
+            self.prefer(all_done, node.index());
+        }
+    }
+}
+
+/// The provider of a node, if that is an ephemeral resource.
+fn ephemeral_provider(node: &Node) -> Option<&ProviderConfig> {
+    match &node.kind {
+        NodeKind::Resource(block, provider) if block.name.mode == Mode::Ephemeral => Some(provider),
+        _ => None,
     }
 }

@@ -38,16 +38,15 @@ pub(super) fn dependency_edges(
     blocks: &BTreeMap<ConfigResource, Groups>,
 ) -> Vec<Edge> {
     let mut edges = Vec::new();
-    let mut stages = blocks
-        .values()
-        .flat_map(Groups::keys)
-        .map(|(stage, _)| stage);
-    if !stages.any(|stage| {
+    let is_delete = |stage| {
         matches!(
             stage,
             Stage::EarlyDelete | Stage::LateDelete | Stage::HeldDelete
         )
-    }) {
+    };
+    // Without a destruction, the references of the configuration say all.
+    let mut keys = blocks.values().flat_map(Groups::keys);
+    if !keys.any(|(stage, _)| is_delete(*stage)) {
         return edges;
     }
     let contradictions = Contradictions::among(blocks);
@@ -60,11 +59,10 @@ pub(super) fn dependency_edges(
             .filter_map(|id| graph.node(*id).resource())
             .collect();
         for ((stage, stored), user) in groups {
-            for dependency in stored
-                .unwrap_or(&declared)
-                .iter()
-                .filter(|dependency| *dependency != block)
-            {
+            for dependency in stored.unwrap_or(&declared).iter() {
+                if dependency == block {
+                    continue;
+                }
                 let Some(used_groups) = blocks.get(dependency) else {
                     continue;
                 };

@@ -53,7 +53,7 @@ impl<'a> Order<'a> {
                 edges,
                 providers,
                 ..
-            } = Builder::build(graph, plan, &as_stored)?;
+            } = build(graph, plan, &as_stored)?;
             let cycle = match untangle(tasks.len(), edges) {
                 Ok(edges) => {
                     let mut schedule = Schedule::new(tasks.len());
@@ -70,17 +70,15 @@ impl<'a> Order<'a> {
             };
             // A provider may wait for the replacement of the very object that its own objects must not outlive, such
             // as a cluster. It then destroys those while it still points at the old one.
-            let mut steps = cycle.iter().filter_map(|task| tasks.get(*task));
-            let way_out = steps.find_map(|task| match *task {
-                Task::Node(
-                    node @ Node {
-                        kind: NodeKind::Provider(provider),
-                        ..
-                    },
-                ) if !as_stored.contains(&provider) && is_known_from_state(graph, plan, node) => {
-                    Some(provider)
-                }
-                _ => None,
+            let mut in_cycle = cycle.iter().filter_map(|task| tasks.get(*task));
+            let way_out = in_cycle.find_map(|task| {
+                let Task::Node(node) = *task else { return None };
+                let NodeKind::Provider(provider) = &node.kind else {
+                    return None;
+                };
+                let would_help =
+                    !as_stored.contains(&provider) && is_known_from_state(graph, plan, node);
+                would_help.then_some(provider)
             });
             match way_out {
                 Some(provider) => as_stored.push(provider),
@@ -88,6 +86,31 @@ impl<'a> Order<'a> {
             }
         }
     }
+}
+
+/// All tasks and edges, which may still form cycles. The providers of `as_stored` are first configured from the state.
+fn build<'a>(
+    graph: &'a Graph,
+    plan: &'a Plan,
+    as_stored: &[&'a ProviderConfig],
+) -> Result<Builder<'a>, Diagnostic> {
+    let mut builder = Builder::new(graph, plan);
+    for provider in as_stored {
+        builder.add_stored_provider(provider);
+    }
+    // Changes come first, since a destruction is ordered against its successor, and a step against both.
+    builder.add_changes()?;
+    builder.add_deletes();
+    steps::add_steps(&mut builder)?;
+    builder.follow_references();
+    builder.follow_dependencies();
+    // This goes by the edges so far. A destruction that it drops must trigger no action.
+    builder.skip_unneeded_deletes();
+    actions::add_invocations(&mut builder);
+    builder.hold_back_checks();
+    // A provider is released only after all its tasks, so none may be added later.
+    builder.release_providers();
+    Ok(builder)
 }
 
 /// Whether the prior state has all that the configuration of a provider needs, and the provider has one instance.

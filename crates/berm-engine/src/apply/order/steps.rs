@@ -2,108 +2,117 @@
 
 use super::Task;
 use super::builder::Builder;
-use crate::apply::untangle::Strength;
 use berm_diagnostic::Diagnostic;
-use berm_plan::Op;
+use berm_plan::{Op, Step};
 use std::collections::HashMap;
 
-impl Builder<'_> {
-    /// A rollout's edges are never given up.
-    pub(super) fn add_steps(&mut self) -> Result<(), Diagnostic> {
-        let rollout = &self.plan.rollout;
-        // The task with which each step begins, and that with which it ends.
-        let mut spans: Vec<(usize, usize)> = Vec::new();
-        let mut last = Vec::new();
-        for step in &rollout.steps {
-            let span = match &step.op {
-                Op::Apply(apply) => {
-                    let first = self.changing.get(&apply.address).copied();
-                    first.map(|first| {
-                        (
-                            first,
-                            self.completing
-                                .get(&apply.address)
-                                .copied()
-                                .unwrap_or(first),
-                        )
-                    })
-                }
-                Op::Delete { slot, .. } => self.deleting.get(slot).map(|task| (*task, *task)),
-                op => {
-                    let task = self.add(Task::Step(step));
-                    for provider in op
-                        .targets()
-                        .iter()
-                        .filter_map(|target| self.graph.provider(&target.provider))
-                    {
-                        self.require(provider.index(), task);
-                    }
-                    if matches!(op, Op::Await(wait) if wait.comes_last) {
-                        last.push(task);
-                    }
-                    Some((task, task))
-                }
-            };
-            spans.push(span.ok_or_else(|| misfit(&step.subject))?);
+/// The task with which a step begins, and that with which it ends. They differ for a new object in a cycle.
+#[derive(Clone, Copy)]
+struct StepTasks {
+    start: usize,
+    end: usize,
+}
+
+/// Adds the steps with their edges, which are never given up.
+pub(super) fn add_steps(builder: &mut Builder) -> Result<(), Diagnostic> {
+    let rollout = &builder.plan.rollout;
+    let mut steps = Vec::new();
+    for step in &rollout.steps {
+        let tasks = add_step(builder, step).ok_or_else(|| misfit(&step.subject))?;
+        steps.push((step, tasks));
+    }
+    for (first, then) in &rollout.edges {
+        let (_, first) = steps.get(*first).ok_or_else(|| misfit("an edge"))?;
+        let (_, then) = steps.get(*then).ok_or_else(|| misfit("an edge"))?;
+        builder.require(first.end, then.start);
+    }
+    wait_for_ids(builder, &steps);
+    release_before_storing(builder, &steps);
+    put_last(builder, &steps);
+    Ok(())
+}
+
+/// The tasks of a step. A planned change has its own already, and gives `None` if the plan lacks it.
+fn add_step<'a>(builder: &mut Builder<'a>, step: &'a Step) -> Option<StepTasks> {
+    let task = match &step.op {
+        Op::Apply(apply) => {
+            let start = *builder.changing.get(&apply.address)?;
+            let end = *builder.completing.get(&apply.address).unwrap_or(&start);
+            return Some(StepTasks { start, end });
         }
-        for (first, then) in &rollout.edges {
-            let ((_, first), (then, _)) = spans
-                .get(*first)
-                .zip(spans.get(*then))
-                .ok_or_else(|| misfit("an edge"))?;
-            self.require(*first, *then);
-        }
-        self.wait_for_ids(&spans);
-        // An instance whose old object is released must not be stored before that, or the release would take the new.
-        for (step, (release, _)) in rollout.steps.iter().zip(&spans) {
-            let Op::Rebind { releases, .. } = &step.op else {
-                continue;
-            };
-            for slot in releases.iter().filter(|slot| slot.deposed.is_none()) {
-                if let Some(successor) = self.changing.get(&slot.address).copied() {
-                    self.require(*release, successor);
+        Op::Delete { slot, .. } => *builder.deleting.get(slot)?,
+        op => {
+            let task = builder.add(Task::Step(step));
+            for target in op.targets() {
+                if let Some(provider) = builder.graph.provider(&target.provider) {
+                    builder.require(provider.index(), task);
                 }
             }
+            task
         }
-        self.put_last(&last);
-        Ok(())
-    }
+    };
+    Some(StepTasks {
+        start: task,
+        end: task,
+    })
+}
 
-    /// A step that holds the id of a new object waits until that is made, by a planned change or by another step.
-    fn wait_for_ids(&mut self, spans: &[(usize, usize)]) {
-        let rollout = &self.plan.rollout;
-        let mut makers = HashMap::new();
-        for (step, (_, end)) in rollout.steps.iter().zip(spans) {
-            if let Op::Create {
-                target,
-                is_stored: true,
-                ..
-            } = &step.op
+/// Has a step that holds the id of a new object wait until that is made, by a planned change or by another step.
+fn wait_for_ids(builder: &mut Builder, steps: &[(&Step, StepTasks)]) {
+    let mut makers = HashMap::new();
+    for (step, tasks) in steps {
+        if let Op::Create {
+            target,
+            is_stored: true,
+            ..
+        } = &step.op
+        {
+            makers.insert(&target.address, tasks.end);
+        }
+    }
+    for (step, tasks) in steps {
+        for address in step.op.prerequisites(&builder.plan.rollout.placeholders) {
+            if let Some(maker) = makers.get(address).or(builder.changing.get(address)) {
+                builder.require(*maker, tasks.start);
+            }
+        }
+    }
+}
+
+/// Has an instance wait for the release of its old object, which would otherwise take the new one.
+fn release_before_storing(builder: &mut Builder, steps: &[(&Step, StepTasks)]) {
+    for (step, tasks) in steps {
+        let Op::Rebind { releases, .. } = &step.op else {
+            continue;
+        };
+        for slot in releases {
+            if slot.deposed.is_none()
+                && let Some(successor) = builder.changing.get(&slot.address)
             {
-                makers.insert(&target.address, *end);
-            }
-        }
-        for (step, (start, _)) in rollout.steps.iter().zip(spans) {
-            for address in step.op.prerequisites(&rollout.placeholders) {
-                if let Some(maker) = makers.get(address).or(self.changing.get(address)).copied() {
-                    self.require(maker, *start);
-                }
+                builder.require(tasks.start, *successor);
             }
         }
     }
+}
 
-    /// Has tasks wait for every change that does not itself wait for one of them.
-    fn put_last(&mut self, tasks: &[usize]) {
-        if tasks.is_empty() {
-            return;
+/// Has the steps that come last wait for every change that does not itself wait for one of them.
+fn put_last(builder: &mut Builder, steps: &[(&Step, StepTasks)]) {
+    let mut last = Vec::new();
+    for (step, tasks) in steps {
+        if matches!(&step.op, Op::Await(wait) if wait.comes_last) {
+            last.push(tasks.start);
         }
-        let changed = self.add(Task::Barrier);
-        for change in self.changing.values() {
-            self.edges.push((*change, changed, Strength::Cautious));
-        }
-        for task in tasks {
-            self.require(changed, *task);
-        }
+    }
+    if last.is_empty() {
+        return;
+    }
+    let all_changed = builder.add(Task::Barrier);
+    let changes: Vec<usize> = builder.changing.values().copied().collect();
+    for change in changes {
+        builder.prefer(change, all_changed);
+    }
+    for task in last {
+        builder.require(all_changed, task);
     }
 }
 
