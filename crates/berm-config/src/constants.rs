@@ -29,7 +29,7 @@ enum Arguments<'a> {
 }
 
 impl<'a> Constants<'a> {
-    /// For the backend and encryption blocks, which may use any variable of the root module.
+    /// The constants for the backend and encryption blocks, which may use any variable of the root module.
     pub fn early(root: Arc<Module>, inputs: &'a Inputs, saved: &'a BTreeMap<Str, Value>) -> Self {
         Self {
             only_const: false,

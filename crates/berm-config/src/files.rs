@@ -19,7 +19,8 @@ pub(crate) fn list(folder: &Path, wanted: impl Fn(&str) -> bool) -> std::io::Res
     Ok(paths)
 }
 
-/// As in OpenTofu, `a.tofu` hides `a.tf`, and `a.tofu.json` hides `a.tf.json`.
+/// Reads the configuration files of a directory. As in OpenTofu, `a.tofu` hides `a.tf`, and `a.tofu.json` hides
+/// `a.tf.json`.
 pub(crate) fn read_folder(folder: &Path) -> Result<Vec<Arc<Source>>, Diagnostic> {
     let is_configuration = |name: &str| !name.starts_with('.') && stem(name).is_some();
     let paths = list(folder, is_configuration).map_err(|error| {

@@ -7,7 +7,7 @@ use berm_value::{Str, Type, Value};
 use std::collections::BTreeMap;
 use std::path::Path;
 
-/// Each later value replaces an earlier one for the same name.
+/// The values given for variables, each with its origin. Each later value replaces an earlier one for the same name.
 #[derive(Clone, Debug, Default)]
 pub struct Inputs {
     raw: BTreeMap<Str, (Raw, InputOrigin)>,

@@ -26,7 +26,7 @@ pub enum Reference {
 }
 
 impl Reference {
-    /// Also returns how many of `steps` belong to the name.
+    /// Reads what a traversal refers to, and returns how many of `steps` belong to the name.
     pub fn parse(root: &str, steps: &[Step], span: &Span) -> Result<(Self, usize), Diagnostic> {
         let invalid = |detail: String| Diagnostic::error("Invalid reference", detail).at(span);
         let name = |index: usize, form: &str| match steps.get(index) {

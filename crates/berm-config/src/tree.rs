@@ -358,7 +358,7 @@ impl Config {
         })
     }
 
-    /// Those that name `block`, which are in its module or in one around that.
+    /// The `import` blocks that name `block`, which are in its module or in one around that.
     pub fn imports_into(&self, block: &ConfigResource) -> Vec<(ModulePath, &Import)> {
         let mut found = Vec::new();
         for path in std::iter::successors(Some(block.module.clone()), |path| Some(path.parent()?.0))

@@ -33,7 +33,8 @@ impl History {
         self.released_by.insert(task, by);
     }
 
-    /// Each link lasts from the end of the one before, so it includes the wait for a turn at its provider.
+    /// Gives the profile the chain of tasks that ended last. Each link lasts from the end of the one before, so it
+    /// includes the wait for a turn at its provider.
     pub fn record_critical_path(self, name: impl Fn(usize) -> Option<String>) {
         for task in std::iter::successors(self.last, |task| self.released_by.get(task).copied()) {
             let start = self

@@ -8,7 +8,7 @@ use berm_value::Value;
 /// A shorter secret is too likely to be part of an ordinary word to be cut out of a message.
 const MIN_SECRET_BYTES: usize = 4;
 
-/// For whoever configures a stand-in: places its complaint in the block, without the secrets of `config`.
+/// Places the complaint of a stand-in in its block, without the secrets of `config`.
 pub fn explain_in_block(
     problem: ProviderDiagnostic,
     body: &Body,

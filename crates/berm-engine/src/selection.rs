@@ -64,7 +64,7 @@ impl<'a> Selection<'a> {
         selection
     }
 
-    /// Only `roots` and all that they need.
+    /// A selection of only `roots` and all that they need.
     pub fn only(graph: &'a Graph, roots: impl IntoIterator<Item = NodeId>) -> Self {
         let included = graph.closure(roots);
         let none = vec![false; graph.nodes().len()];
@@ -217,7 +217,8 @@ impl<'a> Selection<'a> {
             .any(|exclude| exclude.contains(instance))
     }
 
-    /// With no targets, everything that is not excluded counts as named.
+    /// Whether the targets name an instance, and no exclusion does. With no targets, everything that is not excluded
+    /// counts as named.
     pub fn names(&self, instance: &ResourceInstance) -> bool {
         (self.targets.is_empty() || self.targets.iter().any(|target| target.contains(instance)))
             && !self.excludes(instance)

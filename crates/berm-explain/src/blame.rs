@@ -156,7 +156,8 @@ impl Case<'_, '_> {
         }
     }
 
-    /// Those that the configuration sets or, if none changes in an update, those that it has stopped setting.
+    /// The arguments that change: those that the configuration sets or, if none changes in an update, those that it has
+    /// stopped setting.
     fn changed_arguments(&self) -> Vec<Str> {
         let Change {
             before,
@@ -371,7 +372,7 @@ impl Case<'_, '_> {
         })
     }
 
-    /// For a reference that reacts to any planned change in what it names.
+    /// The finding for a reference that reacts to any planned change in what it names.
     fn pending(&mut self, argument: &str, used: Use, scope: &Scope) -> Option<Finding> {
         let place = Some(used.span.clone());
         let culprits = self

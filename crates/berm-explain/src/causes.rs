@@ -26,7 +26,7 @@ pub struct Causes<'a> {
 }
 
 impl<'a> Causes<'a> {
-    /// `config` is the one that the plan was made from.
+    /// Prepares to explain a plan. `config` is the one that the plan was made from.
     pub fn new(plan: &'a Plan, config: &'a Config) -> Self {
         Self {
             tracer: Tracer::new(config, Changes::of(plan)),

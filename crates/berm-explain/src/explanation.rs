@@ -11,7 +11,7 @@ use crate::causes::Causes;
 use crate::changed::Seen;
 use crate::words;
 
-/// It names arguments and places, and holds no value.
+/// Why something changes, and what follows from it. It names arguments and places, and holds no value.
 pub struct Explanation {
     pub subject: Statement,
     /// From the nearest to the first.

@@ -61,7 +61,7 @@ struct Outline<'a> {
     done: HashMap<ConfigResource, Front>,
 }
 
-/// Each work is in the first stage in which it can start.
+/// The work of a plan, in stages. Each piece is in the first stage in which it can start.
 pub fn stages(plan: &Plan, graph: &Graph) -> Vec<Vec<Work>> {
     let mut outline = Outline::default();
     for change in plan

@@ -386,7 +386,7 @@ fn unsure(leads: Vec<Lead>) -> Vec<Lead> {
         .collect()
 }
 
-/// Without repeats, and with a bounded number of each kind.
+/// The leads without repeats, and with a bounded number of each kind.
 fn merged(leads: Vec<Lead>) -> Vec<Lead> {
     let mut seen = std::collections::HashSet::new();
     let mut counts = HashMap::new();

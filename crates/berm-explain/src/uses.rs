@@ -36,7 +36,7 @@ impl Select {
         }
     }
 
-    /// `own` is the key of the instance in which the index is written.
+    /// What an index expression selects. `own` is the key of the instance in which the index is written.
     pub fn of_index(index: &Expr, own: &InstanceKey) -> Select {
         match &*index.kind {
             ExprKind::Traversal(Traversal { root, steps, span }) => {

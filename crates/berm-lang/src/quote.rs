@@ -56,7 +56,8 @@ fn is_on_lines_of(place: &Span, used: &Span) -> bool {
     used.source.name == place.source.name && (start..end).contains(&(used.start as usize))
 }
 
-/// As far as the reference leads: where it names an attribute that is missing, the object that lacks it.
+/// The text and the value of a reference, as far as it leads: where it names an attribute that is missing, the object
+/// that lacks it.
 fn follow(reference: &Traversal, scope: &dyn Scope) -> Option<(String, Value)> {
     let (mut value, mut taken) = scope
         .resolve(&reference.root, &reference.steps, &reference.span)

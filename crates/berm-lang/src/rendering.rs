@@ -8,7 +8,8 @@ pub(crate) enum Rendering {
 }
 
 impl Rendering {
-    /// No template may render another. One from a string may be anyone's, so it may read no files either.
+    /// Whether such a template may not call `function`. No template may render another. One from a string may be
+    /// anyone's, so it may read no files either.
     pub fn forbids(self, function: &str) -> bool {
         function.starts_with("template")
             || self == Rendering::String && function.starts_with("file")

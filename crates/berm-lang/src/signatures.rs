@@ -16,7 +16,7 @@ pub struct Parameter {
     pub is_nullable: bool,
 }
 
-/// In order of name.
+/// The signatures of the built-in functions, in order of name.
 pub fn signatures() -> Vec<Signature> {
     let any = |name| Parameter {
         name,

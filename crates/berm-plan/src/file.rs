@@ -33,8 +33,8 @@ pub enum PlanFileError {
 }
 
 impl Plan {
-    /// Only its owner can read a new file. Whatever is at `path` already is written through, be it a link or a device,
-    /// and keeps its mode. The checksum shows a write that was cut off.
+    /// Writes a plan file. Only its owner can read a new file. Whatever is at `path` already is written through, be it
+    /// a link or a device, and keeps its mode. The checksum shows a write that was cut off.
     pub fn write(bytes: &[u8], path: &Path) -> Result<(), PlanFileError> {
         let mut file = berm_unix::access::private_file()
             .write(true)

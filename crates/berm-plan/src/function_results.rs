@@ -25,7 +25,8 @@ pub struct CallDigest {
 }
 
 impl Salt {
-    /// `result` is `None` if the call failed. All values must be known. Their marks do not count.
+    /// The digest of one call. `result` is `None` if the call failed. All values must be known. Their marks do not
+    /// count.
     pub fn digest(
         self,
         function: &str,
@@ -58,7 +59,7 @@ fn shorten(hasher: Sha256) -> [u8; 16] {
 }
 
 impl FunctionResults {
-    /// With no calls, and a salt of its own.
+    /// An empty record, with no calls, and a salt of its own.
     pub fn salted() -> Self {
         Self {
             salt: Salt(RandomState::new().hash_one(())),

@@ -14,7 +14,7 @@ pub struct Diagram {
 }
 
 impl Diagram {
-    /// Only resources, and no edge that others already imply.
+    /// A diagram with only resources, and no edge that others already imply.
     pub fn of_resources(graph: &Graph) -> Self {
         let mut diagram = Self::default();
         let mut resources: Vec<&Node> = graph
@@ -59,8 +59,8 @@ impl Diagram {
         diagram
     }
 
-    /// Each block with changes, and its changes. Those follow the references between blocks, and destruction follows
-    /// the stored dependencies backwards.
+    /// A diagram of each block with changes, and its changes. Those follow the references between blocks, and
+    /// destruction follows the stored dependencies backwards.
     pub fn of_changes(graph: &Graph, plan: &Plan) -> Self {
         let mut diagram = Self::default();
         let mut changed = BTreeSet::new();

@@ -45,7 +45,7 @@ pub(crate) struct Entry<'a> {
 }
 
 impl<'a> Review<'a> {
-    /// Without an `origin`, it gives no causes and no order.
+    /// Prepares the views of a plan. Without an `origin`, it gives no causes and no order.
     pub fn new(plan: &'a Plan, schemas: &'a ProviderSchemas, origin: Option<Origin<'a>>) -> Self {
         Self {
             plan,
@@ -142,7 +142,7 @@ impl<'a> Review<'a> {
         Ok(shown)
     }
 
-    /// With `relevant`, differences off those paths are passed over.
+    /// The diff of one change. With `relevant`, differences off those paths are passed over.
     fn diff(&self, change: &Change, relevant: Option<&[&Path]>) -> Result<Diff, Diagnostic> {
         let schema = resource_schema(
             self.schemas,

@@ -74,7 +74,8 @@ fn place(diagnostic: &SavedDiagnostic) -> Option<String> {
     }
 }
 
-/// Each follows an empty line. In a terminal the end is what stays in sight, so the errors come last.
+/// The diagnostics of a saved plan, for a terminal. Each follows an empty line. In a terminal the end is what stays in
+/// sight, so the errors come last.
 pub(crate) fn saved_diagnostics_text(diagnostics: &[SavedDiagnostic]) -> String {
     let mut notices = notices(diagnostics);
     notices.sort_by_key(|notice| notice.diagnostic.is_error);

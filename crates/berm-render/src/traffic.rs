@@ -49,7 +49,8 @@ pub(crate) struct Line<'t> {
     pub flow: Option<&'t Flow>,
 }
 
-/// At most `limit` lines with each sign, and then a count. What comes from the internet has a larger share of its own.
+/// The lines that describe the traffic: at most `limit` lines with each sign, and then a count. What comes from the
+/// internet has a larger share of its own.
 pub(crate) fn lines(traffic: &Traffic, limit: usize) -> Vec<Line<'_>> {
     let mut lines = Vec::new();
     for (sign, flows) in [
@@ -179,7 +180,7 @@ pub(crate) fn flow_count(traffic: &Traffic) -> usize {
     traffic.opens.len() + traffic.cuts.len() + traffic.interrupts.len() + doubtful.count()
 }
 
-/// Such as `2 opened, 1 cut, 0 interrupted, 0 unchecked.`
+/// The counts of the traffic, such as `2 opened, 1 cut, 0 interrupted, 0 unchecked.`
 pub(crate) fn tally_words(traffic: &Traffic) -> String {
     format!(
         "{} opened, {} cut, {} interrupted, {} unchecked.",

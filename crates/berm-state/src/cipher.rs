@@ -55,7 +55,7 @@ pub(crate) fn without_mark(bytes: &[u8]) -> &[u8] {
 }
 
 impl Label {
-    /// Of a stored state, encrypted or not.
+    /// The label of a stored state, encrypted or not.
     pub fn read(stored: &[u8]) -> Option<Self> {
         serde_json::from_slice(without_mark(stored)).ok()
     }
@@ -122,7 +122,7 @@ impl Encryption {
             .map_err(StateError::Encryption)
     }
 
-    /// Also says whether a fallback read it.
+    /// Decodes a stored state, and says whether a fallback read it.
     pub fn decode(&self, stored: &[u8]) -> std::result::Result<(State, bool), FormatError> {
         if self.0.is_none() {
             return Ok((State::decode(stored)?, false));

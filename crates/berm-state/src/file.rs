@@ -15,7 +15,7 @@ use crate::{
 };
 
 impl StateFile {
-    /// With the backup at `PATH.backup`.
+    /// A local state file, with the backup at `PATH.backup`.
     pub fn new(path: impl Into<PathBuf>) -> Self {
         let path = path.into();
         Self {
@@ -204,7 +204,7 @@ impl StateFile {
         }))
     }
 
-    /// With no lock, and with nothing from a journal.
+    /// A session with no lock, and with nothing from a journal.
     fn session(self, disk: Arc<dyn Disk>, stored: Option<Stored>) -> Session {
         let state = stored
             .as_ref()

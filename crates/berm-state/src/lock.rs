@@ -26,7 +26,8 @@ pub(crate) fn placeholder_lineage(bytes: &[u8]) -> Option<String> {
     crate::Label::read(bytes).map(|label| label.lineage)
 }
 
-/// After a power cut, a placeholder can have its length and none of its content.
+/// Whether a state file holds nothing yet. After a power cut, a placeholder can have its length and none of its
+/// content.
 pub(crate) fn is_blank(bytes: &[u8]) -> bool {
     bytes.is_empty() || (bytes.len() == PLACEHOLDER_LENGTH && bytes.iter().all(|&byte| byte == 0))
 }

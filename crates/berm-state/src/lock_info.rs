@@ -27,7 +27,7 @@ pub struct LockInfo {
 }
 
 impl LockInfo {
-    /// For this process, with a new id.
+    /// The lock information for this process, with a new id.
     pub fn new(operation: &str, path: String) -> Self {
         Self {
             id: uuid::Uuid::new_v4().to_string(),

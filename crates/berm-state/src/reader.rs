@@ -14,7 +14,8 @@ pub trait RemoteStateReader: Send + Sync {
     /// Checks the arguments, and reads no state.
     fn check(&self, source: &RemoteStateSource) -> Result<()>;
 
-    /// `address` is that of the data source's instance, by which the configuration may choose a key.
+    /// The state of one workspace. `address` is that of the data source's instance, by which the configuration may
+    /// choose a key.
     fn state_file(
         &self,
         source: &RemoteStateSource,

@@ -188,7 +188,7 @@ impl State {
         })
     }
 
-    /// Also makes the block of `provider` the provider of the whole resource.
+    /// Stores an object, and makes the block of `provider` the provider of the whole resource.
     pub fn set_object(
         &mut self,
         address: &ResourceInstance,

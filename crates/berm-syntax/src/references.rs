@@ -131,7 +131,7 @@ impl Walk<'_, '_> {
         }
     }
 
-    /// `replaced` names the arguments and block types that an override supplies.
+    /// Visits the expressions of a body. `replaced` names the arguments and block types that an override supplies.
     fn body(&mut self, body: &Body, replaced: &[Str]) {
         let skipped =
             |name: &str| body.hides(name) || replaced.iter().any(|other| **other == *name);
@@ -188,7 +188,7 @@ impl Walk<'_, '_> {
         self.bound.pop();
     }
 
-    /// Without a schema, a `dynamic` block in JSON is known by its `for_each`.
+    /// Visits one property of a body in JSON. Without a schema, a `dynamic` block in JSON is known by its `for_each`.
     fn json_property(&mut self, name: &str, value: &Expr, replaced: &[Str]) {
         let iterates =
             |p: json::Property| json::properties(p.value).any(|inner| inner.name == "for_each");

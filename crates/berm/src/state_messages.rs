@@ -16,7 +16,8 @@ pub fn recovery_warnings(recovery: &Recovery) -> Diagnostics {
         .collect()
 }
 
-/// For commands that only read. It goes to standard error, since scripts read their output.
+/// Shows what a journal had to add, for commands that only read. It goes to standard error, since scripts read their
+/// output.
 pub fn report_recovery(ui: &Ui, recovery: &Recovery) {
     ui.aside(&berm_render::diagnostics_text(&recovery_warnings(recovery)));
 }

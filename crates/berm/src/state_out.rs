@@ -19,7 +19,7 @@ pub struct StateOutFlag {
 pub struct Destination(Option<(StateFile, Option<LockRequest>)>);
 
 impl StateOutFlag {
-    /// `source` is the state that the command reads.
+    /// Where `-state-out` sends the result. `source` is the state that the command reads.
     pub fn destination(
         &self,
         source: &Session,

@@ -26,7 +26,7 @@ pub struct Ui {
 }
 
 impl Ui {
-    /// Only a terminal gets colour, unless `CLICOLOR_FORCE` asks for it. `NO_COLOR` outranks both.
+    /// Sets up the output. Only a terminal gets colour, unless `CLICOLOR_FORCE` asks for it. `NO_COLOR` outranks both.
     pub fn new(color: bool, compact_warnings: bool) -> Self {
         let setting = |name| std::env::var_os(name).filter(|value| !value.is_empty());
         let allowed = color && setting("NO_COLOR").is_none();

@@ -108,7 +108,7 @@ impl ActionBlock {
         })
     }
 
-    /// Its name among the resources of its module. No resource has it, since no type has a dot.
+    /// The action's name among the resources of its module. No resource has it, since no type has a dot.
     pub fn scoped_name(&self) -> ResourceName {
         ResourceName {
             kind: format!("action.{}", self.name.kind).into(),

@@ -24,7 +24,7 @@ impl ProviderName {
         }
     }
 
-    /// Also reads `aws.alias[KEY]`, and gives that key.
+    /// Reads a provider's name. It also reads `aws.alias[KEY]`, and gives that key.
     pub(crate) fn read_keyed(reader: &mut Reader, expr: &Expr) -> Option<(Self, Option<Expr>)> {
         match expr.split_index() {
             Some((name, key)) => Some((Self::read(reader, &name)?, Some(key))),

@@ -27,7 +27,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// Also returns what `shape` does not list.
+    /// Reads what `shape` lists, and returns what `shape` does not list.
     pub fn partial(
         body: &Body,
         span: &Span,

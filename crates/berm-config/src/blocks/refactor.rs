@@ -5,7 +5,7 @@ use berm_address::{Mode, Target};
 use berm_diagnostic::{Diagnostics, Span};
 use berm_syntax::{Block, Shape};
 
-/// Both addresses are relative to the module that holds the block.
+/// A `moved` block. Both addresses are relative to the module that holds the block.
 #[derive(Clone, Debug)]
 pub struct Moved {
     pub from: Target,

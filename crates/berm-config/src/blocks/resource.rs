@@ -27,7 +27,7 @@ pub struct ResourceBlock {
 }
 
 impl ResourceBlock {
-    /// `lifecycle` is the result of merging that block across override files, if any had one.
+    /// Reads a resource block. `lifecycle` is the result of merging that block across override files, if any had one.
     pub(crate) fn read(
         block: &Block,
         lifecycle: Option<Block>,

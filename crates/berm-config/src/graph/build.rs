@@ -10,7 +10,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 impl Graph {
-    /// `extra_providers` are configurations that only stored objects use.
+    /// Builds the graph of a configuration. `extra_providers` are configurations that only stored objects use.
     pub fn build(
         config: &Config,
         extra_providers: &BTreeSet<ProviderConfig>,

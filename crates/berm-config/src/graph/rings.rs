@@ -51,7 +51,8 @@ impl Late {
 }
 
 impl Graph {
-    /// `late` has an entry for each node. Whatever needs a member of a cycle from outside waits for its completions.
+    /// Breaks the cycles that late arguments can break. `late` has an entry for each node. Whatever needs a member of a
+    /// cycle from outside waits for its completions.
     pub(super) fn split_rings(&mut self, mut late: Vec<Late>) {
         if late.iter().all(|late| late.needs.is_empty()) {
             return;

@@ -73,7 +73,7 @@ impl Pins {
         self.results.read().clone()
     }
 
-    /// For a variable, a local value or an output.
+    /// Which calls are pinned in a variable, a local value or an output.
     pub fn of_node(&self, id: NodeId) -> Pinning {
         if self.binding.get(id.index()) == Some(&true) {
             Pinning::All

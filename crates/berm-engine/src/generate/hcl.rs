@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 /// A list that would be longer than this gets a line for each element.
 const LIST_WIDTH: usize = 80;
 
-/// Each argument is the text of an expression.
+/// The body of a generated block. Each argument is the text of an expression.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Body {
     pub arguments: BTreeMap<Str, String>,

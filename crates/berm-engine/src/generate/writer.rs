@@ -90,7 +90,7 @@ pub fn write(generator: &Generator, fits: &[Fit], links: Links) -> Result<Genera
 }
 
 impl Writer<'_> {
-    /// `instances` is in the order of its keys.
+    /// The text of one resource block. `instances` is in the order of its keys.
     fn resource(&mut self, instances: &[&Fit]) -> Result<String, Diagnostic> {
         let Some(Fit { subject: first, .. }) = instances.first() else {
             return Ok(String::new());

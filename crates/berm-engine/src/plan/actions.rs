@@ -14,7 +14,7 @@ use berm_syntax::Expr;
 use berm_value::{Type, Value, convert};
 use std::cell::RefCell;
 
-/// In the order in which they happen.
+/// The events of a change, in the order in which they happen.
 fn events_of(action: Action) -> &'static [ActionEvent] {
     use ActionEvent::{
         AfterCreate, AfterDestroy, AfterUpdate, BeforeCreate, BeforeDestroy, BeforeUpdate,
@@ -242,7 +242,8 @@ impl<'a> ActionPlanner<'a> {
             .fail(Diagnostic::error("Invalid action_trigger", detail).at(&expr.span)))
     }
 
-    /// To apply a change without its action would skip that for good, so an action that has to wait fails the plan.
+    /// The instances of an action in one module instance. To apply a change without its action would skip that for
+    /// good, so an action that has to wait fails the plan.
     fn expansion_of(&self, action: &DeclaredAction, frame: &Frame) -> Outcome<Expansion> {
         if self.context.selection.includes(action.node.id)
             && !self.deferrals.is_deferred(action.node)

@@ -28,7 +28,7 @@ struct Recorded {
 }
 
 impl Changes {
-    /// With `node`, the reads that depend on that block wait for the change.
+    /// Adds a change to the plan. With `node`, the reads that depend on that block wait for the change.
     pub fn record(
         &self,
         context: &PlanContext,
@@ -91,7 +91,7 @@ impl Changes {
         self.0.borrow().recreated.contains(resource)
     }
 
-    /// In order of address.
+    /// Takes the changes out, in order of address.
     pub fn take(&self) -> Vec<Change> {
         let by_slot = std::mem::take(&mut self.0.borrow_mut().by_slot);
         by_slot.into_values().collect()

@@ -28,7 +28,7 @@ pub(super) struct PlanContext<'a> {
 }
 
 impl<'a> PlanContext<'a> {
-    /// Also carries out the moves and the advisor's revisions in `state`.
+    /// Settles what the plan is about, and carries out the moves and the advisor's revisions in `state`.
     pub fn new(walk: &'a Walk<'a>, state: &mut State, options: &'a PlanOptions) -> Outcome<Self> {
         let engine = walk.engine;
         let mut moves = if options.skip_moves {

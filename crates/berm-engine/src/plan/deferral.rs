@@ -134,7 +134,8 @@ impl<'a> Deferrals<'a> {
         outcome
     }
 
-    /// Call once `node` is expanded. If its instances are unknown, defers it, or fails if waiting would not help.
+    /// Whether a node is deferred for its `count` or `for_each`. Call once `node` is expanded. If its instances are
+    /// unknown, defers it, or fails if waiting would not help.
     pub fn defers_expansion(&self, node: &Node) -> Outcome<bool> {
         let unknown = self.walk.expander.take_unknown(node.id);
         let Some((_, error)) = unknown

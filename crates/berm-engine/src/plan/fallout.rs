@@ -18,8 +18,8 @@ struct Fallout<'a> {
     any: HashSet<(NodeId, ModuleInstance)>,
 }
 
-/// `doomed` is what the state's dependencies give, which name whole blocks. This spares the instances that read only
-/// other keys, and adds the data sources that read something doomed.
+/// The objects that a targeted destroy takes. `doomed` is what the state's dependencies give, which name whole blocks.
+/// This spares the instances that read only other keys, and adds the data sources that read something doomed.
 pub(super) fn refine(
     engine: &Engine,
     variables: &Variables,

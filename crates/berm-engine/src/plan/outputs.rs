@@ -7,7 +7,8 @@ use berm_state::{Output, State};
 use berm_value::{Str, Type, Value};
 use std::collections::BTreeMap;
 
-/// As in Terraform, an output that is known already enters the prior state, `state`, at once.
+/// The changes to the root module's outputs. As in Terraform, an output that is known already enters the prior state,
+/// `state`, at once.
 pub(super) fn plan_outputs(
     context: &PlanContext,
     deferrals: &Deferrals,

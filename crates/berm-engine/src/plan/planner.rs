@@ -73,7 +73,7 @@ pub(super) async fn plan_objects(
     .await
 }
 
-/// Each part borrows only those above it.
+/// Builds a planner, and lends it to `work`. Each part borrows only those above it.
 async fn with_planner<T>(
     context: &PlanContext<'_>,
     ephemerals: &Ephemerals,

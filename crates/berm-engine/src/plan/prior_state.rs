@@ -25,7 +25,7 @@ impl PriorState {
         }
     }
 
-    /// Must not be held across an `await`, since other objects are stored meanwhile.
+    /// The state so far. It must not be held across an `await`, since other objects are stored meanwhile.
     pub fn state(&self) -> Ref<'_, State> {
         self.state.borrow()
     }

@@ -35,7 +35,8 @@ pub(crate) struct Survey {
 }
 
 impl Engine<'_> {
-    /// Never evaluates the bodies of `blocks`. Their providers stay configured while `then` runs.
+    /// Finds the imports into `blocks`, without evaluating their bodies. Their providers stay configured while `then`
+    /// runs.
     pub(crate) async fn survey<T>(
         &self,
         stored: &State,

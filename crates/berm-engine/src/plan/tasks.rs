@@ -15,7 +15,7 @@ pub(super) enum Task<'a> {
 }
 
 impl Task<'_> {
-    /// Its name in the profile.
+    /// The task's name in the profile.
     pub fn name(&self) -> Option<String> {
         match self {
             Self::Node(node) => Some(node.to_string()),

@@ -53,7 +53,8 @@ impl Triggers<'_> {
         Ok(false)
     }
 
-    /// As in Terraform, a creation triggers nothing. But an object that outlives what it is tied to is likely stale.
+    /// Warns if what `replace_triggered_by` names is created anew. As in Terraform, a creation triggers nothing. But an
+    /// object that outlives what it is tied to is likely stale.
     pub fn warn_of_recreated_triggers(
         &self,
         block: &ResourceBlock,

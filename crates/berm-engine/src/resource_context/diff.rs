@@ -11,8 +11,8 @@ use berm_state::Slot;
 use berm_value::{Marks, Path, Step, Str, Value};
 use std::collections::HashSet;
 
-/// `forced` is a reason to replace the object whatever the provider says. A replacement comes out as
-/// `DeleteThenCreate`, and is planned as a new object, to which `ignore_changes` does not apply.
+/// Plans the change of one object. `forced` is a reason to replace the object whatever the provider says. A replacement
+/// comes out as `DeleteThenCreate`, and is planned as a new object, to which `ignore_changes` does not apply.
 pub(crate) async fn diff(
     resource: &ResourceContext<'_>,
     slot: &Slot,

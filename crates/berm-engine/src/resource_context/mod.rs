@@ -70,7 +70,7 @@ impl<'a> ResourceContext<'a> {
         }
     }
 
-    /// For objects that a step works on. Whatever block they have says nothing about them.
+    /// The context for objects that a step works on. Whatever block they have says nothing about them.
     pub fn undeclared(
         walk: &'a Walk<'a>,
         address: &ConfigResource,
@@ -428,7 +428,8 @@ impl<'a> ResourceContext<'a> {
             .mark_sensitive(&value.with_secrets_of(model))
     }
 
-    /// `sent` holds the values that the provider got, whose secrets are cut out of its messages.
+    /// Turns a provider's message into a diagnostic. `sent` holds the values that the provider got, whose secrets are
+    /// cut out of its messages.
     pub fn explain(&self, slot: &Slot, sent: &[&Value], problem: ProviderDiagnostic) -> Diagnostic {
         let sent: Vec<Value> = sent
             .iter()

@@ -106,8 +106,8 @@ fn common(old: &[usize], new: &[usize]) -> Vec<usize> {
     [start, &middle, end].concat()
 }
 
-/// Of several that are equally long, the choice decides which elements a plan shows as kept. The `similar` crate makes
-/// another choice: between `[a, b]` and `[b, a]` it keeps `a`, and this keeps `b`.
+/// A longest common subsequence. Of several that are equally long, the choice decides which elements a plan shows as
+/// kept. The `similar` crate makes another choice: between `[a, b]` and `[b, a]` it keeps `a`, and this keeps `b`.
 fn longest_common(old: &[usize], new: &[usize]) -> Vec<usize> {
     // The cell for (x, y) has the answer's length for the first x old and first y new elements.
     let cell = |x: usize, y: usize| y * (old.len() + 1) + x;

@@ -290,7 +290,7 @@ fn same_blanks(before: &Value, after: &Value) -> Option<Value> {
     Some(after.with_fields(after.as_fields()?.iter().map(settle).collect()))
 }
 
-/// In a set of objects, it is the changed elements that say they force a replacement.
+/// Compares sets of objects. It is the changed elements that say they force a replacement.
 fn set_of_objects(pair: &Pair, element: Guide) -> Vec<Diff> {
     let mut parts = set(pair, element);
     parts

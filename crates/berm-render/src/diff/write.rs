@@ -15,7 +15,7 @@ use crate::style::{DIM, GREEN, RED, StyledText, YELLOW, counted, harmless};
 /// Attributes that help a reader to recognise an object, and so are shown even when unchanged.
 const LANDMARKS: [&str; 3] = ["id", "name", "tags"];
 
-/// With `everything`, nothing is hidden for being unchanged.
+/// The text of a diff. With `everything`, nothing is hidden for being unchanged.
 pub(crate) fn write_diff(diff: &Diff, everything: bool) -> StyledText {
     let mut writer = Writer {
         out: StyledText::default(),

@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-/// For an element's content, and for an attribute in double quotes.
+/// Escapes text for an element's content, and for an attribute in double quotes.
 pub(crate) fn escape(text: impl Display) -> String {
     text.to_string()
         .replace('&', "&amp;")

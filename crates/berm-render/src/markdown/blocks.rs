@@ -19,7 +19,7 @@ pub(super) fn fitting(items: Vec<String>, room: usize) -> String {
     text
 }
 
-/// Nothing inside `code` is read as Markdown, as a mention or as a link.
+/// A code span. Nothing inside it is read as Markdown, as a mention or as a link.
 pub(super) fn code(text: impl std::fmt::Display) -> String {
     let text = text.to_string().replace(['\n', '\r'], " ");
     let ticks = "`".repeat(longest_ticks(&text) + 1);
@@ -58,7 +58,7 @@ pub(super) fn fenced(text: &StyledText) -> String {
     block("diff", &body)
 }
 
-/// Nothing in `body` can end the block.
+/// A fenced code block. Nothing in `body` can end the block.
 pub(super) fn block(language: &str, body: &str) -> String {
     let fence = "`".repeat(longest_ticks(body).max(2) + 1);
     let line_end = if body.ends_with('\n') { "" } else { "\n" };

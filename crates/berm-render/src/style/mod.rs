@@ -15,7 +15,7 @@ pub(crate) const YELLOW: Style = AnsiColor::Yellow.on_default();
 pub(crate) const CYAN: Style = AnsiColor::Cyan.on_default();
 pub(crate) const DIM: Style = AnsiColor::BrightBlack.on_default();
 
-/// For text that only a terminal shows. What HTML and Markdown show too is a [`StyledText`].
+/// Styles text that only a terminal shows. What HTML and Markdown show too is a [`StyledText`].
 pub(crate) fn paint(style: Style, text: impl Display) -> String {
     format!("{style}{text}{style:#}")
 }

@@ -74,7 +74,7 @@ impl Review<'_> {
     }
 }
 
-/// Without styles or a line end.
+/// The words for a stage of an action, without styles or a line end.
 pub(crate) fn stage_line(
     action: &ActionInstance,
     trigger: Option<&Trigger>,

@@ -13,7 +13,8 @@ const MAX_LINES: usize = 8;
 /// The most bytes of source shown before the start of a span, and after it.
 const MAX_REACH: usize = 1000;
 
-/// Each diagnostic follows an empty line. Warnings come first, and those with the same words are shown once.
+/// Diagnostics for a terminal. Each diagnostic follows an empty line. Warnings come first, and those with the same
+/// words are shown once.
 pub fn diagnostics_text(diagnostics: &[Diagnostic]) -> String {
     let mut seen = HashSet::new();
     let (errors, warnings): (Vec<_>, Vec<_>) = diagnostics

@@ -7,7 +7,7 @@ use crate::style::{BOLD, DIM, paint};
 /// Deeper effects are indented no further.
 const MAX_INDENT: usize = 16;
 
-/// It starts with an empty line.
+/// An explanation for a terminal. It starts with an empty line.
 pub fn explanation_text(
     Explanation {
         subject,

@@ -41,7 +41,7 @@ pub(crate) fn symbol(action: Action) -> StyledText {
     text
 }
 
-/// `drift` says that the change has happened already, outside berm.
+/// The comment above a change. `drift` says that the change has happened already, outside berm.
 pub(crate) fn header(change: &Change, drift: bool, cause: Option<&str>) -> StyledText {
     let margin = if change.action == Action::Forget {
         " # "

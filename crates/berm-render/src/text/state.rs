@@ -17,7 +17,7 @@ pub fn state_text(state: &State, schemas: &ProviderSchemas) -> Result<String, Di
     whole(state, schemas, false)
 }
 
-/// With its sensitive values.
+/// A state as text, with its sensitive values.
 pub fn revealed_state_text(state: &State, schemas: &ProviderSchemas) -> Result<String, Diagnostic> {
     whole(state, schemas, true)
 }
@@ -99,7 +99,7 @@ pub fn instance_text(
     .collect())
 }
 
-/// Without `secrets`, nothing is hidden.
+/// One stored object as text. Without `secrets`, nothing is hidden.
 fn object(stored: &Stored, state: &State, secrets: Option<&Secrets>) -> String {
     let Stored { slot, value, .. } = stored;
     let [value] = &match secrets {

@@ -28,7 +28,7 @@ pub fn pending_path(path: &Path) -> PathBuf {
     with_suffix(path, ".pending")
 }
 
-/// For whoever keeps writers out. `None` if there is no such file.
+/// Reads a file for a caller that keeps writers out. `None` if there is no such file.
 pub fn read_locked(disk: &dyn Disk, path: &Path) -> io::Result<Option<Content>> {
     let Some(found) = optional(disk.read(path))? else {
         return Ok(None);
@@ -53,7 +53,7 @@ pub fn read_locked(disk: &dyn Disk, path: &Path) -> io::Result<Option<Content>> 
     }))
 }
 
-/// For whoever may meet a writer at work.
+/// Reads a file for a caller that may meet a writer at work.
 pub fn read_unlocked(disk: &dyn Disk, path: &Path) -> io::Result<Option<Content>> {
     loop {
         let Some(content) = read_locked(disk, path)? else {
@@ -66,7 +66,7 @@ pub fn read_unlocked(disk: &dyn Disk, path: &Path) -> io::Result<Option<Content>
     }
 }
 
-/// After a failure the file stands for its old content, or at worst for the new.
+/// Gives a file new content. After a failure the file stands for its old content, or at worst for the new.
 pub fn write(disk: &(dyn Disk + 'static), path: &Path, new: &[u8]) -> io::Result<()> {
     settle(disk, path)?;
     let Some(old) = optional(disk.read(path))? else {

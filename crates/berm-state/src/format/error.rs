@@ -1,6 +1,6 @@
 //! Why a text is not a state.
 
-/// Never quotes a value, since any may be secret.
+/// Why a state cannot be read or written. It never quotes a value, since any may be secret.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
 pub struct FormatError(pub(crate) String);

@@ -53,7 +53,7 @@ pub fn state(mut fields: Fields) -> Result<State> {
     Ok(state)
 }
 
-/// Only the root module's outputs are kept.
+/// Reads one module of a legacy state. Only the root module's outputs are kept.
 fn module<'a>(state: &mut State, json: &'a str) -> Result<Module<'a>> {
     let mut fields = Fields::parse(json)?;
     let names: Vec<String> = fields.required("path")?;
@@ -170,7 +170,7 @@ fn resource(
     Ok(())
 }
 
-/// Before 0.11 the field had only `NAME.ALIAS`, or nothing.
+/// Reads the `provider` field of a legacy resource. Before 0.11 the field had only `NAME.ALIAS`, or nothing.
 fn provider(text: &str, kind: &str) -> Result<ProviderConfig> {
     if text.is_empty() {
         let source = ProviderSource::implied(kind.split('_').next().unwrap_or(kind));

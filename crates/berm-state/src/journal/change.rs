@@ -49,7 +49,7 @@ pub enum Change {
     },
 }
 
-/// Also makes sure that the text is JSON, so that no bad text reaches either file.
+/// Compacts JSON for the journal. It also makes sure that the text is JSON, so that no bad text reaches either file.
 pub fn raw(json: &str) -> Result<Box<RawValue>, FormatError> {
     RawValue::from_string(text::compact(json))
         .map_err(|error| FormatError(format!("it is not JSON ({error})")))

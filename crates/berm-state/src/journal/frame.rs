@@ -66,7 +66,7 @@ pub fn decode(bytes: &[u8], encryption: &Encryption) -> Result<Vec<Change>, Stri
     Ok(changes)
 }
 
-/// After a power cut, a file can have its length and none of its content.
+/// Whether a journal holds nothing yet. After a power cut, a file can have its length and none of its content.
 fn is_unwritten(bytes: &[u8]) -> bool {
     bytes.len() <= HEADER.len() && bytes.iter().all(|&byte| byte == 0)
 }

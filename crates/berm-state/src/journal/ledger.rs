@@ -93,7 +93,7 @@ impl Ledger {
             .zip(self.state.object(&slot.address, slot.deposed.as_ref()))
     }
 
-    /// Never overwrites, since that would forget an object.
+    /// Moves an object to another slot. It never overwrites, since that would forget an object.
     fn shift(&mut self, from: Slot, to: Slot) -> Result {
         let (Some((provider, object)), None) = (self.get(&from), self.get(&to)) else {
             return Ok(());

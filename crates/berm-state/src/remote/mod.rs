@@ -16,7 +16,8 @@ pub trait Remote: Send + Sync + fmt::Display {
     /// `None` if nothing is stored.
     fn get(&self) -> Result<Option<Vec<u8>>>;
 
-    /// `former` is what `get` has just given. A service that can tell writes only over that, and says whether it did.
+    /// Stores `content`. `former` is what `get` has just given. A service that can tell writes only over that, and says
+    /// whether it did.
     fn put(&self, content: &[u8], former: Option<&[u8]>) -> Result<bool>;
 
     /// Fails with [`crate::StateError::LockedRemotely`] if another holds the lock. `blank` makes an empty state, for a

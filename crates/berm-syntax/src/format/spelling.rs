@@ -38,7 +38,7 @@ impl Edits<'_, '_> {
         index(span.start)..index(span.end)
     }
 
-    /// `within` has the types of the blocks around the body, as far as they matter.
+    /// Respells the items of a body. `within` has the types of the blocks around the body, as far as they matter.
     fn body(&mut self, body: &Body, within: &[&str]) {
         let Form::Native(native) = &body.form else {
             return;

@@ -176,7 +176,7 @@ impl<'a> Parser<'a> {
         self.span(token.start, token.end)
     }
 
-    /// From a token to the last one taken.
+    /// The span from a token to the last one taken.
     fn span_from(&self, first: Token) -> Span {
         self.span(first.start, self.taken.max(first.start))
     }

@@ -37,7 +37,8 @@ struct Record {
 }
 
 impl Choice {
-    /// Without `value_of`, an argument that needs variables is left null, and so agrees with any record.
+    /// What the `backend` block says, if there is one. Without `value_of`, an argument that needs variables is left
+    /// null, and so agrees with any record.
     pub fn of_block(
         config: &Config,
         value_of: Option<Evaluate>,
@@ -70,7 +71,8 @@ impl Choice {
         }))
     }
 
-    /// As in Terraform, the value is an expression if it opens with a bracket, and otherwise text.
+    /// Sets an argument from `-backend-config`. As in Terraform, the value is an expression if it opens with a bracket,
+    /// and otherwise text.
     pub fn set(&mut self, name: &str, text: &str) -> Result<(), Diagnostics> {
         let value = match text.trim_start().starts_with(['{', '[']) {
             true => to_json(
@@ -199,7 +201,7 @@ pub fn recorded(data_dir: &Path) -> Result<Option<Choice>, Diagnostic> {
     }
 }
 
-/// Only its owner can read the file.
+/// Records the backend in the data directory. Only its owner can read the file.
 pub fn record(data_dir: &Path, backend: Option<Choice>) -> Result<(), Diagnostic> {
     let path = record_path(data_dir);
     let record = Record {

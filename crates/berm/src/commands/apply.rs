@@ -80,7 +80,8 @@ async fn apply_in_rounds(
     Ok(ExitCode::SUCCESS)
 }
 
-/// Each round plans what the one before has deferred, against the state that it left.
+/// Applies a plan, and the rounds that follow it. Each round plans what the one before has deferred, against the state
+/// that it left.
 async fn apply_and_continue(
     run: &Run<'_>,
     flags: &Flags,

@@ -168,7 +168,7 @@ pub async fn run(flags: Flags, ui: &Ui, workdir: &Workdir) -> Exit {
     Ok(ExitCode::SUCCESS)
 }
 
-/// `code` names the stage in the JSON stream.
+/// Shows that a stage begins. `code` names the stage in the JSON stream.
 fn announce(ui: &Ui, message: &str, code: &str) {
     ui.line(format!("\x1b[1m{message}\x1b[0m"));
     ui.json(|stream| stream.init_output(message, code));

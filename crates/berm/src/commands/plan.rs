@@ -135,7 +135,7 @@ pub(super) async fn generate(
     Ok(Some(generated.text))
 }
 
-/// Those that were shown while the run was set up, and those of the planning, each once.
+/// The diagnostics to save: those that were shown while the run was set up, and those of the planning, each once.
 fn all_diagnostics(ui: &Ui, planning: &[Diagnostic]) -> Vec<SavedDiagnostic> {
     let mut planning = planning.to_vec();
     berm_upgrade::explain(&mut planning);

@@ -181,7 +181,8 @@ pub fn signed_by(key: Option<&str>) -> String {
         .unwrap_or_default()
 }
 
-/// Only `named`, unless that is empty. One that only the lock file has may still be needed by the state.
+/// The requirements for only `named`, unless that is empty. One that only the lock file has may still be needed by the
+/// state.
 fn narrowed(
     mut required: Requirements,
     named: &[ProviderSource],

@@ -3,7 +3,7 @@
 use crate::workdir::Workdir;
 use berm_engine::{EngineOptions, Interrupt};
 
-/// For an engine that shows no progress, and starts each provider on first use.
+/// The options for an engine that shows no progress, and starts each provider on first use.
 pub fn quiet_options(workdir: &Workdir, workspace: &str) -> EngineOptions<'static> {
     EngineOptions {
         workspace: workspace.to_owned(),

@@ -178,7 +178,7 @@ async fn create(
     Ok(())
 }
 
-/// For `init` under `TF_WORKSPACE`, after which Ansible expects the workspace in the list.
+/// Creates a workspace for `init` under `TF_WORKSPACE`, after which Ansible expects the workspace in the list.
 pub async fn create_if_missing(
     backend: &Backend,
     name: &str,

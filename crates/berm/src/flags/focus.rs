@@ -40,7 +40,7 @@ impl FocusFlags {
     }
 }
 
-/// In a file, blank lines and lines that start with `#` are skipped.
+/// The addresses that flags and files give. In a file, blank lines and lines that start with `#` are skipped.
 fn gather(given: &[Selector], files: &[PathBuf]) -> Result<Vec<Selector>, Diagnostics> {
     let mut all = given.to_vec();
     for path in files {

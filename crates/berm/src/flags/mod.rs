@@ -27,7 +27,7 @@ pub struct LockFlags {
 }
 
 impl LockFlags {
-    /// `operation` is shown to whoever finds the state locked.
+    /// The lock to take, unless locking is off. `operation` is shown to whoever finds the state locked.
     pub fn request(&self, operation: &str) -> Option<LockRequest> {
         self.lock.then(|| LockRequest {
             operation: operation.to_owned(),
@@ -46,7 +46,7 @@ pub struct StateFlags {
     pub backup: Option<PathBuf>,
 }
 
-/// For commands that run providers.
+/// The flags of commands that run providers.
 #[derive(Args, Clone, Debug)]
 pub struct RunFlags {
     #[command(flatten)]

@@ -17,7 +17,8 @@ pub struct EarlyValues {
 }
 
 impl EarlyValues {
-    /// For a command that does not load the configuration, whose backend and encryption blocks may still need variables.
+    /// Takes in the variables of a command that does not load the configuration, whose backend and encryption blocks
+    /// may still need variables.
     pub fn use_variables(&self, flags: &VariableFlags) -> Result<(), Diagnostics> {
         if !flags.0.is_empty() {
             self.use_inputs(&crate::variables::gather(flags)?);

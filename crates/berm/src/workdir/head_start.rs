@@ -12,8 +12,8 @@ use std::path::Path;
 pub struct HeadStart(RefCell<BTreeMap<ProviderSource, Option<Catalog>>>);
 
 impl HeadStart {
-    /// Only a package that the lock file vouches for is started. A failure comes again, and is reported, once the
-    /// whole configuration is known.
+    /// Starts a module's providers early. Only a package that the lock file vouches for is started. A failure comes
+    /// again, and is reported, once the whole configuration is known.
     pub fn begin(&self, module: &Module, data_dir: &Path) {
         let start = |source: &ProviderSource| {
             let mut found =

@@ -38,7 +38,7 @@ impl States {
             .map_err(state_error)
     }
 
-    /// For commands that need only the state, and so work even while the configuration has errors.
+    /// The backend, for commands that need only the state, and so work even while the configuration has errors.
     pub fn backend(&self) -> Result<Backend, Diagnostics> {
         let (config, is_whole) = root_as_it_is()?;
         let mut backend = match backend::recorded(&self.data_dir)? {
@@ -51,7 +51,7 @@ impl States {
         Ok(backend)
     }
 
-    /// For commands that have loaded the configuration.
+    /// The backend, for commands that have loaded the configuration.
     pub fn backend_of(&self, config: &Config) -> Result<Backend, Diagnostics> {
         let mut backend = self.current_backend(config)?;
         backend.encryption = self.keys.for_state(config)?;

@@ -56,7 +56,7 @@ impl Moves {
         Ok(moves)
     }
 
-    /// `instances` holds what `state` does, before and after.
+    /// Carries out one `moved` block. `instances` holds what `state` does, before and after.
     fn apply(
         &mut self,
         walk: &Walk,
@@ -186,7 +186,8 @@ impl Moves {
         )
     }
 
-    /// Nothing may move away from an address that is still declared. Call once all is expanded.
+    /// Checks the sources of the `moved` blocks. Nothing may move away from an address that is still declared. Call
+    /// once all is expanded.
     pub fn check_sources(&self, walk: &Walk) -> Outcome {
         each(
             walk.ok(statement::in_order(walk.engine.config))?,

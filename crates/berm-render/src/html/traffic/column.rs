@@ -32,7 +32,7 @@ pub(super) struct Column {
 }
 
 impl Column {
-    /// `nodes` are sorted by place.
+    /// Draws one column of nodes. `nodes` are sorted by place.
     pub fn draw(places: &Places, nodes: &[Node], left: usize) -> Self {
         let mut column = Self {
             frames: String::new(),
@@ -66,7 +66,8 @@ impl Column {
         column
     }
 
-    /// Without names, the content is drawn with no frame. An area is a left edge and a width.
+    /// Draws `content` in a frame. Without names, the content is drawn with no frame. An area is a left edge and a
+    /// width.
     fn framed(
         &mut self,
         places: &Places,

@@ -20,7 +20,7 @@ const LABEL_HEIGHT: usize = 20;
 const LABEL_PITCH: usize = LABEL_HEIGHT + 7;
 const MAX_LABEL: usize = 19;
 
-/// Nothing if no line is about a flow.
+/// The drawing of the traffic. It is empty if no line is about a flow.
 pub(super) fn drawing(network: &NetworkChange, lines: &[Line]) -> String {
     let traffic = &network.traffic;
     let drawn = chosen(lines);
@@ -106,7 +106,7 @@ fn anchors<'c>(nodes: &[Node], column: &'c Column, flow: usize) -> Vec<&'c Ancho
     own.map(|(_, anchor)| anchor).collect()
 }
 
-/// Each label stands midway between its boxes, as far as the others leave room.
+/// The height of each label. Each label stands midway between its boxes, as far as the others leave room.
 fn label_heights(wires: &[Wires], height: usize) -> Vec<usize> {
     let middle = |anchors: &[&Anchor]| {
         anchors.iter().map(|anchor| anchor.y).sum::<usize>() / anchors.len().max(1)

@@ -32,7 +32,8 @@ impl<'a> Node<'a> {
     }
 }
 
-/// `sides` has the senders, or the targets, of each flow. The nodes are sorted by place, and what is outside is first.
+/// The nodes of one column. `sides` has the senders, or the targets, of each flow. The nodes are sorted by place, and
+/// what is outside is first.
 pub(super) fn nodes<'a>(places: &Places<'a>, sides: &[Vec<&'a End>]) -> Vec<Node<'a>> {
     let mut flows_of: BTreeMap<&End, BTreeSet<usize>> = BTreeMap::new();
     for (flow, ends) in sides.iter().enumerate() {

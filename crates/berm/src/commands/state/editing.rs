@@ -9,7 +9,7 @@ use berm_diagnostic::{Diagnostic, Diagnostics};
 use berm_state::{Entry, Session, State, StateFile};
 use std::time::{SystemTime, UNIX_EPOCH};
 
-/// For commands that edit the state.
+/// The flags of commands that edit the state.
 #[derive(clap::Args)]
 pub struct EditFlags {
     #[command(flatten)]
@@ -20,7 +20,7 @@ pub struct EditFlags {
     variables: VariableFlags,
 }
 
-/// For those that can leave their result in another file.
+/// The flags of commands that can leave their result in another file.
 #[derive(clap::Args)]
 pub struct RewriteFlags {
     #[command(flatten)]
@@ -51,7 +51,7 @@ impl EditFlags {
             .file(&workdir.states.backend()?, &self.state)?)
     }
 
-    /// `operation` is shown to whoever finds the state locked.
+    /// Locks and reads the state. `operation` is shown to whoever finds the state locked.
     pub async fn open(
         &self,
         ui: &Ui,

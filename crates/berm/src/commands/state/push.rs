@@ -41,7 +41,7 @@ pub async fn run(flags: Flags, ui: &Ui, workdir: &Workdir) -> Exit {
     Ok(ExitCode::SUCCESS)
 }
 
-/// It need not be encrypted, since `state pull` gives it in the clear.
+/// Reads the state to push. It need not be encrypted, since `state pull` gives it in the clear.
 pub fn read_file(path: &Path, encryption: &Encryption) -> Result<State, Diagnostic> {
     let unreadable = |cause: String| {
         Diagnostic::error("Unreadable state", format!("{}: {cause}.", path.display()))

@@ -82,7 +82,7 @@ fn failure(run: &RunReport) -> String {
     }
 }
 
-/// For text and for attributes. A character that XML cannot hold is replaced.
+/// Escapes text, also for attributes. A character that XML cannot hold is replaced.
 fn escape(text: &str) -> String {
     let letter = |letter: char| match letter {
         '&' | '<' | '>' | '"' => format!("&#{};", u32::from(letter)),
