@@ -1,6 +1,6 @@
 //! Which provider configuration each resource uses, and which providers a configuration needs.
 
-use crate::{Config, Module, ProviderBlock, ProviderName};
+use crate::{Config, Module, ModuleCall, PassedProvider, ProviderBlock, ProviderName};
 use berm_address::{ModulePath, ProviderConfig, ProviderSource};
 use berm_diagnostic::{Diagnostic, Diagnostics, Span};
 use berm_syntax::Expr;
@@ -140,70 +140,51 @@ impl Config {
             diagnostics.extend(
                 named.filter_map(|(name, key, span)| module.check_key(name, key.is_some(), span)),
             );
-            let (Some(call), Some((parent, _))) = (self.call(path), path.parent()) else {
-                continue;
-            };
-            let mut error = |summary: &str, detail: String, span| {
-                diagnostics.push(Diagnostic::error(summary, detail).at(span))
-            };
-            for passed in &call.providers {
-                let inside = module.provider_source(&passed.inside.local);
-                match self.resolve_provider(&parent, &passed.outside) {
-                    None => error(
-                        "Missing provider configuration",
-                        format!("{} is not declared.", passed.outside),
-                        &passed.span,
-                    ),
-                    Some(outside) if outside.source != inside => {
-                        let detail = format!(
-                            "{} is {}, but the module needs {inside}.",
-                            passed.outside, outside.source
-                        );
-                        error("Provider type mismatch", detail, &passed.span);
-                    }
-                    Some(_)
-                        if module
-                            .providers
-                            .get(&passed.inside)
-                            .is_some_and(|block| !block.is_empty()) =>
-                    {
-                        let detail = format!("The module configures {} itself.", passed.inside);
-                        error(
-                            "Cannot override provider configuration",
-                            detail,
-                            &passed.span,
-                        );
-                    }
-                    Some(_) => {}
+            if let Some(call) = self.call(path)
+                && let Some((caller, _)) = path.parent()
+            {
+                for passed in &call.providers {
+                    diagnostics.extend(self.check_passed(&caller, module, passed).err());
                 }
-            }
-            for (local, required) in &module.settings.required_providers {
-                for alias in &required.aliases {
-                    let name = ProviderName {
-                        local: local.clone(),
-                        alias: Some(alias.clone()),
-                    };
-                    if !module.providers.contains_key(&name)
-                        && !call.providers.iter().any(|passed| passed.inside == name)
-                    {
-                        let detail = format!(
-                            "The module needs {name}. Pass it in the `providers` argument."
-                        );
-                        error(
-                            "Missing required provider configuration",
-                            detail,
-                            &call.span,
-                        );
-                    }
+                diagnostics.extend(missing_aliases(module, call));
+                if module.providers.values().any(|block| !block.is_empty()) {
+                    diagnostics.extend(self.repeated_caller(path));
                 }
-            }
-            if module.providers.values().any(|block| !block.is_empty()) {
-                diagnostics.extend(self.repeated_caller(path));
             }
         }
     }
 
-    /// A provider block is evaluated once, so no call above it may repeat or wait.
+    /// Checks one entry of the `providers` argument with which `caller` calls `module`.
+    fn check_passed(
+        &self,
+        caller: &ModulePath,
+        module: &Module,
+        passed: &PassedProvider,
+    ) -> Result<(), Diagnostic> {
+        let error = |summary: &str, detail: String| {
+            Err(Diagnostic::error(summary, detail).at(&passed.span))
+        };
+        let Some(outside) = self.resolve_provider(caller, &passed.outside) else {
+            let detail = format!("{} is not declared.", passed.outside);
+            return error("Missing provider configuration", detail);
+        };
+        let inside = module.provider_source(&passed.inside.local);
+        if outside.source != inside {
+            let detail = format!(
+                "{} is {}, but the module needs {inside}.",
+                passed.outside, outside.source
+            );
+            return error("Provider type mismatch", detail);
+        }
+        let own_block = module.providers.get(&passed.inside);
+        if own_block.is_some_and(|block| !block.is_empty()) {
+            let detail = format!("The module configures {} itself.", passed.inside);
+            return error("Cannot override provider configuration", detail);
+        }
+        Ok(())
+    }
+
+    /// The error for a module with a provider block, if a call above it repeats or waits. Such a block is evaluated once.
     fn repeated_caller(&self, configured: &ModulePath) -> Option<Diagnostic> {
         let mut callers =
             std::iter::successors(Some(configured.clone()), |path| Some(path.parent()?.0));
@@ -295,4 +276,25 @@ fn declares_alias(module: &Module, wanted: &ProviderConfig) -> bool {
                 .as_ref()
                 .is_some_and(|alias| requirement.aliases.contains(alias))
     })
+}
+
+/// An error for each of a module's `configuration_aliases` that its call does not pass.
+fn missing_aliases(module: &Module, call: &ModuleCall) -> Vec<Diagnostic> {
+    let mut errors = Vec::new();
+    for (local, required) in &module.settings.required_providers {
+        for alias in &required.aliases {
+            let name = ProviderName {
+                local: local.clone(),
+                alias: Some(alias.clone()),
+            };
+            let is_passed = call.providers.iter().any(|passed| passed.inside == name);
+            if !is_passed && !module.providers.contains_key(&name) {
+                let detail =
+                    format!("The module needs {name}. Pass it in the `providers` argument.");
+                let error = Diagnostic::error("Missing required provider configuration", detail);
+                errors.push(error.at(&call.span));
+            }
+        }
+    }
+    errors
 }

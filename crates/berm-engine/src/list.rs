@@ -117,15 +117,12 @@ impl DeclaredList<'_> {
                 .fail(Diagnostic::error("Invalid list block", detail).at(&self.block.span))
         };
         let [config, includes, limit] = self.evaluate(frame, each).await?;
-        let (Some(include_resource), Some(limit), true) = (
-            includes.as_bool(),
-            limit.as_number(),
-            config.is_wholly_known(),
-        ) else {
-            return Err(invalid(
-                "It uses a value that is known only after an apply.",
-            ));
-        };
+        let unknown = || invalid("It uses a value that is known only after an apply.");
+        let include_resource = includes.as_bool().ok_or_else(unknown)?;
+        let limit = limit.as_number().ok_or_else(unknown)?;
+        if !config.is_wholly_known() {
+            return Err(unknown());
+        }
         let limit = limit
             .as_usize()
             .ok_or_else(|| invalid("Its limit must be a whole number that is not negative."))?;

@@ -54,8 +54,8 @@ fn gather_secrets<'v>(value: &'v Value, is_secret: bool, secrets: &mut Vec<&'v s
     let is_secret = is_secret || !value.marks().is_empty();
     if is_secret || !value.deep_marks().is_empty() {
         secrets.extend(value.as_str().filter(|text| text.len() >= MIN_SECRET_BYTES));
-        value
-            .children()
-            .for_each(|(_, child)| gather_secrets(child, is_secret, secrets));
+        for (_, child) in value.children() {
+            gather_secrets(child, is_secret, secrets);
+        }
     }
 }

@@ -93,10 +93,7 @@ impl<'a> Selection<'a> {
             is_root_output && !upstream.is_empty() && upstream.iter().all(|id| self.includes(*id))
         };
         let outputs = graph.closure(graph.nodes().iter().filter(follows).map(|node| node.id));
-        self.included
-            .iter_mut()
-            .zip(outputs)
-            .for_each(|(included, needed)| *included |= needed);
+        self.add_flags(outputs);
     }
 
     /// A change must not go without its actions, and what those need may have actions of its own.
@@ -113,10 +110,7 @@ impl<'a> Selection<'a> {
                 return;
             }
             let needed = self.graph.closure(missing);
-            self.included
-                .iter_mut()
-                .zip(needed)
-                .for_each(|(included, needed)| *included |= needed);
+            self.add_flags(needed);
         }
     }
 
@@ -169,14 +163,18 @@ impl<'a> Selection<'a> {
         self.confined.retain(|id, _| !flag(&everywhere, *id));
     }
 
+    /// Takes in each node whose flag is set.
+    fn add_flags(&mut self, flags: Vec<bool>) {
+        for (included, flag) in self.included.iter_mut().zip(flags) {
+            *included |= flag;
+        }
+    }
+
     /// Also takes in `roots` and all that they need.
     pub fn include(&mut self, roots: Vec<NodeId>) {
         let needed = self.graph.closure(roots);
         self.confined.retain(|id, _| !flag(&needed, *id));
-        self.included
-            .iter_mut()
-            .zip(needed)
-            .for_each(|(included, needed)| *included |= needed);
+        self.add_flags(needed);
     }
 
     /// Leaves out `roots` and all that needs them.

@@ -60,8 +60,8 @@ impl<'a> Changes<'a> {
                 all.len() - 1
             });
         }
-        let (mut by_resource, mut by_block) =
-            (HashMap::<_, Vec<_>>::new(), HashMap::<_, Vec<_>>::new());
+        let mut by_resource: HashMap<_, Vec<usize>> = HashMap::new();
+        let mut by_block: HashMap<_, Vec<usize>> = HashMap::new();
         for (at, change) in all.iter().enumerate() {
             by_resource
                 .entry(&change.address.resource)

@@ -138,7 +138,8 @@ impl Causes<'_> {
     }
 
     fn consequences(&mut self) -> Consequences {
-        let (mut edges, mut groups) = (HashMap::<_, Vec<_>>::new(), HashSet::new());
+        let mut edges: HashMap<Trigger, Vec<(Trigger, usize)>> = HashMap::new();
+        let mut groups = HashSet::new();
         for at in 0..self.tracer.changes.planned {
             for (index, finding) in self.findings(at).iter().enumerate() {
                 let Origin::Upstream(culprits) = &finding.origin else {
@@ -207,13 +208,14 @@ impl Causes<'_> {
             let forces = finding == 0
                 || crate::causes::forces(change, argument)
                 || !change.action.is_replace();
-            let text = match forces {
-                true => format!(
+            let text = if forces {
+                format!(
                     "{} {}, by its {argument}",
                     change.address,
                     words::fate(change.action)
-                ),
-                false => format!("{}.{argument} changes", change.address),
+                )
+            } else {
+                format!("{}.{argument} changes", change.address)
             };
             effects.push(Effect {
                 depth,

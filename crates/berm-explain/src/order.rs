@@ -134,9 +134,9 @@ impl Outline<'_> {
             after.join(self.done.get(block).unwrap_or(&Front::default()));
             self.place(block, kind, &after);
             if let Some(done) = self.done.get(block) {
-                dependencies
-                    .iter()
-                    .for_each(|dependency| users.entry(dependency).or_default().join(done));
+                for dependency in dependencies.iter() {
+                    users.entry(dependency).or_default().join(done);
+                }
             }
         }
     }
@@ -145,10 +145,9 @@ impl Outline<'_> {
         let mut fronts = HashMap::new();
         for node in graph.in_order() {
             let mut front = Front::default();
-            node.needs
-                .iter()
-                .filter_map(|need| fronts.get(need))
-                .for_each(|need| front.join(need));
+            for need in node.needs.iter().filter_map(|need| fronts.get(need)) {
+                front.join(need);
+            }
             if let Some(block) = node.resource() {
                 let dependencies = self
                     .blocks
@@ -156,15 +155,16 @@ impl Outline<'_> {
                     .into_iter()
                     .flat_map(|tally| &tally.dependencies)
                     .copied();
-                dependencies
-                    .chain([&block])
-                    .filter_map(|dependency| self.done.get(dependency))
-                    .for_each(|done| front.join(done));
+                for dependency in dependencies.chain([&block]) {
+                    if let Some(done) = self.done.get(dependency) {
+                        front.join(done);
+                    }
+                }
                 let after = front.clone();
                 for kind in [WorkKind::Create, WorkKind::Update, WorkKind::Read] {
-                    self.place(&block, kind, &after)
-                        .iter()
-                        .for_each(|done| front.join(done));
+                    if let Some(done) = self.place(&block, kind, &after) {
+                        front.join(&done);
+                    }
                 }
             }
             fronts.insert(node.id, front);

@@ -263,7 +263,8 @@ impl<'a> Tracer<'a> {
     /// A variable of a module that is called.
     fn passed(&mut self, name: &Str, scope: &Scope, path: &[Select]) -> Option<Vec<Lead>> {
         let call = self.config.call(&scope.module.path())?;
-        let (argument, (_, own)) = (call.arguments.get(name)?, scope.module.steps().last()?);
+        let argument = call.arguments.get(name)?;
+        let (_, own) = scope.module.steps().last()?;
         let caller = Scope {
             module: scope.module.parent()?,
             own: own.clone(),

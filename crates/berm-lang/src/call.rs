@@ -41,40 +41,16 @@ impl Evaluator<'_> {
             let names = berm_functions::names().chain(OWN_FUNCTIONS);
             return self.fail(error.at(&call.name_span).suggesting(name, names));
         }
-        match (name, call.args.as_slice()) {
-            _ if self
-                .rendering
-                .is_some_and(|rendering| rendering.forbids(name)) =>
-            {
-                let detail = format!("This template may not call {name}.");
-                let error = Diagnostic::error("Error in function call", detail).at(span);
-                return self
-                    .fail(error.hint("call it outside, and pass the result in as a variable"));
-            }
-            ("try" | "can", _) if call.expand => {
-                let Some(values) = self.arguments(call) else {
-                    return Value::dynamic();
-                };
-                let args = values
-                    .into_iter()
-                    .map(|value| Expr::literal(value, span.clone()))
-                    .collect();
-                return self.call(
-                    &Call {
-                        args,
-                        expand: false,
-                        ..call.clone()
-                    },
-                    span,
-                );
-            }
-            ("convert", [value, ty]) if !call.expand => return self.convert(value, ty),
-            ("convert", _) => return self.wrong_count(call, "a value and a type", span),
-            ("try", []) => return self.wrong_count(call, "at least 1 argument", span),
-            ("try", choices) => return self.first_success(choices, span),
-            ("can", [expr]) => return self.succeeds(expr),
-            ("can", _) => return self.wrong_count(call, "1 argument", span),
-            _ => {}
+        if self
+            .rendering
+            .is_some_and(|rendering| rendering.forbids(name))
+        {
+            let detail = format!("This template may not call {name}.");
+            let error = Diagnostic::error("Error in function call", detail).at(span);
+            return self.fail(error.hint("call it outside, and pass the result in as a variable"));
+        }
+        if let Some(value) = self.call_with_expressions(name, call, span) {
+            return value;
         }
         let Some(args) = self.arguments(call) else {
             return Value::dynamic();
@@ -97,6 +73,34 @@ impl Evaluator<'_> {
             ("templatestring", _) => self.template_string(call, &args, span),
             _ => self.builtin(name, call, args, span),
         }
+    }
+
+    /// Calls `try`, `can` or `convert`. `None` for any other function.
+    fn call_with_expressions(&mut self, name: &str, call: &Call, span: &Span) -> Option<Value> {
+        Some(match (name, call.args.as_slice()) {
+            // A list can be expanded only once it is evaluated, so its errors are not caught.
+            ("try" | "can", _) if call.expand => {
+                let Some(values) = self.arguments(call) else {
+                    return Some(Value::dynamic());
+                };
+                let literals = values
+                    .into_iter()
+                    .map(|value| Expr::literal(value, span.clone()));
+                let expanded = Call {
+                    args: literals.collect(),
+                    expand: false,
+                    ..call.clone()
+                };
+                self.call(&expanded, span)
+            }
+            ("convert", [value, ty]) if !call.expand => self.convert(value, ty),
+            ("convert", _) => self.wrong_count(call, "a value and a type", span),
+            ("try", []) => self.wrong_count(call, "at least 1 argument", span),
+            ("try", choices) => self.first_success(choices, span),
+            ("can", [expr]) => self.succeeds(expr),
+            ("can", _) => self.wrong_count(call, "1 argument", span),
+            _ => return None,
+        })
     }
 
     pub(crate) fn builtin(

@@ -83,6 +83,22 @@ fn shape(schema: &schema::Block) -> Shape<'_> {
     }
 }
 
+fn unsupported_block(
+    name: &str,
+    block: &Block,
+    schema: &schema::Block,
+    is_argument: bool,
+) -> Diagnostic {
+    let detail = if is_argument {
+        format!("\"{name}\" is already set as an argument.")
+    } else {
+        format!("There is no block type \"{name}\" here.")
+    };
+    Diagnostic::error("Unsupported block type", detail)
+        .at(&block.span)
+        .suggesting(name, schema.blocks.keys().map(|name| &**name))
+}
+
 impl Evaluator<'_> {
     fn body(&mut self, body: &Body, schema: &schema::Block, origin: Origin) -> Value {
         let (content, diagnostics) = body.content(&shape(schema));
@@ -132,26 +148,12 @@ impl Evaluator<'_> {
                 self.blocks(name, &written, nested, body, origin),
             ));
         }
-        for (name, block) in blocks
-            .iter()
-            .filter_map(|(name, blocks)| Some((name, blocks.first()?)))
-        {
-            let error = if content.attributes.contains_key(*name) {
-                Diagnostic::error(
-                    "Unsupported block type",
-                    format!("\"{name}\" is already set as an argument."),
-                )
-            } else {
-                Diagnostic::error(
-                    "Unsupported block type",
-                    format!("There is no block type \"{name}\" here."),
-                )
-            };
-            self.fail(
-                error
-                    .at(&block.span)
-                    .suggesting(name, schema.blocks.keys().map(|name| &**name)),
-            );
+        // The loops above have taken every block that the schema has a place for.
+        for (name, unused) in blocks {
+            if let Some(block) = unused.first() {
+                let is_argument = content.attributes.contains_key(name);
+                self.fail(unsupported_block(name, block, schema, is_argument));
+            }
         }
         Value::object(fields)
     }
@@ -304,28 +306,20 @@ impl Evaluator<'_> {
         };
         if origin.unknown {
             found.unknown = true;
-            found.objects.push((
-                None,
-                self.body(&template.body, &nested.block, origin),
-                block.span.clone(),
-            ));
+            let object = self.body(&template.body, &nested.block, origin);
+            found.objects.push((None, object, block.span.clone()));
         }
         let before = self.errors.len();
         for (key, value) in entries(&collection) {
-            self.bound.push((
-                iterator.clone(),
-                Value::object([("key".into(), key), ("value".into(), value.clone())]),
-            ));
+            let item = Value::object([("key".into(), key), ("value".into(), value.clone())]);
+            self.bound.push((iterator.clone(), item));
             let label = if labels(nested) == 0 {
                 None
             } else {
                 self.label(argument("labels"), &block.span)
             };
-            found.objects.push((
-                label,
-                self.body(&template.body, &nested.block, origin),
-                block.span.clone(),
-            ));
+            let object = self.body(&template.body, &nested.block, origin);
+            found.objects.push((label, object, block.span.clone()));
             self.bound.pop();
         }
         self.withhold(before, origin.marks);

@@ -73,9 +73,9 @@ impl Evaluator<'_> {
             marks: strings.marks(),
             ..Text::default()
         };
-        items
-            .iter()
-            .for_each(|string| self.append(&mut text, string, &each.span));
+        for string in items.iter() {
+            self.append(&mut text, string, &each.span);
+        }
         text.finish()
     }
 
@@ -189,10 +189,9 @@ impl Evaluator<'_> {
             Rendering::String,
             span,
         );
-        self.errors
-            .iter_mut()
-            .skip(before)
-            .for_each(|error| error.span = Some(span.clone()));
+        for error in self.errors.iter_mut().skip(before) {
+            error.span = Some(span.clone());
+        }
         self.withhold(before, template.marks());
         let string = self.require(&value, &Type::String, span, "Invalid template result");
         string
@@ -214,7 +213,8 @@ impl Evaluator<'_> {
         let outer = std::mem::replace(&mut self.bound, bound);
         self.rendering = Some(rendering);
         let (value, errors) = self.attempt(&template);
-        (self.bound, self.rendering) = (outer, None);
+        self.bound = outer;
+        self.rendering = None;
         errors
             .into_iter()
             .next()

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use berm_address::ModulePath;
 use berm_config::{Graph, Node, NodeId};
-use berm_plan::{Action, Plan};
+use berm_plan::{Action, Change, Plan};
 
 #[derive(Default)]
 pub struct Diagram {
@@ -72,33 +72,11 @@ impl Diagram {
         {
             let block = change.address.config();
             if !matches!(change.action, Action::Delete | Action::Forget) {
-                let verb = if change.action.creates() {
-                    "create"
-                } else {
-                    "change"
-                };
-                let name = format!("{} ({verb})", change.slot());
-                diagram.add(&block.module, name.clone(), name.clone());
-                diagram.edges.push((block.to_string(), name));
+                diagram.add_write(change);
                 changed.insert(block.clone());
             }
             if change.action.deletes() || change.action == Action::Forget {
-                let verb = if change.action == Action::Forget {
-                    "forget"
-                } else {
-                    "destroy"
-                };
-                let name = format!("{} ({verb})", change.slot());
-                diagram.add(&block.module, name.clone(), name.clone());
-                diagram
-                    .edges
-                    .push((format!("{block} (removals)"), name.clone()));
-                let created = format!("{} (create)", change.slot());
-                match change.action {
-                    Action::DeleteThenCreate => diagram.edges.push((created, name)),
-                    Action::CreateThenDelete => diagram.edges.push((name, created)),
-                    _ => {}
-                }
+                diagram.add_removal(change);
                 let used: &mut BTreeSet<_> = destroyed.entry(block).or_default();
                 used.extend(
                     plan.prior_state
@@ -132,6 +110,37 @@ impl Diagram {
             }
         }
         diagram
+    }
+
+    fn add_write(&mut self, change: &Change) {
+        let block = change.address.config();
+        let verb = if change.action.creates() {
+            "create"
+        } else {
+            "change"
+        };
+        let name = format!("{} ({verb})", change.slot());
+        self.add(&block.module, name.clone(), name.clone());
+        self.edges.push((block.to_string(), name));
+    }
+
+    fn add_removal(&mut self, change: &Change) {
+        let block = change.address.config();
+        let verb = if change.action == Action::Forget {
+            "forget"
+        } else {
+            "destroy"
+        };
+        let name = format!("{} ({verb})", change.slot());
+        self.add(&block.module, name.clone(), name.clone());
+        self.edges
+            .push((format!("{block} (removals)"), name.clone()));
+        let created = format!("{} (create)", change.slot());
+        match change.action {
+            Action::DeleteThenCreate => self.edges.push((created, name)),
+            Action::CreateThenDelete => self.edges.push((name, created)),
+            _ => {}
+        }
     }
 
     fn add(&mut self, module: &ModulePath, name: String, label: String) {

@@ -157,11 +157,11 @@ impl<'a> Review<'a> {
                 &change.after
             },
         ];
-        let [before, after] = match self.show_sensitive {
-            true => sides.map(Value::unmarked_deep),
-            false => self
-                .secrets()
-                .cover(&change.address, sides, &self.plan.prior_state),
+        let [before, after] = if self.show_sensitive {
+            sides.map(Value::unmarked_deep)
+        } else {
+            self.secrets()
+                .cover(&change.address, sides, &self.plan.prior_state)
         };
         let pair = Pair::new(&before, &after).forced_by(&change.replace_paths);
         Ok(Diff::of_block(

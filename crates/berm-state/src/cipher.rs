@@ -133,14 +133,16 @@ impl Encryption {
 
     /// A stored state under the present method. `None` if it is under that already, or cannot be read.
     pub(crate) fn renewed(&self, stored: &[u8]) -> Option<Vec<u8>> {
-        let content = match is_encrypted(stored) {
-            true => {
-                self.open(stored)
-                    .ok()
-                    .filter(|opened| opened.outdated)?
-                    .content
+        let content = if is_encrypted(stored) {
+            let opened = self.open(stored).ok()?;
+            if !opened.outdated {
+                return None;
             }
-            false => self.encrypts().then_some(stored)?.into(),
+            opened.content
+        } else if self.encrypts() {
+            stored.into()
+        } else {
+            return None;
         };
         self.seal(content.to_vec(), Label::read(&content)).ok()
     }

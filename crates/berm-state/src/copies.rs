@@ -4,14 +4,15 @@ use std::io;
 use std::path::PathBuf;
 
 use crate::disk::in_place;
-use crate::{Disk, StateFile, disk, journal};
+use crate::journal::frame;
+use crate::{Disk, StateFile, disk};
 
 pub(crate) enum Kind {
     Backup,
     Journal,
 }
 
-/// Leaves out what is empty, as a device or a pipe is.
+/// The copies of a state. It leaves out what is empty, as a device or a pipe is.
 pub(crate) fn list(disk: &dyn Disk, file: &StateFile) -> io::Result<Vec<(PathBuf, Kind)>> {
     let own = format!(
         "{}.",
@@ -37,7 +38,7 @@ pub(crate) fn list(disk: &dyn Disk, file: &StateFile) -> io::Result<Vec<(PathBuf
     Ok(copies)
 }
 
-/// Brings them under the state's present encryption. What cannot be decrypted is left as it is.
+/// Brings the copies under the state's present encryption. What cannot be decrypted is left as it is.
 pub(crate) fn renew(disk: &(dyn Disk + 'static), file: &StateFile) -> io::Result<()> {
     for (path, kind) in list(disk, file)? {
         in_place::settle(disk, &path)?;
@@ -46,7 +47,7 @@ pub(crate) fn renew(disk: &(dyn Disk + 'static), file: &StateFile) -> io::Result
         };
         let renewed = match kind {
             Kind::Backup => file.encryption.renewed(&stored),
-            Kind::Journal => journal::renewed(&stored, &file.encryption),
+            Kind::Journal => frame::renewed(&stored, &file.encryption),
         };
         if let Some(bytes) = renewed {
             in_place::write(disk, &path, &bytes)?;

@@ -54,9 +54,10 @@ impl State {
         if !whole && self.instance(&source).is_none() {
             return Err(ABSENT.to_owned());
         }
-        let moved = match whole {
-            true => self.move_resource(&source.resource, &destination.resource),
-            false => self.move_instance(&source, &destination),
+        let moved = if whole {
+            self.move_resource(&source.resource, &destination.resource)
+        } else {
+            self.move_instance(&source, &destination)
         };
         if !moved {
             return Err(TAKEN.to_owned());

@@ -118,7 +118,9 @@ impl Walk<'_, '_> {
     }
 
     fn each<'e>(&mut self, exprs: impl IntoIterator<Item = &'e Expr>) {
-        exprs.into_iter().for_each(|expr| self.expr(expr));
+        for expr in exprs {
+            self.expr(expr);
+        }
     }
 
     fn accessors(&mut self, accessors: &[Accessor]) {
@@ -203,9 +205,11 @@ impl Walk<'_, '_> {
             return;
         }
         match &*value.kind {
-            ExprKind::Tuple(items) => items
-                .iter()
-                .for_each(|item| self.json_property("", item, &[])),
+            ExprKind::Tuple(items) => {
+                for item in items {
+                    self.json_property("", item, &[]);
+                }
+            }
             ExprKind::JsonObject(_) => {
                 for property in json::properties(value).filter(|p| p.name != "//") {
                     self.expr(property.key);

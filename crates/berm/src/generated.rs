@@ -12,20 +12,17 @@ impl<'a> NewFile<'a> {
         let folder = path
             .parent()
             .filter(|folder| !folder.as_os_str().is_empty());
-        let problem = match () {
-            () if path.symlink_metadata().is_ok() => {
-                "exists already, and berm never overwrites configuration"
-            }
-            () if path
-                .extension()
-                .is_some_and(|extension| extension == "json") =>
-            {
-                "would not hold JSON"
-            }
-            () if folder.is_some_and(|folder| !folder.is_dir()) => {
-                "is in a folder that does not exist"
-            }
-            () => return Ok(Self(path)),
+        let problem = if path.symlink_metadata().is_ok() {
+            "exists already, and berm never overwrites configuration"
+        } else if path
+            .extension()
+            .is_some_and(|extension| extension == "json")
+        {
+            "would not hold JSON"
+        } else if folder.is_some_and(|folder| !folder.is_dir()) {
+            "is in a folder that does not exist"
+        } else {
+            return Ok(Self(path));
         };
         let error = Diagnostic::error(
             "Cannot write the generated file",

@@ -25,9 +25,10 @@ pub fn listen(catalog: &Arc<Catalog>) -> Interrupt {
         .into_iter()
         .chain(hangup)
     {
-        let (Ok(mut stream), sender) = (kind.listen(), sender.clone()) else {
+        let Ok(mut stream) = kind.listen() else {
             continue;
         };
+        let sender = sender.clone();
         tokio::spawn(
             async move { while stream.wait().await.is_some() && sender.send(kind).is_ok() {} },
         );

@@ -114,12 +114,9 @@ impl Ui {
 
     /// Writes a message of the JSON stream, if there is one.
     pub fn json(&self, message: impl FnOnce(&Stream) -> String) {
-        self.stream
-            .borrow()
-            .as_ref()
-            .map(message)
-            .into_iter()
-            .for_each(|text| self.data(&text));
+        if let Some(stream) = &*self.stream.borrow() {
+            self.data(&message(stream));
+        }
     }
 
     /// Text for people that must stay out of the command's output.
@@ -221,9 +218,12 @@ impl Ui {
         if stdout::check().is_err() {
             return None;
         }
-        let read = move || match secret && std::io::stdin().is_terminal() {
-            true => rpassword::read_password().ok(),
-            false => std::io::stdin().lines().next()?.ok(),
+        let read = move || {
+            if secret && std::io::stdin().is_terminal() {
+                rpassword::read_password().ok()
+            } else {
+                std::io::stdin().lines().next()?.ok()
+            }
         };
         let answer = tokio::task::spawn_blocking(read).await.ok().flatten();
         self.text("\n");

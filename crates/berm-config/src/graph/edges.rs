@@ -5,7 +5,7 @@ use super::subscripts::{Subscript, Subscripts};
 use super::{Graph, Node, NodeId, NodeKind};
 use crate::{
     ActionReference, Condition, Config, Import, Module, ModuleCall, Reference, Repetition,
-    ResourceBlock,
+    ResourceBlock, Variable,
 };
 use berm_address::{ConfigResource, Mode, ModulePath, ProviderConfig, ResourceName};
 use berm_diagnostic::{Diagnostic, Diagnostics};
@@ -32,6 +32,51 @@ impl Context {
             ..Self::default()
         }
     }
+
+    /// The same context, in which `self` has a meaning too.
+    fn with_self(self) -> Self {
+        Self { own: true, ..self }
+    }
+}
+
+/// The edges of one node, as its references give them.
+#[derive(Default)]
+struct Found {
+    /// One entry for each reference, with the key that it names, if any.
+    needs: Vec<(NodeId, Option<Subscript>)>,
+    guards: Vec<NodeId>,
+    references: Vec<(NodeId, Traversal)>,
+    inputs: Vec<(NodeId, Traversal)>,
+    declared: Vec<NodeId>,
+    import_needs: Vec<NodeId>,
+}
+
+impl Found {
+    fn store_in(self, node: &mut Node) {
+        let mut keys: BTreeMap<NodeId, Vec<Option<Subscript>>> = BTreeMap::new();
+        for (id, key) in self.needs {
+            keys.entry(id).or_default().push(key);
+        }
+        for (id, keys) in keys {
+            node.needs.push(id);
+            // One reference without a key may use every instance.
+            let Some(keys) = keys.into_iter().collect::<Option<Vec<_>>>() else {
+                continue;
+            };
+            if let Some(constants) = keys.iter().map(Subscript::constant).collect() {
+                node.keyed_needs.insert(id, constants);
+            }
+            node.subscripts.insert(id, keys);
+        }
+        for id in &self.declared {
+            node.subscripts.remove(id);
+        }
+        node.guards = self.guards;
+        node.references = self.references;
+        node.inputs = self.inputs;
+        node.declared = self.declared;
+        node.import_needs = self.import_needs;
+    }
 }
 
 /// Gathers the edges of one node.
@@ -41,17 +86,14 @@ struct Edges<'a> {
     node: &'a Node,
     /// Where names are looked up: the node's module, or the one that calls it.
     scope: ModulePath,
-    needs: Vec<(NodeId, Option<Subscript>)>,
     subscripts: Subscripts,
-    guards: Vec<NodeId>,
-    references: Vec<(NodeId, Traversal)>,
-    inputs: Vec<(NodeId, Traversal)>,
-    declared: Vec<NodeId>,
+    found: Found,
     late: Late,
     diagnostics: &'a mut Diagnostics,
 }
 
 impl Graph {
+    /// Gives each node its edges. Returns, for each, what it needs only for arguments that can wait.
     pub(super) fn add_edges(
         &mut self,
         config: &Config,
@@ -65,7 +107,7 @@ impl Graph {
         }
         let mut found = Vec::with_capacity(self.nodes.len());
         let mut all_late = Vec::new();
-        let mut import_needs = Vec::new();
+
         let used_providers = self.used_providers();
         for node in &self.nodes {
             // A provider block that nothing uses is never evaluated, so its references may lead nowhere.
@@ -77,78 +119,36 @@ impl Graph {
             } else {
                 &mut *diagnostics
             };
-            let scope = node.module.clone();
-            let late = node
-                .block()
-                .map(|block| Late::of(block, late(&block.name)))
-                .unwrap_or_default();
+            let late = match node.block() {
+                Some(block) => Late::of(block, late(&block.name)),
+                None => Late::default(),
+            };
             let mut edges = Edges {
                 graph: self,
                 config,
                 node,
-                scope,
-                needs: Vec::new(),
+                scope: node.module.clone(),
                 subscripts: Subscripts::default(),
-                guards: Vec::new(),
-                references: Vec::new(),
-                inputs: Vec::new(),
-                declared: Vec::new(),
+                found: Found::default(),
                 late,
                 diagnostics,
             };
             edges.gather();
-            let imports = node.resource().and_then(|address| imports.get(&address));
-            import_needs
-                .push(imports.map_or_else(Vec::new, |imports| edges.gather_imports(imports)));
-            edges
-                .late
-                .needs
-                .retain(|late| !edges.needs.iter().any(|(early, _)| early == late));
-            edges
-                .needs
-                .extend(edges.late.needs.iter().map(|id| (*id, None)));
-            found.push((
-                edges.needs,
-                edges.guards,
-                edges.references,
-                edges.inputs,
-                edges.declared,
-            ));
+            if let Some(imports) = node.resource().and_then(|address| imports.get(&address)) {
+                edges.found.import_needs = edges.gather_imports(imports);
+            }
+            edges.add_late_needs();
+            found.push(edges.found);
             all_late.push(edges.late);
         }
-        for (node, (needs, guards, references, inputs, declared)) in
-            self.nodes.iter_mut().zip(found)
-        {
-            let mut keys: BTreeMap<NodeId, Vec<Option<Subscript>>> = BTreeMap::new();
-            needs
-                .into_iter()
-                .for_each(|(id, key)| keys.entry(id).or_default().push(key));
-            (node.needs, node.guards) = (keys.keys().copied().collect(), guards);
-            node.subscripts = keys
-                .into_iter()
-                .filter_map(|(id, keys)| Some((id, keys.into_iter().collect::<Option<_>>()?)))
-                .collect();
-            let constant = |(id, keys): (&NodeId, &Vec<Subscript>)| {
-                Some((
-                    *id,
-                    keys.iter()
-                        .map(Subscript::constant)
-                        .collect::<Option<_>>()?,
-                ))
-            };
-            node.keyed_needs = node.subscripts.iter().filter_map(constant).collect();
-            declared
-                .iter()
-                .for_each(|id| drop(node.subscripts.remove(id)));
-            (node.references, node.inputs, node.declared) = (references, inputs, declared);
-        }
-        for (node, import_needs) in self.nodes.iter_mut().zip(import_needs) {
-            node.import_needs = import_needs;
+        for (node, found) in self.nodes.iter_mut().zip(found) {
+            found.store_in(node);
         }
         self.close_modules();
         all_late
     }
 
+    /// Has the node that closes a module wait for everything in it.
     fn close_modules(&mut self) {
         let closing = |node: &Node| {
             let module = match node.kind {
@@ -159,10 +159,9 @@ impl Graph {
         };
         let edges: Vec<_> = self.nodes.iter().filter_map(closing).collect();
         for (close, member) in edges {
-            self.nodes
-                .get_mut(close.index())
-                .into_iter()
-                .for_each(|close| close.needs.push(member));
+            if let Some(close) = self.nodes.get_mut(close.index()) {
+                close.needs.push(member);
+            }
         }
     }
 }
@@ -178,14 +177,9 @@ impl<'a> Edges<'a> {
             NodeKind::Resource(block, provider) => self.gather_resource(block, provider),
             NodeKind::Provider(address) => {
                 if let Some(block) = self.config.provider_block(address) {
-                    self.refer_all(
-                        block
-                            .repetition
-                            .expr()
-                            .into_iter()
-                            .flat_map(Expr::traversals),
-                        plain,
-                    );
+                    if let Some(for_each) = block.repetition.expr() {
+                        self.refer_all(for_each.traversals(), plain);
+                    }
                     self.refer_all(block.body.traversals(), Context::of(&block.repetition));
                 }
             }
@@ -222,26 +216,39 @@ impl<'a> Edges<'a> {
                 self.refer_all(in_conditions(&check.asserts), plain);
                 self.need(check.data.as_ref().and_then(|name| self.resource(name)));
             }
-            NodeKind::Variable(variable) => {
-                self.refer_all(in_conditions(&variable.validations), plain);
-                self.needs.retain(|(id, _)| *id != node.id);
-                if let (Some(call), Some((caller, _))) =
-                    (self.config.call(&node.module), node.module.parent())
-                {
-                    self.scope = caller;
-                    let argument = call.arguments.get(&variable.name);
-                    argument.into_iter().for_each(|argument| {
-                        self.take_input(&argument.expr, Context::of(&call.repetition))
-                    });
-                }
-            }
+            NodeKind::Variable(variable) => self.gather_variable(variable),
         }
         self.need_expansion(&node.module);
     }
 
-    /// Gives the nodes that the block would not need without these imports.
+    fn gather_variable(&mut self, variable: &Variable) {
+        let node = self.node;
+        self.refer_all(in_conditions(&variable.validations), Context::default());
+        // A validation reads its own variable, which is no cycle.
+        self.found.needs.retain(|(id, _)| *id != node.id);
+        if let Some(call) = self.config.call(&node.module)
+            && let Some((caller, _)) = node.module.parent()
+        {
+            self.scope = caller;
+            if let Some(argument) = call.arguments.get(&variable.name) {
+                self.take_input(&argument.expr, Context::of(&call.repetition));
+            }
+        }
+    }
+
+    /// Adds the needs of the arguments that can wait. One that another argument shares cannot wait.
+    fn add_late_needs(&mut self) {
+        let needs = &mut self.found.needs;
+        self.late
+            .needs
+            .retain(|late| !needs.iter().any(|(early, _)| early == late));
+        needs.extend(self.late.needs.iter().map(|id| (*id, None)));
+    }
+
+    /// Adds what the `import` blocks refer to. Gives the nodes that the block would not need without them.
     fn gather_imports(&mut self, imports: &[(&ModulePath, &Import)]) -> Vec<NodeId> {
         let own: BTreeSet<NodeId> = self
+            .found
             .needs
             .iter()
             .map(|(id, _)| id)
@@ -258,7 +265,7 @@ impl<'a> Edges<'a> {
                 },
             );
         }
-        let all: BTreeSet<NodeId> = self.needs.iter().map(|(id, _)| *id).collect();
+        let all: BTreeSet<NodeId> = self.found.needs.iter().map(|(id, _)| *id).collect();
         all.difference(&own).copied().collect()
     }
 
@@ -284,43 +291,23 @@ impl<'a> Edges<'a> {
 
     fn gather_resource(&mut self, block: &ResourceBlock, provider: &ProviderConfig) {
         let context = Context::of(&block.repetition);
+        let lifecycle = &block.lifecycle;
+        // These come first, so that the needs so far are exactly the guards.
+        if let Some(expr) = &lifecycle.prevent_destroy {
+            self.refer_all(expr.traversals(), Context::default());
+        }
+        self.found.guards = self.found.needs.iter().map(|(id, _)| *id).collect();
+        self.take_repetition(&block.repetition, lifecycle.enabled.as_ref());
+        self.gather_arguments(block, context);
+        if let Some(key) = &block.provider_key {
+            self.refer_all(key.traversals(), context);
+        }
+        self.refer_all(in_conditions(&lifecycle.preconditions), context);
         self.refer_all(
-            block
-                .lifecycle
-                .prevent_destroy
-                .iter()
-                .flat_map(Expr::traversals),
-            Context::default(),
+            in_conditions(&lifecycle.postconditions),
+            context.with_self(),
         );
-        self.guards = self.needs.iter().map(|(id, _)| *id).collect();
-        self.take_repetition(&block.repetition, block.lifecycle.enabled.as_ref());
-        block
-            .body
-            .walk(&mut |expr, bound| self.subscripts.visit(expr, bound));
-        let (late, early) = block
-            .body
-            .traversals()
-            .into_iter()
-            .partition::<Vec<_>, _>(|used| self.late.references.contains(&used.span));
-        let before = self.needs.len();
-        self.take_inputs(late, context);
-        self.late
-            .needs
-            .extend(self.needs.drain(before..).map(|(id, _)| id));
-        self.take_inputs(early, context);
-        self.refer_all(
-            block.provider_key.iter().flat_map(Expr::traversals),
-            context,
-        );
-        self.refer_all(in_conditions(&block.lifecycle.preconditions), context);
-        self.refer_all(
-            in_conditions(&block.lifecycle.postconditions),
-            Context {
-                own: true,
-                ..context
-            },
-        );
-        for trigger in &block.lifecycle.replace_triggered_by {
+        for trigger in &lifecycle.replace_triggered_by {
             let Some((name, _)) = trigger.managed_resource() else {
                 continue;
             };
@@ -332,41 +319,48 @@ impl<'a> Edges<'a> {
             self.refer_all(trigger.key_traversals().into_iter().chain([named]), context);
         }
         self.depend_on(&block.depends_on);
-        for (_, used) in self
-            .references
-            .iter()
-            .filter(|(id, used)| *id == self.node.id && !self.late.references.contains(&used.span))
-        {
-            let detail = format!("The configuration of {} cannot refer to itself.", self.node);
-            self.diagnostics
-                .push(Diagnostic::error("Self-referential block", detail).at(&used.span));
+        // Only what follows may name the resource itself.
+        self.refuse_self_references();
+        for provisioner in &block.provisioners {
+            self.refer_all(provisioner.traversals(), context.with_self());
         }
-        self.refer_all(
-            block
-                .provisioners
-                .iter()
-                .flat_map(|provisioner| provisioner.traversals()),
-            Context {
-                own: true,
-                ..context
-            },
-        );
-        for trigger in &block.lifecycle.action_triggers {
-            self.refer_all(
-                trigger.expressions().flat_map(Expr::traversals),
-                Context {
-                    own: true,
-                    ..context
-                },
-            );
+        for trigger in &lifecycle.action_triggers {
+            let traversals = trigger.expressions().flat_map(Expr::traversals);
+            self.refer_all(traversals, context.with_self());
             for action in &trigger.actions {
                 if let Err(error) = self.check_action(action) {
                     self.diagnostics.push(error.at(&action.span));
                 }
             }
         }
-        self.needs.retain(|(id, _)| *id != self.node.id);
+        self.found.needs.retain(|(id, _)| *id != self.node.id);
         self.need(self.graph.provider(provider));
+    }
+
+    /// Adds what the arguments of a resource refer to, and keeps apart what only those that can wait need.
+    fn gather_arguments(&mut self, block: &ResourceBlock, context: Context) {
+        block
+            .body
+            .walk(&mut |expr, bound| self.subscripts.visit(expr, bound));
+        let traversals = block.body.traversals().into_iter();
+        let (late, early): (Vec<_>, Vec<_>) =
+            traversals.partition(|used| self.late.references.contains(&used.span));
+        let before = self.found.needs.len();
+        self.take_inputs(late, context);
+        let late_needs = self.found.needs.drain(before..);
+        self.late.needs.extend(late_needs.map(|(id, _)| id));
+        self.take_inputs(early, context);
+    }
+
+    fn refuse_self_references(&mut self) {
+        for (id, used) in &self.found.references {
+            // An argument that can wait is written once the object has its id.
+            if *id == self.node.id && !self.late.references.contains(&used.span) {
+                let detail = format!("The configuration of {} cannot refer to itself.", self.node);
+                let error = Diagnostic::error("Self-referential block", detail);
+                self.diagnostics.push(error.at(&used.span));
+            }
+        }
     }
 
     fn check_action(&self, reference: &ActionReference) -> Result<(), Diagnostic> {
@@ -396,7 +390,7 @@ impl<'a> Edges<'a> {
     }
 
     fn need(&mut self, id: Option<NodeId>) {
-        self.needs.extend(id.map(|id| (id, None)));
+        self.found.needs.extend(id.map(|id| (id, None)));
     }
 
     fn need_expansion(&mut self, module: &ModulePath) {
@@ -419,21 +413,20 @@ impl<'a> Edges<'a> {
                 Diagnostic::error("Invalid depends_on reference", detail).at(&traversal.span),
             );
         }
-        let before = self.needs.len();
+        let before = self.found.needs.len();
         self.refer_all(traversals.iter().cloned(), Context::default());
-        self.declared
-            .extend(self.needs.iter().skip(before).map(|(id, _)| *id));
+        self.found
+            .declared
+            .extend(self.found.needs.iter().skip(before).map(|(id, _)| *id));
     }
 
     fn take_repetition(&mut self, repetition: &Repetition, enabled: Option<&Expr>) {
         if let Repetition::ForEach(expr) = repetition {
             self.subscripts.visit_for_each(expr);
         }
-        repetition
-            .expr()
-            .into_iter()
-            .chain(enabled)
-            .for_each(|expr| self.take_input(expr, Context::default()));
+        for expr in repetition.expr().into_iter().chain(enabled) {
+            self.take_input(expr, Context::default());
+        }
     }
 
     fn take_input(&mut self, expr: &Expr, context: Context) {
@@ -444,10 +437,11 @@ impl<'a> Edges<'a> {
     /// Refers to what the node's own value is made from.
     fn take_inputs(&mut self, traversals: impl IntoIterator<Item = Traversal>, context: Context) {
         for traversal in traversals {
-            let before = self.needs.len();
+            let before = self.found.needs.len();
             self.refer_all([traversal.clone()], context);
-            self.inputs
-                .extend(self.needs.get(before).map(|(id, _)| (*id, traversal)));
+            self.found
+                .inputs
+                .extend(self.found.needs.get(before).map(|(id, _)| (*id, traversal)));
         }
     }
 
@@ -568,12 +562,12 @@ impl<'a> Edges<'a> {
             }
             _ => {}
         }
-        self.needs.push((id, self.subscripts.of(&traversal)));
-        self.references.push((id, traversal));
+        self.found.needs.push((id, self.subscripts.of(&traversal)));
+        self.found.references.push((id, traversal));
         Ok(())
     }
 
-    /// One named output needs that output alone. Anything else needs the whole module.
+    /// Adds a reference to a module. One named output needs that output alone. Anything else needs the whole module.
     fn refer_module(
         &mut self,
         module: &Module,
@@ -594,13 +588,15 @@ impl<'a> Edges<'a> {
             | (false, [_, Step::Index(_), Step::Attr(output), ..]) => child.outputs.get(output),
             _ => None,
         };
-        self.needs.extend(
+        self.found.needs.extend(
             output
                 .copied()
                 .or(child.close)
                 .map(|id| (id, self.subscripts.of(&traversal))),
         );
-        self.references.extend(output.map(|id| (*id, traversal)));
+        self.found
+            .references
+            .extend(output.map(|id| (*id, traversal)));
         Ok(())
     }
 }

@@ -155,17 +155,15 @@ impl Graph {
         if !queue.is_empty() {
             for node in self.nodes.iter() {
                 let completion = node.split.as_ref().map(|split| &split.completion);
-                node.needs
-                    .iter()
-                    .chain(completion)
-                    .for_each(|need| users.entry(*need).or_default().push(node.id));
+                for need in node.needs.iter().chain(completion) {
+                    users.entry(*need).or_default().push(node.id);
+                }
             }
         }
         while let Some(id) = queue.pop() {
-            flags
-                .get_mut(id.index())
-                .into_iter()
-                .for_each(|flag| *flag = true);
+            if let Some(flag) = flags.get_mut(id.index()) {
+                *flag = true;
+            }
             queue.extend(users.remove(&id).unwrap_or_default());
         }
         flags

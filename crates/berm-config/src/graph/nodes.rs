@@ -15,67 +15,60 @@ impl Graph {
         diagnostics: &mut Diagnostics,
     ) {
         for (path, module) in config.modules() {
-            let call = config.call(path);
-            let mut add = |kind| self.add(path, kind);
-            let members = Members {
-                expand: call.map(|call| add(NodeKind::Expand(call.clone()))),
-                close: call.map(|_| add(NodeKind::Close)),
-                variables: module
-                    .variables
-                    .iter()
-                    .map(|(name, variable)| {
-                        (name.clone(), add(NodeKind::Variable(variable.clone())))
-                    })
-                    .collect(),
-                locals: module
-                    .locals
-                    .iter()
-                    .map(|(name, local)| (name.clone(), add(NodeKind::Local(local.clone()))))
-                    .collect(),
-                outputs: module
-                    .outputs
-                    .iter()
-                    .map(|(name, output)| (name.clone(), add(NodeKind::Output(output.clone()))))
-                    .collect(),
-            };
-            self.index.modules.insert(path.clone(), members);
+            self.add_members(config, path, module);
             for check in module.checks.values() {
                 self.add(path, NodeKind::Check(check.clone()));
             }
             for name in module.providers.keys() {
-                config
-                    .resolve_provider(path, name)
-                    .iter()
-                    .for_each(|address| self.add_provider(address));
+                if let Some(address) = config.resolve_provider(path, name) {
+                    self.add_provider(&address);
+                }
             }
             self.add_resources(config, path, module, diagnostics);
             for (name, action) in &module.actions {
-                if let Some(provider) = diagnostics.take(self.single_provider(
-                    config,
-                    path,
-                    &action.provider,
-                    &action.span,
-                )) {
+                let provider = self.single_provider(config, path, &action.provider, &action.span);
+                if let Some(provider) = diagnostics.take(provider) {
                     let id = self.add(path, NodeKind::Action(action.clone(), provider));
-                    self.index.actions.insert(
-                        ConfigResource {
-                            module: path.clone(),
-                            name: name.clone(),
-                        },
-                        id,
-                    );
+                    let address = ConfigResource {
+                        module: path.clone(),
+                        name: name.clone(),
+                    };
+                    self.index.actions.insert(address, id);
                 }
             }
             for (name, list) in &module.lists {
-                if let Some(provider) =
-                    diagnostics.take(self.single_provider(config, path, &list.provider, &list.span))
-                {
+                let provider = self.single_provider(config, path, &list.provider, &list.span);
+                if let Some(provider) = diagnostics.take(provider) {
                     let id = self.add(path, NodeKind::List(list.clone(), provider));
                     self.index.lists.insert(name.clone(), id);
                 }
             }
         }
-        extra.iter().for_each(|address| self.add_provider(address));
+        for address in extra {
+            self.add_provider(address);
+        }
+    }
+
+    /// Adds the nodes that open and close a module, and its variables, locals and outputs.
+    fn add_members(&mut self, config: &Config, path: &ModulePath, module: &Module) {
+        let mut members = Members::default();
+        if let Some(call) = config.call(path) {
+            members.expand = Some(self.add(path, NodeKind::Expand(call.clone())));
+            members.close = Some(self.add(path, NodeKind::Close));
+        }
+        for (name, variable) in &module.variables {
+            let id = self.add(path, NodeKind::Variable(variable.clone()));
+            members.variables.insert(name.clone(), id);
+        }
+        for (name, local) in &module.locals {
+            let id = self.add(path, NodeKind::Local(local.clone()));
+            members.locals.insert(name.clone(), id);
+        }
+        for (name, output) in &module.outputs {
+            let id = self.add(path, NodeKind::Output(output.clone()));
+            members.outputs.insert(name.clone(), id);
+        }
+        self.index.modules.insert(path.clone(), members);
     }
 
     fn add_resources(
@@ -150,21 +143,19 @@ impl Graph {
 
     pub(super) fn add(&mut self, module: &ModulePath, kind: NodeKind) -> NodeId {
         let id = NodeId(self.nodes.len() as u32);
-        let (needs, keyed_needs, subscripts, guards, references, inputs, declared) =
-            Default::default();
         self.nodes.push(Node {
             id,
             module: module.clone(),
             kind,
-            needs,
-            keyed_needs,
-            subscripts,
-            guards,
-            references,
-            inputs,
+            needs: Vec::new(),
+            keyed_needs: BTreeMap::new(),
+            subscripts: BTreeMap::new(),
+            guards: Vec::new(),
+            references: Vec::new(),
+            inputs: Vec::new(),
             split: None,
             provider_key: None,
-            declared,
+            declared: Vec::new(),
             import_needs: Vec::new(),
         });
         id

@@ -162,10 +162,9 @@ impl Graph {
         }
         let mut needs = late.needs;
         needs.insert(id);
-        self.nodes
-            .last_mut()
-            .into_iter()
-            .for_each(|node| node.needs.extend(&needs));
+        if let Some(node) = self.nodes.last_mut() {
+            node.needs.extend(&needs);
+        }
         completion
     }
 }

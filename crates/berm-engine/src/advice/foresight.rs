@@ -9,7 +9,7 @@ use crate::object::decode_stored;
 use crate::resource_context::ResourceContext;
 use crate::{Engine, Outcome, Variables};
 use berm_address::{ResourceInstance, ResourceName};
-use berm_config::{Node, NodeId, NodeKind};
+use berm_config::{Graph, Node, NodeId, NodeKind};
 use berm_plan::{Action, Change, Placeholders, Plan, PlanMode};
 use berm_value::schema::Block;
 use berm_value::{Str, Type, Value, View};
@@ -61,63 +61,21 @@ impl Engine<'_> {
             .iter()
             .filter(|change| change.deposed.is_none() && !change.after.is_wholly_known())
             .collect();
-        let roots = open.iter().filter(|change| wanted(change));
-        let roots = roots.filter_map(|change| self.graph.resource(&change.address.config()));
-        let roots: Vec<_> = roots
-            .map(|id| {
-                self.graph
-                    .node(id)
-                    .split
-                    .as_ref()
-                    .map_or(id, |split| split.completion)
-            })
-            .collect();
+        let mut roots = Vec::new();
+        for change in open.iter().filter(|change| wanted(change)) {
+            if let Some(id) = self.graph.resource(&change.address.config()) {
+                // A block in a cycle has all its arguments only at its completion.
+                let split = self.graph.node(id).split.as_ref();
+                roots.push(split.map_or(id, |split| split.completion));
+            }
+        }
         let mut foresight = Foresight::default();
         if roots.is_empty() {
             return foresight;
         }
-        let mut first = Ids::new();
-        let mut second = Ids::new();
-        for change in open.iter().filter(|change| change.action.creates()) {
-            for (name, value) in change.after.as_fields().into_iter().flatten() {
-                if value.is_known() || value.ty() != Type::String {
-                    continue;
-                }
-                let Some(prefix) = id_prefix(&change.address.resource.name, name) else {
-                    continue;
-                };
-                let (number, text) =
-                    foresight
-                        .placeholders
-                        .add(change.address.clone(), name, prefix);
-                let other = format!(
-                    "{prefix}{}",
-                    Placeholders::spell(OTHER_MARK, LAST_NUMBER - number)
-                );
-                first
-                    .entry(&change.address)
-                    .or_default()
-                    .push((name.clone(), Value::string(text)));
-                second
-                    .entry(&change.address)
-                    .or_default()
-                    .push((name.clone(), Value::string(other)));
-            }
-        }
+        let (first, second) = make_up_ids(&open, id_prefix, &mut foresight.placeholders);
         let needed = self.graph.closure(roots);
-        let mut changes = HashMap::new();
-        for row in plan
-            .changes
-            .chunk_by(|a, b| a.address.resource == b.address.resource)
-        {
-            let block = row
-                .first()
-                .and_then(|change| self.graph.resource(&change.address.config()));
-            if block.is_some_and(|block| needed.get(block.index()) == Some(&true)) {
-                let current = row.iter().filter(|change| change.deposed.is_none());
-                changes.extend(current.map(|change| (&change.address, change)));
-            }
-        }
+        let changes = needed_changes(&self.graph, plan, &needed);
         let evaluate = |ids| {
             // This phase has a plan's unknown `timestamp()`, and tolerates missing objects.
             let walk = Walk::new(
@@ -155,6 +113,60 @@ impl Engine<'_> {
     }
 }
 
+/// Adds a placeholder for each id of a new object, and gives their values in the first evaluation and in the second.
+fn make_up_ids<'p>(
+    open: &[&'p Change],
+    id_prefix: IdPrefix,
+    placeholders: &mut Placeholders,
+) -> (Ids<'p>, Ids<'p>) {
+    let mut first = Ids::new();
+    let mut second = Ids::new();
+    for change in open.iter().filter(|change| change.action.creates()) {
+        for (name, value) in change.after.as_fields().into_iter().flatten() {
+            if value.is_known() || value.ty() != Type::String {
+                continue;
+            }
+            let Some(prefix) = id_prefix(&change.address.resource.name, name) else {
+                continue;
+            };
+            let (number, text) = placeholders.add(change.address.clone(), name, prefix);
+            // The second evaluation counts down, so that its ids also sort the other way.
+            let other = Placeholders::spell(OTHER_MARK, LAST_NUMBER - number);
+            for (ids, text) in [
+                (&mut first, text),
+                (&mut second, format!("{prefix}{other}").into()),
+            ] {
+                let attributes = ids.entry(&change.address).or_default();
+                attributes.push((name.clone(), Value::string(text)));
+            }
+        }
+    }
+    (first, second)
+}
+
+/// The changes to the current objects of the blocks that are `needed`.
+fn needed_changes<'p>(
+    graph: &Graph,
+    plan: &'p Plan,
+    needed: &[bool],
+) -> HashMap<&'p ResourceInstance, &'p Change> {
+    let mut changes = HashMap::new();
+    // The changes of a resource are adjacent, so its block is looked up once.
+    for instances in plan
+        .changes
+        .chunk_by(|a, b| a.address.resource == b.address.resource)
+    {
+        let block = instances
+            .first()
+            .and_then(|change| graph.resource(&change.address.config()));
+        if block.is_some_and(|block| needed.get(block.index()) == Some(&true)) {
+            let current = instances.iter().filter(|change| change.deposed.is_none());
+            changes.extend(current.map(|change| (&change.address, change)));
+        }
+    }
+    changes
+}
+
 struct Evaluation<'w, 'p> {
     walk: &'w Walk<'w>,
     plan: &'p Plan,
@@ -190,7 +202,7 @@ impl<'w, 'p> Evaluation<'w, 'p> {
         self.foreseen
     }
 
-    /// A block that `is_used` by another gets values for that to see.
+    /// Evaluates the instances of a block. One that `is_used` by another gets values for that to see.
     fn load(&mut self, node: &'w Node, is_completion: bool, is_used: bool) -> Outcome {
         let resource = ResourceContext::of_node(self.walk, node)?;
         let instances = if is_completion {
@@ -290,7 +302,7 @@ fn replacing(object: &Value, attributes: impl IntoIterator<Item = (Str, Value)>)
     Value::object(fields)
 }
 
-/// A nested block that is not written is an empty list, where an argument is null.
+/// Whether nothing is written: an argument is then null, and a nested block an empty list.
 fn is_unset(written: &Value) -> bool {
     written.is_null() || written.as_seq().is_some_and(<[Value]>::is_empty)
 }
@@ -333,22 +345,26 @@ fn agreed(first: &Value, second: &Value) -> Value {
             };
             first.with_fields(ours.iter().map(field).collect())
         }
-        (View::List(ours), View::List(theirs)) | (View::Set(ours), View::Set(theirs))
-            if ours.len() == theirs.len() =>
-        {
-            let is_set = matches!(first.view(), View::Set(_));
-            let item = |(value, other): (&Value, &Value)| match is_set {
-                // The items of a set come in an order of their own, so only those that both have are sure.
-                true if theirs
+        (View::List(ours), View::List(theirs)) if ours.len() == theirs.len() => {
+            let items = ours
+                .iter()
+                .zip(theirs)
+                .map(|(value, other)| agreed(value, other));
+            first.with_items(items.collect())
+        }
+        // The items of a set come in an order of their own, so only those that both have are sure.
+        (View::Set(ours), View::Set(theirs)) if ours.len() == theirs.len() => {
+            let item = |value: &Value| {
+                if theirs
                     .iter()
-                    .any(|other| same_but_for_unknowns(value, other)) =>
+                    .any(|other| same_but_for_unknowns(value, other))
                 {
                     value.clone()
+                } else {
+                    Value::unknown(value.ty())
                 }
-                true => Value::unknown(value.ty()),
-                false => agreed(value, other),
             };
-            first.with_items(ours.iter().zip(theirs).map(item).collect())
+            first.with_items(ours.iter().map(item).collect())
         }
         _ => Value::unknown(first.ty()).with_marks(first.marks()),
     }

@@ -8,8 +8,8 @@ use super::steps::Targets;
 use super::write::{Job, Writer};
 use crate::Outcome;
 use crate::eval::{Frame, Subject};
-use crate::object::{proposed_unknown, taking, without};
-use crate::resource_context::{ResourceContext, read};
+use crate::object::{taking, without};
+use crate::resource_context::{ResourceContext, read, unread};
 use berm_config::Node;
 use berm_plan::{Action, Apply, Change};
 use berm_provider::RemoteObject;
@@ -204,7 +204,7 @@ impl<'a> InstanceApplier<'a> {
         let value = match read(resource, slot, frame, config).await? {
             Some(value) => value,
             // The read has failed the check that it is nested in, and nothing else.
-            None => resource.mark_like(&proposed_unknown(&resource.schema.block, config), config),
+            None => unread(resource, config),
         };
         let object = RemoteObject::new(value);
         self.recorder

@@ -152,9 +152,11 @@ pub fn written<'v>(value: &'v Value, path: &[&'v str], found: &mut Vec<Vec<&'v s
                 found.push(path);
             }
         }
-        _ => value
-            .children()
-            .for_each(|(_, part)| written(part, path, found)),
+        _ => {
+            for (_, part) in value.children() {
+                written(part, path, found);
+            }
+        }
     }
 }
 

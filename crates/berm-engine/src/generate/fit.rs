@@ -94,61 +94,21 @@ pub async fn fit<'a>(
         schema: block,
         levels,
     };
-    let [lean, ..] = &search.levels;
-    // The provider settles conflicts between arguments, so it is not shown those that are to lose.
-    let names = handle
-        .value()
-        .as_fields()
-        .into_iter()
-        .flatten()
-        .map(|(name, _)| &**name);
-    let losers = names.filter(|name| is_redundant(&[name]) || subject.withheld.contains(name));
-    let shown = losers.fold(handle.value().unmarked_deep(), |value, name| {
-        without(block, &value, &[name])
-    });
-    let offered = process.generate_config(kind, &shown).await.value.flatten();
-    let offered = offered.map(|config| {
-        trim(
-            Detail::Lean,
-            &fill_empty_blocks(block, &config.unknown_as_null()),
-        )
-    });
-    let mut best = search
-        .descend(offered.as_ref().unwrap_or(lean).clone())
-        .await;
-    if offered.is_some_and(|offered| offered != *lean) && best.faults() != [0; 3] {
-        best = std::cmp::min_by_key(best, search.descend(lean.clone()).await, Trial::faults);
-    }
+    let offered = search.offered_config(&is_redundant).await;
+    let offered = offered.map(|config| trim(Detail::Lean, &config));
+    let mut best = search.best_from(offered).await;
     let unread = conventions
         .map(|conventions| conventions.unread(handle))
         .unwrap_or_default();
     if !unread.is_empty() {
-        let config = unread.iter().fold(best.config, |config, (name, value)| {
-            with_field(&config, name, value)
-        });
+        let mut config = best.config;
+        for (name, value) in &unread {
+            config = with_field(&config, name, value);
+        }
         best = search.attempt(config, &BTreeSet::new()).await;
     }
     object_reader.proceed()?;
-    let mut ignored = BTreeSet::new();
-    // The legacy SDK may plan anew a computed attribute that it read as null, so those are tried last.
-    for with_computed in [false, true] {
-        let may_ignore = |name: &&Str| {
-            search.is_ours(name) || (with_computed && !subject.withheld.contains(&***name))
-        };
-        let more: BTreeSet<Str> = best
-            .changing
-            .iter()
-            .filter(may_ignore)
-            .chain(&ignored)
-            .cloned()
-            .collect();
-        if more != ignored {
-            let quieter = search.attempt(best.config.clone(), &more).await;
-            if quieter.faults() < best.faults() {
-                (best, ignored) = (quieter, more);
-            }
-        }
-    }
+    let (best, ignored) = search.ignore_what_changes(best).await;
     let errors = best
         .errors()
         .map(|problem| translate(problem.clone(), None, &[handle.value()]));
@@ -166,6 +126,60 @@ pub async fn fit<'a>(
 }
 
 impl Search<'_> {
+    /// The configuration that the provider itself suggests. Many cannot, and the search then does without.
+    async fn offered_config(&self, is_redundant: &dyn Fn(&[&str]) -> bool) -> Option<Value> {
+        let handle = &self.subject.handle;
+        // The provider settles conflicts between arguments, so it is not shown those that are to lose.
+        let mut shown = handle.value().unmarked_deep();
+        for (name, _) in handle.value().as_fields().into_iter().flatten() {
+            let name: &str = name;
+            if is_redundant(&[name]) || self.subject.withheld.contains(name) {
+                shown = without(self.schema, &shown, &[name]);
+            }
+        }
+        let reply = self.process.generate_config(&handle.kind, &shown).await;
+        let config = reply.value.flatten()?;
+        Some(fill_empty_blocks(self.schema, &config.unknown_as_null()))
+    }
+
+    /// Searches from the provider's suggestion, and also from the fewest arguments if that leaves a fault.
+    async fn best_from(&self, offered: Option<Value>) -> Trial {
+        let [lean, ..] = &self.levels;
+        let Some(offered) = offered.filter(|offered| offered != lean) else {
+            return self.descend(lean.clone()).await;
+        };
+        let best = self.descend(offered).await;
+        if best.faults() == [0; 3] {
+            return best;
+        }
+        std::cmp::min_by_key(best, self.descend(lean.clone()).await, Trial::faults)
+    }
+
+    /// Tries `ignore_changes` for what a plan still changes. Gives the best trial, and the arguments that it ignores.
+    async fn ignore_what_changes(&self, mut best: Trial) -> (Trial, BTreeSet<Str>) {
+        let mut ignored = BTreeSet::new();
+        // The legacy SDK may plan anew a computed attribute that it read as null, so those are tried last.
+        for with_computed in [false, true] {
+            let mut more = ignored.clone();
+            for name in &best.changing {
+                if self.is_ours(name) || (with_computed && !self.subject.withheld.contains(&**name))
+                {
+                    more.insert(name.clone());
+                }
+            }
+            if more == ignored {
+                continue;
+            }
+            let quieter = self.attempt(best.config.clone(), &more).await;
+            if quieter.faults() < best.faults() {
+                best = quieter;
+                ignored = more;
+            }
+        }
+        (best, ignored)
+    }
+
+    /// Takes one step after another from `start`, for as long as one leaves fewer faults.
     async fn descend(&self, start: Value) -> Trial {
         let nothing = BTreeSet::new();
         let mut best = self.attempt(start, &nothing).await;

@@ -29,6 +29,10 @@ pub struct Links {
     pub unreachable: BTreeSet<ResourceInstance>,
 }
 
+fn attribute(address: &ResourceInstance, name: &str) -> String {
+    format!("{}.{name}", hcl::address(address))
+}
+
 impl Links {
     pub async fn new(
         generator: &Generator<'_>,
@@ -36,49 +40,58 @@ impl Links {
         conventions: Option<&dyn Conventions>,
     ) -> Self {
         let mut links = Self::default();
-        let mut add = |owner: &ResourceInstance,
-                       handle: &Handle,
-                       express: &dyn Fn(&str, &str) -> Option<String>| {
-            let others =
-                conventions.map_or(&[][..], |conventions| conventions.other_ids(&handle.kind));
-            for name in ["id"].iter().chain(others) {
-                let Some(id) = handle.value().get(name).and_then(plain_text) else {
-                    continue;
-                };
-                let expression = express(name, id);
-                let rank = (*name != "id", handle.kind.len());
-                links.by_value.entry(id.to_owned()).or_default().push(Link {
-                    expression,
-                    owner: owner.clone(),
-                    rank,
-                });
-            }
-        };
-        for Subject {
-            address, handle, ..
-        } in subjects
-        {
-            add(address, handle, &|name, _| {
-                Some(format!("{}.{name}", hcl::address(address)))
+        for subject in subjects {
+            let address = &subject.address;
+            links.add(address, &subject.handle, conventions, &|name, _| {
+                Some(attribute(address, name))
             });
         }
-        if generator.neighbours.is_empty() {
-            return links;
+        if !generator.neighbours.is_empty() {
+            links.add_neighbours(generator, conventions).await;
         }
+        links
+    }
+
+    /// Adds the ids of one object. `express` gives the reference for the name and the value of an attribute.
+    fn add(
+        &mut self,
+        owner: &ResourceInstance,
+        handle: &Handle,
+        conventions: Option<&dyn Conventions>,
+        express: &dyn Fn(&str, &str) -> Option<String>,
+    ) {
+        let others = conventions.map_or(&[][..], |conventions| conventions.other_ids(&handle.kind));
+        for name in ["id"].iter().chain(others) {
+            let Some(id) = handle.value().get(name).and_then(plain_text) else {
+                continue;
+            };
+            self.by_value.entry(id.to_owned()).or_default().push(Link {
+                expression: express(name, id),
+                owner: owner.clone(),
+                rank: (*name != "id", handle.kind.len()),
+            });
+        }
+    }
+
+    /// Adds the objects that the configuration has already. What cannot be evaluated gets no reference.
+    async fn add_neighbours(
+        &mut self,
+        generator: &Generator<'_>,
+        conventions: Option<&dyn Conventions>,
+    ) {
         let (console, _) =
             Console::new(generator.engine, generator.state, generator.variables).await;
         let evaluate = |text: &str| {
-            console
-                .evaluate(&parse_expression(&Source::new("", text)).ok()?)
-                .ok()
+            let expr = parse_expression(&Source::new("", text)).ok()?;
+            console.evaluate(&expr).ok()
         };
         let graph = generator.object_reader.graph();
-        let config = generator.object_reader.config();
         let placeholders: HashSet<_> = generator
             .placeholders
             .iter()
             .filter_map(|address| graph.resource(address))
             .collect();
+        // A reference to what depends on a generated block could close a cycle.
         let is_downstream = |id| {
             graph
                 .upstream_resources(id)
@@ -90,16 +103,13 @@ impl Links {
             .filter_map(|node| node.module.calls().first())
             .collect();
         let mut outputs = HashMap::new();
-        for call in config
-            .root()
-            .calls
-            .keys()
-            .filter(|call| !downstream_calls.contains(call))
-        {
+        for call in generator.object_reader.config().root().calls.keys() {
             let expression = format!("module.{call}");
-            evaluate(&expression)
-                .iter()
-                .for_each(|value| gather(value, &expression, &mut outputs));
+            if !downstream_calls.contains(call)
+                && let Some(value) = evaluate(&expression)
+            {
+                gather(&value, &expression, &mut outputs);
+            }
         }
         for handle in &generator.neighbours {
             let Some(address) = &handle.address else {
@@ -107,15 +117,17 @@ impl Links {
             };
             if graph.resource(&address.config()).is_none_or(is_downstream) {
                 continue;
-            } else if !address.resource.module.is_root() {
-                add(address, handle, &|_, id| outputs.get(id).cloned());
+            }
+            if !address.resource.module.is_root() {
+                self.add(address, handle, conventions, &|_, id| {
+                    outputs.get(id).cloned()
+                });
             } else if evaluate(&hcl::address(address)).is_some() {
-                add(address, handle, &|name, _| {
-                    Some(format!("{}.{name}", hcl::address(address)))
+                self.add(address, handle, conventions, &|name, _| {
+                    Some(attribute(address, name))
                 });
             }
         }
-        links
     }
 
     /// What to write for `text` in an argument of `from`. A reference that would close a cycle is not offered.
@@ -194,9 +206,9 @@ fn gather(value: &Value, expression: &str, found: &mut HashMap<String, String>) 
     }
     if value.marks().is_empty() && !matches!(value.view(), View::Set(_)) {
         let step_text = |step: &Step| step.as_name().map_or_else(|| step.to_string(), hcl::member);
-        value.children().for_each(|(step, part)| {
-            gather(part, &format!("{expression}{}", step_text(&step)), found)
-        });
+        for (step, part) in value.children() {
+            gather(part, &format!("{expression}{}", step_text(&step)), found);
+        }
     }
 }
 

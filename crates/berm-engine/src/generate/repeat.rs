@@ -7,6 +7,9 @@ use std::collections::BTreeSet;
 /// The fields of one instance's entry in the table.
 pub type Row = Vec<(String, String)>;
 
+/// The nested blocks of one kind, each with its label if it takes one.
+type Blocks = [(Option<Str>, Body)];
+
 /// The body that stands for all of `bodies`, and a row for each. `row` is the expression for the current one.
 pub fn merge(bodies: &[&Body], row: &str) -> (Body, Vec<Row>) {
     let mut merged = Body::default();
@@ -20,74 +23,71 @@ pub fn merge(bodies: &[&Body], row: &str) -> (Body, Vec<Row>) {
             .iter()
             .map(|body| body.arguments.get(name).map_or("null", String::as_str))
             .collect();
-        let text = shared(&values)
-            .map(|text| (*text).to_owned())
-            .unwrap_or_else(|| {
-                rows.iter_mut()
-                    .zip(&values)
-                    .for_each(|(row, value)| row.push((name.to_string(), (*value).to_owned())));
+        let text = match shared(&values) {
+            Some(text) => (*text).to_owned(),
+            None => {
+                for (row, value) in rows.iter_mut().zip(values) {
+                    row.push((name.to_string(), value.to_owned()));
+                }
                 format!("{row}.{name}")
-            });
+            }
+        };
         merged.arguments.insert(name.clone(), text);
     }
     let kinds: BTreeSet<&Str> = bodies.iter().flat_map(|body| body.blocks.keys()).collect();
     for kind in kinds {
-        let each: Vec<_> = bodies
+        let by_instance: Vec<&Blocks> = bodies
             .iter()
             .map(|body| body.blocks.get(kind).map_or(&[][..], Vec::as_slice))
             .collect();
-        if let Some(blocks) = shared(&each) {
+        if let Some(blocks) = shared(&by_instance) {
             merged.blocks.insert(kind.clone(), blocks.to_vec());
-            continue;
+        } else {
+            let dynamic = dynamic_block(kind, &by_instance, row, &mut rows);
+            let dynamic_blocks = merged.blocks.entry("dynamic".into()).or_default();
+            dynamic_blocks.push((Some(kind.clone()), dynamic));
         }
-        let all = || each.iter().flat_map(|blocks| blocks.iter());
-        let iterator = format!("{kind}_item");
-        let (content, inner) = merge(
-            &Vec::from_iter(all().map(|(_, body)| body)),
-            &format!("{iterator}.value"),
-        );
-        let is_labelled = all().any(|(label, _)| label.is_some());
-        let mut inner = inner.into_iter().map(hcl::object);
-        for (row, blocks) in rows.iter_mut().zip(&each) {
-            let entries = blocks
-                .iter()
-                .map(|(label, _)| label.clone().unwrap_or_default())
-                .zip(inner.by_ref());
-            let entries: Vec<_> = entries.collect();
-            let listed = || {
-                hcl::list(&Vec::from_iter(
-                    entries.iter().map(|(_, entry)| entry.clone()),
-                ))
-            };
-            row.push((
-                kind.to_string(),
-                if is_labelled {
-                    hcl::object(entries.clone())
-                } else {
-                    listed()
-                },
-            ));
-        }
-        let mut dynamic = Body::default();
-        dynamic
-            .arguments
-            .extend(is_labelled.then(|| ("labels".into(), format!("[{iterator}.key]"))));
-        dynamic.arguments.extend([
-            ("for_each".into(), format!("{row}.{kind}")),
-            ("iterator".into(), iterator),
-        ]);
-        dynamic
-            .blocks
-            .insert("content".into(), vec![(None, content)]);
-        merged
-            .blocks
-            .entry("dynamic".into())
-            .or_default()
-            .push((Some(kind.clone()), dynamic));
     }
     (merged, rows)
 }
 
+/// The body of a `dynamic` block that makes each instance's blocks of one kind. Adds to `rows` what it reads.
+fn dynamic_block(kind: &Str, by_instance: &[&Blocks], row: &str, rows: &mut [Row]) -> Body {
+    let all = || by_instance.iter().copied().flatten();
+    let iterator = format!("{kind}_item");
+    let bodies: Vec<&Body> = all().map(|(_, body)| body).collect();
+    let (content, inner_rows) = merge(&bodies, &format!("{iterator}.value"));
+    let is_labelled = all().any(|(label, _)| label.is_some());
+    let mut inner_rows = inner_rows.into_iter().map(hcl::object);
+    for (row, blocks) in rows.iter_mut().zip(by_instance) {
+        let entries: Vec<String> = inner_rows.by_ref().take(blocks.len()).collect();
+        let collection = if is_labelled {
+            let labels = blocks
+                .iter()
+                .map(|(label, _)| label.clone().unwrap_or_default());
+            hcl::object(labels.zip(entries))
+        } else {
+            hcl::list(&entries)
+        };
+        row.push((kind.to_string(), collection));
+    }
+    let mut dynamic = Body::default();
+    if is_labelled {
+        dynamic
+            .arguments
+            .insert("labels".into(), format!("[{iterator}.key]"));
+    }
+    dynamic
+        .arguments
+        .insert("for_each".into(), format!("{row}.{kind}"));
+    dynamic.arguments.insert("iterator".into(), iterator);
+    dynamic
+        .blocks
+        .insert("content".into(), vec![(None, content)]);
+    dynamic
+}
+
+/// The item that all of them are, if they are the same.
 fn shared<T: PartialEq>(all: &[T]) -> Option<&T> {
     all.first()
         .filter(|first| all.iter().all(|other| other == *first))

@@ -36,12 +36,12 @@ pub fn write(generator: &Generator, fits: &[Fit], links: Links) -> Result<Genera
         locals: BTreeSet::new(),
     };
     let mut by_resource: BTreeMap<&Resource, Vec<&Fit>> = BTreeMap::new();
-    fits.iter().for_each(|fit| {
+    for fit in fits.iter() {
         by_resource
             .entry(&fit.subject.address.resource)
             .or_default()
-            .push(fit)
-    });
+            .push(fit);
+    }
     let mut parts = vec![HEADER.to_owned()];
     let mut errors = Diagnostics::new();
     for mut instances in fits
@@ -160,18 +160,14 @@ impl Writer<'_> {
             &format!("{}_{}", resource.name.kind, resource.name.name),
             |name| self.root.locals.contains_key(name) || self.locals.contains(name),
         );
-        let (bodies, labels): (Vec<_>, Option<Vec<&Str>>) = (
-            bodies.iter().collect(),
-            keys.iter()
-                .map(|key| {
-                    if let InstanceKey::Str(label) = key {
-                        Some(label)
-                    } else {
-                        None
-                    }
-                })
-                .collect(),
-        );
+        let bodies: Vec<_> = bodies.iter().collect();
+        let labels: Option<Vec<&Str>> = keys
+            .iter()
+            .map(|key| match key {
+                InstanceKey::Str(label) => Some(label),
+                _ => None,
+            })
+            .collect();
         let (line, body, rows) = if let Some(labels) = labels {
             let (body, rows) = repeat::merge(&bodies, "each.value");
             let rows = hcl::object(labels.into_iter().zip(rows.into_iter().map(hcl::object)));

@@ -7,8 +7,8 @@ use super::prior_state::PriorState;
 use crate::Outcome;
 use crate::ephemeral::Ephemerals;
 use crate::eval::{Each, Frame, Subject, Walk};
-use crate::object::proposed_unknown;
-use crate::resource_context::{ResourceContext, read};
+
+use crate::resource_context::{ResourceContext, read, unread};
 use crate::schedule::all;
 use berm_config::{Blockers, Node, NodeKind};
 use berm_plan::{Action, Change, PlanMode, Reason};
@@ -50,17 +50,13 @@ impl<'a> DataPlanner<'a> {
             return Ok(());
         }
         let blockers = &self.walk.engine.graph.read_blockers(node);
-        self.context
-            .orphans(node)
-            .into_iter()
-            .for_each(|slot| self.prior.drop_object(slot));
-        all(
-            resource.width(),
-            instances
-                .iter()
-                .map(|(frame, each)| self.plan_read(resource, blockers, frame, each)),
-        )
-        .await
+        for slot in self.context.orphans(node) {
+            self.prior.drop_object(slot);
+        }
+        let reads = instances
+            .iter()
+            .map(|(frame, each)| self.plan_read(resource, blockers, frame, each));
+        all(resource.width(), reads).await
     }
 
     async fn plan_read(
@@ -73,10 +69,7 @@ impl<'a> DataPlanner<'a> {
         let node = resource.declared_node()?;
         let slot = resource.slot(frame, each);
         if !self.context.selection.covers(node.id, &slot.address) {
-            self.prior
-                .stored_value(resource, &slot)
-                .into_iter()
-                .for_each(|value| frame.set_instance(&resource.name, &each.key, value));
+            self.prior.load_instance(resource, &slot, frame);
             return Ok(());
         }
         if let Some(value) = self.unrefreshed_value(resource, node, &slot) {
@@ -89,35 +82,26 @@ impl<'a> DataPlanner<'a> {
         let _turn = resource.turn(&slot).await?;
         self.walk.checks.check_preconditions(&subject, &scope)?;
         let config = resource.config(&slot, &scope)?;
-        let mut reason = match () {
-            () if !config.is_wholly_known() => Some(Reason::ReadBecauseConfigUnknown),
-            () if self
-                .changes
-                .pending()
-                .holds_up(self.walk, node, blockers, frame, each) =>
-            {
-                Some(Reason::ReadBecauseDependencyPending)
-            }
-            () => None,
-        };
-        let answer = if reason.is_none() {
-            read(resource, &slot, frame, &config).await?
+        let mut reason = if !config.is_wholly_known() {
+            Some(Reason::ReadBecauseConfigUnknown)
+        } else if self.must_wait(node, blockers, frame, each) {
+            Some(Reason::ReadBecauseDependencyPending)
         } else {
             None
         };
-        let value = answer.clone().unwrap_or_else(|| {
-            resource.mark_like(&proposed_unknown(&resource.schema.block, &config), &config)
-        });
-        self.prior.keep(
-            resource,
-            &slot,
-            RemoteObject::new(answer.unwrap_or_else(|| resource.null())),
-            Object::default(),
-        )?;
-        reason = reason.or(resource
-            .block()
-            .and_then(|block| block.check.as_ref())
-            .map(|_| Reason::ReadBecauseCheckNested));
+        let answer = match reason {
+            None => read(resource, &slot, frame, &config).await?,
+            Some(_) => None,
+        };
+        let value = answer.clone().unwrap_or_else(|| unread(resource, &config));
+        // An answer from an earlier run must not stand in for one that is still to come.
+        let object = RemoteObject::new(answer.unwrap_or_else(|| resource.null()));
+        self.prior
+            .keep(resource, &slot, object, Object::default())?;
+        // A data source in a check is read again after the apply, whose result it checks.
+        if reason.is_none() && resource.declared_block()?.check.is_some() {
+            reason = Some(Reason::ReadBecauseCheckNested);
+        }
         if reason.is_some() && self.context.options.mode == PlanMode::Normal {
             let change = Change::new(
                 slot.clone(),
@@ -136,8 +120,14 @@ impl<'a> DataPlanner<'a> {
             .check_postconditions(&subject, &scope, &value)
     }
 
-    /// `destroy -refresh=false` goes by the state, so that it works once what a data source looks up is gone.
-    /// `None` if the data source is to be read.
+    /// Whether a planned change could alter what an instance reads.
+    fn must_wait(&self, node: &Node, blockers: &Blockers, frame: &Frame, each: &Each) -> bool {
+        let pending = self.changes.pending();
+        pending.holds_up(self.walk, node, blockers, frame, each)
+    }
+
+    /// The value of a data source in `destroy -refresh=false`. That goes by the state, so that it works once what the
+    /// data source looks up is gone. `None` if the data source is to be read.
     fn unrefreshed_value(
         &self,
         resource: &ResourceContext,
@@ -168,11 +158,7 @@ impl<'a> DataPlanner<'a> {
 
     pub async fn plan_ephemeral(&self, node: &Node) -> Outcome {
         let blockers = self.walk.engine.graph.read_blockers(node);
-        let wait = |frame: &_, each: &_| {
-            self.changes
-                .pending()
-                .holds_up(self.walk, node, &blockers, frame, each)
-        };
+        let wait = |frame: &_, each: &_| self.must_wait(node, &blockers, frame, each);
         self.ephemerals.open_block(self.walk, node, wait).await?;
         self.deferrals.defers_expansion(node).map(drop)
     }

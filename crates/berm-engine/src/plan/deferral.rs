@@ -170,30 +170,38 @@ impl<'a> Deferrals<'a> {
         })
     }
 
+    /// The deferred blocks, declared or removed, in order of address.
+    fn deferred_blocks(&self) -> Vec<Deferred> {
+        let graph = &self.walk.engine.graph;
+        let mut blocks = Vec::new();
+        for (id, reason) in self.deferred.borrow().iter() {
+            if let Some(block) = graph.node(*id).resource() {
+                blocks.push(Deferred::new(block, *reason));
+            }
+        }
+        for block in self.context.stored.values() {
+            if block.node.is_none()
+                && block
+                    .slots
+                    .iter()
+                    .any(|slot| self.context.selects(block, slot))
+                && let Some(reason) = self.stored_deferral(block)
+            {
+                blocks.push(Deferred::new(block.address.clone(), reason));
+            }
+        }
+        blocks.sort_by(|first, second| first.block.cmp(&second.block));
+        for deferred in &mut blocks {
+            let replace = self.context.options.replace.iter();
+            let named = replace.filter(|address| address.config() == deferred.block);
+            deferred.replace = named.cloned().collect();
+        }
+        blocks
+    }
+
     /// Lists the deferred blocks, and takes out of the plan the destructions that must come after theirs.
     pub fn list_deferred(&self, plan: &mut Plan) {
-        let graph = &self.walk.engine.graph;
-        let deferred = self.deferred.borrow();
-        let declared = deferred
-            .iter()
-            .filter_map(|(id, reason)| Some((graph.node(*id).resource()?, *reason)));
-        let is_wanted = |block: &StoredBlock| {
-            block
-                .slots
-                .iter()
-                .any(|slot| self.context.selects(block, slot))
-        };
-        let removed = self
-            .context
-            .stored
-            .values()
-            .filter(|block| block.node.is_none() && is_wanted(block));
-        let all = declared.chain(
-            removed.filter_map(|block| Some((block.address.clone(), self.stored_deferral(block)?))),
-        );
-        plan.deferred = all
-            .map(|(block, reason)| Deferred::new(block, reason))
-            .collect();
+        plan.deferred = self.deferred_blocks();
         plan.deferred_outputs = self
             .deferred_outputs()
             .map(|(name, _)| name.into())
@@ -201,16 +209,7 @@ impl<'a> Deferrals<'a> {
         if plan.deferred.is_empty() {
             return;
         }
-        plan.deferred.sort_by(|a, b| a.block.cmp(&b.block));
-        for deferred in &mut plan.deferred {
-            let named = self
-                .context
-                .options
-                .replace
-                .iter()
-                .filter(|address| address.config() == deferred.block);
-            deferred.replace = named.cloned().collect();
-        }
+        // A block is planned whole or not at all, even if some instances were done before it was deferred.
         let blocks: HashSet<_> = plan
             .deferred
             .iter()
@@ -229,6 +228,7 @@ impl<'a> Deferrals<'a> {
             }
         }
         self.warn_of_waiting_destructions(&waiting);
+        // A replacement still creates. It is the order of the apply that leaves its old object deposed.
         plan.changes.retain(|change| {
             change.action != Action::Delete || !still_used.contains(&change.address.config())
         });

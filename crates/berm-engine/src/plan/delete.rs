@@ -14,7 +14,7 @@ use berm_address::{InstanceKey, Mode};
 use berm_config::Repetition;
 use berm_diagnostic::Diagnostic;
 use berm_plan::{Action, Change, Reason};
-use berm_provider::PlanRequest;
+use berm_provider::{PlanRequest, RemoteObject};
 use berm_state::Slot;
 
 pub(super) struct DeletePlanner<'a> {
@@ -42,17 +42,12 @@ impl<'a> DeletePlanner<'a> {
     }
 
     pub async fn plan_orphan(&self, resource: &ResourceContext<'_>, slot: &Slot) -> Outcome {
-        self.plan_delete(
-            resource,
-            slot,
-            slot.deposed
-                .is_none()
-                .then(|| self.why_orphaned(resource, slot)),
-        )
-        .await
+        let is_current = slot.deposed.is_none();
+        let reason = is_current.then(|| self.why_orphaned(resource, slot));
+        self.plan_delete(resource, slot, reason).await
     }
 
-    /// An object that a `removed` block releases is forgotten instead.
+    /// Plans to destroy an object. One that a `removed` block or its `lifecycle` releases is forgotten instead.
     async fn plan_delete(
         &self,
         resource: &ResourceContext<'_>,
@@ -71,6 +66,7 @@ impl<'a> DeletePlanner<'a> {
             self.prior.refreshed(slot),
             "an object to destroy was not read",
         )?;
+        // The read has found that it is gone already.
         if prior.value.is_null() {
             return Ok(());
         }
@@ -100,24 +96,9 @@ impl<'a> DeletePlanner<'a> {
                 detail,
             ));
         } else {
-            let _turn = resource.turn(slot).await?;
-            let null = resource.null();
-            let request = PlanRequest {
-                type_name: resource.kind(),
-                prior: &prior,
-                proposed: &null,
-                config: &null,
-                meta: resource.meta.as_ref(),
-            };
-            change.private = resource
-                .answer(
-                    slot,
-                    &[&prior.value],
-                    resource.provider(slot)?.plan(request).await,
-                )?
-                .object
-                .private;
+            change.private = ask_provider(resource, slot, &prior).await?.private;
         }
+        // A change that `prevent_destroy` refuses is recorded all the same, so that the failed plan shows it.
         let protected = check_destruction(resource, &change);
         self.changes
             .record(self.context, self.prior, resource.node, change);
@@ -174,4 +155,23 @@ impl<'a> DeletePlanner<'a> {
         });
         all(self.context.stored.len(), planning).await
     }
+}
+
+/// Has the provider plan a destruction, which it may refuse.
+async fn ask_provider(
+    resource: &ResourceContext<'_>,
+    slot: &Slot,
+    prior: &RemoteObject,
+) -> Outcome<RemoteObject> {
+    let _turn = resource.turn(slot).await?;
+    let null = resource.null();
+    let request = PlanRequest {
+        type_name: resource.kind(),
+        prior,
+        proposed: &null,
+        config: &null,
+        meta: resource.meta.as_ref(),
+    };
+    let reply = resource.provider(slot)?.plan(request).await;
+    Ok(resource.answer(slot, &[&prior.value], reply)?.object)
 }

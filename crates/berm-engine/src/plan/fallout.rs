@@ -25,65 +25,58 @@ pub(super) fn refine(
     variables: &Variables,
     state: &State,
     targets: &[Selector],
-    doomed: BTreeSet<Slot>,
+    mut doomed: BTreeSet<Slot>,
 ) -> BTreeSet<Slot> {
     let walk = Walk::new(engine, Phase::Inspect, variables, None);
-    let load = |node: &Node| {
-        if node.block().is_some() {
-            load_instances(&walk, node, state)
-        } else {
-            evaluate_node(&walk, node)
-        }
-    };
-    let failures = engine
-        .graph
-        .in_order()
-        .filter(|node| load(node).is_err())
-        .count();
+    let mut is_fully_known = true;
+    for node in engine.graph.in_order() {
+        let outcome = match node.block() {
+            Some(_) => load_instances(&walk, node, state),
+            None => evaluate_node(&walk, node),
+        };
+        is_fully_known &= outcome.is_ok();
+    }
+    // What could not be evaluated may hide a reference, and a spared object would then outlive what it uses.
     let may_spare =
-        failures == 0 && !walk.expander.has_unknown() && targets.iter().any(Selector::has_key);
+        is_fully_known && !walk.expander.has_unknown() && targets.iter().any(Selector::has_key);
     let mut stored: HashMap<ConfigResource, Vec<Slot>> = HashMap::new();
-    state
-        .objects()
-        .for_each(|(slot, ..)| stored.entry(slot.address.config()).or_default().push(slot));
+    for (slot, ..) in state.objects() {
+        stored.entry(slot.address.config()).or_default().push(slot);
+    }
     let blocks: HashSet<_> = doomed.iter().map(|slot| slot.address.config()).collect();
     let mut fallout = Fallout {
         walk: &walk,
         instances: HashSet::new(),
         any: HashSet::new(),
     };
-    let mut doomed = doomed;
+
     for node in engine.graph.in_order() {
         fallout.follow(node);
         let upstream = engine.graph.upstream_resources(node.id);
+        // A doomed dependency that only the state still knows has no reference to follow.
         let is_untraced = |dependency: &ConfigResource| {
             let id = engine.graph.resource(dependency);
             blocks.contains(dependency) && id.is_none_or(|id| upstream.binary_search(&id).is_err())
         };
-        for slot in node
-            .resource()
-            .and_then(|block| stored.get(&block))
-            .into_iter()
-            .flatten()
-        {
+        let slots = node.resource().and_then(|block| stored.get(&block));
+        for slot in slots.into_iter().flatten() {
             let module = &slot.address.resource.module;
             let key = &slot.address.key;
             let is_reached = fallout
                 .instances
                 .contains(&(node.id, module.clone(), key.clone()));
             let is_traced = || {
-                let object = if slot.deposed.is_none() {
-                    state.current(&slot.address)
-                } else {
-                    None
-                };
-                object.is_some_and(|object| !object.dependencies.iter().any(is_untraced))
+                let object = state.current(&slot.address);
+                slot.deposed.is_none()
+                    && object.is_some_and(|object| !object.dependencies.iter().any(is_untraced))
                     && walk.root.declares_instance(&slot.address)
                     && !targets.iter().any(|target| target.contains(&slot.address))
             };
             if is_reached && slot.address.mode() == Mode::Data {
+                // Its answer is about something that goes.
                 doomed.insert(slot.clone());
             } else if !is_reached && may_spare && is_traced() {
+                // Every reference of this instance is known, and none leads to a doomed one.
                 doomed.remove(slot);
             } else if doomed.contains(slot) {
                 fallout.add(node.id, module, key);

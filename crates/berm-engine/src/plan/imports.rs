@@ -200,12 +200,16 @@ fn plain(
     refused: Marks,
 ) -> Result<Value, Diagnostics> {
     let value = evaluate(expr, scope)?;
-    let problem = match () {
-        () if !value.is_wholly_known() => "is known only after apply",
-        () if value.is_null() => "is null",
-        () if value.deep_marks().is_ephemeral() => "is ephemeral",
-        () if value.deep_marks().intersects(refused) => "is sensitive",
-        () => return Ok(value),
+    let problem = if !value.is_wholly_known() {
+        "is known only after apply"
+    } else if value.is_null() {
+        "is null"
+    } else if value.deep_marks().is_ephemeral() {
+        "is ephemeral"
+    } else if value.deep_marks().intersects(refused) {
+        "is sensitive"
+    } else {
+        return Ok(value);
     };
     Err(Diagnostic::error(
         format!("Invalid import {what}"),

@@ -26,7 +26,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 /// The arguments of each planned instance that the advisor watches.
-pub(crate) type Configs = HashMap<ResourceInstance, berm_value::Value>;
+pub(crate) type Configs = HashMap<ResourceInstance, Value>;
 
 /// What all instances of a block share.
 struct Block<'a> {
@@ -34,6 +34,16 @@ struct Block<'a> {
     node: &'a Node,
     dependencies: BlockSet,
     imports: Wanted,
+}
+
+/// One instance of a block, with the provider instance that it names.
+struct Instance<'a> {
+    resource: &'a ResourceContext<'a>,
+    slot: &'a Slot,
+    frame: &'a Frame,
+    each: &'a Each,
+    /// The imports into its block.
+    imports: &'a Wanted,
 }
 
 pub(super) struct ManagedPlanner<'a> {
@@ -91,6 +101,7 @@ impl<'a> ManagedPlanner<'a> {
         let Some(split) = &node.split else {
             return self.plan_block(resource, node, &instances).await;
         };
+        // A block in a cycle is planned at its completion, once its late arguments can be evaluated.
         let imports = &self.importer.wanted_imports(&resource)?;
         let sketches = instances
             .iter()
@@ -115,25 +126,29 @@ impl<'a> ManagedPlanner<'a> {
     ) -> Outcome {
         let node = resource.declared_node()?;
         let slot = resource.slot(frame, each);
-        let value = if self.context.options.mode == PlanMode::Normal
-            && self.context.selection.covers(node.id, &slot.address)
-        {
-            let resource = &self.bind_and_refresh(resource, &slot, frame, each).await?;
-            let _turn = resource.turn(&slot).await?;
-            let config =
-                resource.config(&slot, &self.walk.scope(frame, each).before_completion(node))?;
-            let config = without(&resource.schema.block, &config, split.arguments);
-            Some(
-                self.plan_change(resource, imports, &slot, frame, each, config)
-                    .await?
-                    .after,
-            )
-        } else {
-            self.prior.stored_value(resource, &slot)
+        let is_planned = self.context.options.mode == PlanMode::Normal
+            && self.context.selection.covers(node.id, &slot.address);
+        if !is_planned {
+            self.prior.load_instance(resource, &slot, frame);
+            return Ok(());
+        }
+        let resource = &self.bind_and_refresh(resource, &slot, frame, each).await?;
+        let _turn = resource.turn(&slot).await?;
+        let scope = self.walk.scope(frame, each).before_completion(node);
+        let config = without(
+            &resource.schema.block,
+            &resource.config(&slot, &scope)?,
+            split.arguments,
+        );
+        let instance = Instance {
+            resource,
+            slot: &slot,
+            frame,
+            each,
+            imports,
         };
-        value
-            .into_iter()
-            .for_each(|value| frame.set_instance(&resource.name, &each.key, value));
+        let change = self.plan_change(&instance, config).await?;
+        frame.set_instance(&resource.name, &each.key, change.after);
         Ok(())
     }
 
@@ -143,43 +158,38 @@ impl<'a> ManagedPlanner<'a> {
         node: &Node,
         instances: &[(Arc<Frame>, Each)],
     ) -> Outcome {
+        let options = self.context.options;
         let imports = self.importer.wanted_imports(&resource)?;
         let mut dependencies = resource.dependencies();
-        dependencies.extend(
-            self.context
-                .removed_upstream(node)
-                .into_iter()
-                .map(|block| block.address.clone()),
-        );
+        let removed = self.context.removed_upstream(node);
+        dependencies.extend(removed.into_iter().map(|block| block.address.clone()));
         let block = &Block {
             dependencies,
             imports,
             resource,
             node,
         };
-        let planning = block
-            .resource
-            .with_configs(
-                instances,
-                self.context.options.mode == PlanMode::Normal
-                    && !self.context.selection.spares(node.id),
-            )
+        let resource = &block.resource;
+        let needs_configs =
+            options.mode == PlanMode::Normal && !self.context.selection.spares(node.id);
+        let planning = resource
+            .with_configs(instances, needs_configs)
             .map(|((frame, each), config)| self.plan_instance(block, frame, each, config));
-        let planned = all(block.resource.width(), planning).await;
-        let settle = async |slot| match self.context.options.mode {
-            PlanMode::Normal => self.deletions.plan_orphan(&block.resource, slot).await,
-            PlanMode::RefreshOnly => self
-                .refresher
-                .refresh_stored(&block.resource, slot, self.context.options.skip_refresh)
-                .await
-                .map(drop),
+        // The orphans are planned even if an instance has failed, since they do not depend on it.
+        let planned = all(resource.width(), planning).await;
+        let settle = async |slot| match options.mode {
+            PlanMode::Normal => self.deletions.plan_orphan(resource, slot).await,
+            PlanMode::RefreshOnly => {
+                self.refresher
+                    .refresh_stored(resource, slot, options.skip_refresh)
+                    .await?;
+                Ok(())
+            }
+            // A destroy plans all its objects once the walk is over.
             PlanMode::Destroy => Ok(()),
         };
-        all(
-            block.resource.width(),
-            self.context.orphans(node).into_iter().map(settle),
-        )
-        .await?;
+        let orphans = self.context.orphans(node);
+        all(resource.width(), orphans.into_iter().map(settle)).await?;
         let may_leave_surplus = match self.context.options.mode {
             PlanMode::Normal => self.context.options.is_narrowed(),
             PlanMode::RefreshOnly => true,
@@ -193,7 +203,8 @@ impl<'a> ManagedPlanner<'a> {
         planned
     }
 
-    /// An object whose provider has one instance is refreshed already.
+    /// Picks the provider instance, and refreshes the object with it. One whose provider has no `for_each` is refreshed
+    /// already.
     async fn bind_and_refresh<'s, 'w>(
         &self,
         resource: &'s ResourceContext<'w>,
@@ -222,86 +233,36 @@ impl<'a> ManagedPlanner<'a> {
         each: &Each,
         config: Option<Decoded>,
     ) -> Outcome {
-        let Block { resource, node, .. } = block;
-        let slot = resource.slot(frame, each);
-        let subject = Subject::instance(node, frame, &slot.address);
-        let scope = self.walk.scope(frame, each);
+        let node = block.node;
+        let slot = &block.resource.slot(frame, each);
         if !self.context.selection.covers(node.id, &slot.address) {
-            self.prior
-                .stored_value(resource, &slot)
-                .into_iter()
-                .for_each(|value| frame.set_instance(&resource.name, &each.key, value));
+            self.prior.load_instance(&block.resource, slot, frame);
             return Ok(());
         }
-        let resource = &self.bind_and_refresh(resource, &slot, frame, each).await?;
-        let _turn = resource.turn(&slot).await?;
+        let resource = &self
+            .bind_and_refresh(&block.resource, slot, frame, each)
+            .await?;
+        let _turn = resource.turn(slot).await?;
+        let subject = Subject::instance(node, frame, &slot.address);
+        let scope = self.walk.scope(frame, each);
         self.walk.checks.check_preconditions(&subject, &scope)?;
-        let value = if let Some(config) = config {
-            let config = resource.accept(&slot, config)?;
-            resource.validate(&slot, &config).await?;
-            if self
-                .walk
-                .engine
-                .options
-                .advisor
-                .is_some_and(|advisor| advisor.watches(&resource.name))
-            {
-                self.configs
-                    .borrow_mut()
-                    .insert(slot.address.clone(), config.clone());
-            }
-            let change = self
-                .plan_change(resource, &block.imports, &slot, frame, each, config)
-                .await?;
-            if change.action == Action::NoOp
-                || (change.importing.is_none() && !self.context.options.skip_refresh)
-            {
-                self.prior.restate(
-                    resource,
-                    &slot,
-                    &block.dependencies,
-                    change.action != Action::NoOp,
-                    self.context.creates_first(node),
-                );
-            }
-            if change.action == Action::NoOp {
-                self.prior.restate_hidden(resource, &slot, &change.after);
-            }
-            if matches!(change.action, Action::NoOp | Action::Update) {
-                self.triggers().warn_of_recreated_triggers(
-                    resource.declared_block()?,
-                    &slot,
-                    frame,
-                    each,
-                )?;
-            }
-            let after = change.after.clone();
-            let protected = check_destruction(resource, &change);
-            self.changes
-                .record(self.context, self.prior, Some(node), change);
-            protected.map(|()| Some(after))?
-        } else {
-            self.importer
-                .import(resource, &slot, &block.imports, None)
-                .await?;
-            self.prior.restate(
-                resource,
-                &slot,
-                &block.dependencies,
-                true,
-                self.context.creates_first(node),
-            );
-            self.prior.stored_value(resource, &slot)
+        let instance = Instance {
+            resource,
+            slot,
+            frame,
+            each,
+            imports: &block.imports,
+        };
+        let value = match config {
+            Some(config) => Some(self.plan_and_record(block, &instance, config).await?),
+            None => self.keep_as_stored(block, &instance).await?,
         };
         let Some(value) = value else {
             // An object that was never made must not stop a destroy: it is unknown, and what waits for it is not read.
             if self.context.options.mode == PlanMode::Destroy {
                 self.changes.add_pending(node.id, &slot.address);
-                frame.set_instance(
-                    &resource.name,
-                    &each.key,
-                    Value::unknown(resource.schema.block.ty()),
-                );
+                let unknown = Value::unknown(resource.schema.block.ty());
+                frame.set_instance(&resource.name, &each.key, unknown);
             }
             return Ok(());
         };
@@ -311,40 +272,108 @@ impl<'a> ManagedPlanner<'a> {
             .check_postconditions(&subject, &scope, &value)
     }
 
-    /// With `-minimal-refresh`, a change to an object that was not read has it read and planned again.
-    async fn plan_change(
+    /// Adds the change of an instance to the plan, and gives the value that it leads to.
+    async fn plan_and_record(
         &self,
-        resource: &ResourceContext<'_>,
-        imports: &Wanted,
-        slot: &Slot,
-        frame: &Frame,
-        each: &Each,
-        config: Value,
-    ) -> Outcome<Change> {
+        block: &Block<'_>,
+        instance: &Instance<'_>,
+        config: Decoded,
+    ) -> Outcome<Value> {
+        let Instance {
+            resource,
+            slot,
+            frame,
+            each,
+            ..
+        } = *instance;
+        let config = resource.accept(slot, config)?;
+        resource.validate(slot, &config).await?;
+        let advisor = self.walk.engine.options.advisor;
+        if advisor.is_some_and(|advisor| advisor.watches(&resource.name)) {
+            self.configs
+                .borrow_mut()
+                .insert(slot.address.clone(), config.clone());
+        }
+        let change = self.plan_change(instance, config).await?;
+        // The apply does not write an unchanged object, so the prior state must get its dependencies now.
+        let is_unchanged = change.action == Action::NoOp;
+        let was_refreshed = change.importing.is_none() && !self.context.options.skip_refresh;
+        if is_unchanged || was_refreshed {
+            let creates_first = self.context.creates_first(block.node);
+            self.prior.restate(
+                resource,
+                slot,
+                &block.dependencies,
+                !is_unchanged,
+                creates_first,
+            );
+        }
+        if is_unchanged {
+            self.prior.restate_hidden(resource, slot, &change.after);
+        }
+        if matches!(change.action, Action::NoOp | Action::Update) {
+            self.triggers().warn_of_recreated_triggers(
+                resource.declared_block()?,
+                slot,
+                frame,
+                each,
+            )?;
+        }
+        let after = change.after.clone();
+        // A change that `prevent_destroy` refuses is recorded all the same, so that the failed plan shows it.
+        let allowed = check_destruction(resource, &change);
+        self.changes
+            .record(self.context, self.prior, Some(block.node), change);
+        allowed?;
+        Ok(after)
+    }
+
+    /// The stored value of an instance whose arguments this plan does not evaluate. `None` if there is no object.
+    async fn keep_as_stored(
+        &self,
+        block: &Block<'_>,
+        instance: &Instance<'_>,
+    ) -> Outcome<Option<Value>> {
+        let Instance {
+            resource,
+            slot,
+            imports,
+            ..
+        } = *instance;
+        self.importer.import(resource, slot, imports, None).await?;
+        let creates_first = self.context.creates_first(block.node);
+        self.prior
+            .restate(resource, slot, &block.dependencies, true, creates_first);
+        Ok(self.prior.stored_value(resource, slot))
+    }
+
+    /// The change of an instance. With `-minimal-refresh`, a change to an object that was not read has it read and planned
+    /// again.
+    async fn plan_change(&self, instance: &Instance<'_>, config: Value) -> Outcome<Change> {
         loop {
-            let change = self
-                .plan_against_prior(resource, imports, slot, frame, each, config.clone())
-                .await?;
-            let may_be_stale =
-                self.context.options.minimal_refresh && change.action != Action::NoOp;
-            if !may_be_stale || !Box::pin(self.refresher.read_postponed(resource, slot)).await? {
+            let change = self.plan_against_prior(instance, &config).await?;
+            if !self.context.options.minimal_refresh || change.action == Action::NoOp {
+                return Ok(change);
+            }
+            let reading = self
+                .refresher
+                .read_postponed(instance.resource, instance.slot);
+            if !Box::pin(reading).await? {
                 return Ok(change);
             }
         }
     }
 
-    async fn plan_against_prior(
-        &self,
-        resource: &ResourceContext<'_>,
-        imports: &Wanted,
-        slot: &Slot,
-        frame: &Frame,
-        each: &Each,
-        config: Value,
-    ) -> Outcome<Change> {
+    async fn plan_against_prior(&self, instance: &Instance<'_>, config: &Value) -> Outcome<Change> {
+        let Instance {
+            resource,
+            slot,
+            imports,
+            ..
+        } = *instance;
         let importing = self
             .importer
-            .import(resource, slot, imports, Some(&config))
+            .import(resource, slot, imports, Some(config))
             .await?;
         let prior = self
             .prior
@@ -355,42 +384,65 @@ impl<'a> ManagedPlanner<'a> {
             .state()
             .current(&slot.address)
             .is_some_and(|stored| stored.tainted);
-        let triggered = self
-            .triggers()
-            .is_triggered(resource.declared_block()?, frame, each)?
-            .then_some(Reason::ReplaceByTriggers);
-        let forced = triggered.or(self
-            .context
-            .options
-            .replace
-            .contains(&slot.address)
-            .then_some(Reason::ReplaceByRequest));
-        let is_advised = self
-            .context
-            .options
-            .revisions
-            .replacements
-            .contains(&slot.address);
-        let forced = forced.or(is_advised.then_some(Reason::ReplaceToKeepTraffic));
+        let forced = self.forced_replacement(instance)?;
+        let is_triggered = forced == Some(Reason::ReplaceByTriggers);
+
+        // The successor of a tainted object is planned as a new one.
         let usable = if is_tainted { None } else { prior.as_ref() };
         let (advised, warning) =
             resource.advised(slot, usable.map(|prior| &prior.value), config.clone());
         let mut change = diff(resource, slot, usable, &advised, forced).await?;
+        // The advisor's rewrite is for the object that exists, and not for its successor.
         if warning.is_some() && change.action.is_replace() {
-            change = diff(resource, slot, usable, &config, forced).await?;
+            change = diff(resource, slot, usable, config, forced).await?;
         }
         self.walk.report(warning)?;
-        if let Some(prior) = prior
-            && is_tainted
-        {
-            (change.before, change.before_identity) = (prior.value, prior.identity);
-            (change.action, change.reason) = (
-                Action::DeleteThenCreate,
-                triggered.or(Some(Reason::ReplaceBecauseTainted)),
-            );
+        if is_tainted && let Some(prior) = prior {
+            change.before = prior.value;
+            change.before_identity = prior.identity;
+            change.action = Action::DeleteThenCreate;
+            change.reason = Some(Reason::ReplaceBecauseTainted);
         }
-        change.reason = change.reason.or(triggered);
-        if change.action.is_replace() && resource.declared_block()?.lifecycle.keeps_objects {
+        if is_triggered {
+            change.reason = forced;
+        }
+        if change.action.is_replace() {
+            self.apply_lifecycle(resource, slot, &mut change)?;
+        }
+        change.importing = importing.map(|wanted| wanted.importing.clone());
+        change.import_is_secret = importing.is_some_and(WantedImport::is_secret);
+        Ok(change)
+    }
+
+    /// The reason to replace an instance whatever its provider says, if there is one.
+    fn forced_replacement(&self, instance: &Instance) -> Outcome<Option<Reason>> {
+        let options = self.context.options;
+        let address = &instance.slot.address;
+        let block = instance.resource.declared_block()?;
+        Ok(
+            if self
+                .triggers()
+                .is_triggered(block, instance.frame, instance.each)?
+            {
+                Some(Reason::ReplaceByTriggers)
+            } else if options.replace.contains(address) {
+                Some(Reason::ReplaceByRequest)
+            } else if options.revisions.replacements.contains(address) {
+                Some(Reason::ReplaceToKeepTraffic)
+            } else {
+                None
+            },
+        )
+    }
+
+    /// Decides what a replacement does with the old object, as the `lifecycle` block asks.
+    fn apply_lifecycle(
+        &self,
+        resource: &ResourceContext,
+        slot: &Slot,
+        change: &mut Change,
+    ) -> Outcome {
+        if resource.declared_block()?.lifecycle.keeps_objects {
             // Storing the new object is what takes the old one out of the state.
             change.action = Action::Create;
             change.forgets_prior = true;
@@ -400,35 +452,21 @@ impl<'a> ManagedPlanner<'a> {
                 "Some objects will no longer be managed",
                 detail,
             ));
-        }
-        if change.action.is_replace()
-            && resource
-                .node
-                .is_some_and(|node| self.context.creates_first(node))
-        {
+        } else if self.context.creates_first(resource.declared_node()?) {
             change.action = Action::CreateThenDelete;
         }
-        let import_is_secret = importing.is_some_and(WantedImport::is_secret);
-        Ok(Change {
-            importing: importing.map(|wanted| wanted.importing.clone()),
-            import_is_secret,
-            ..change
-        })
+        Ok(())
     }
 
-    /// `-replace` with an address that no instance has does nothing, which is worth a warning.
+    /// Warns of each `-replace` whose address no instance has, since that does nothing.
     pub fn check_replace_options(&self) {
         for address in &self.context.options.replace {
             let graph = &self.walk.engine.graph;
             let waits = graph
                 .resource(&address.config())
                 .is_some_and(|id| self.deferrals.is_deferred(graph.node(id)));
-            if !waits
-                && !self
-                    .changes
-                    .by_slot()
-                    .contains_key(&Slot::current(address.clone()))
-            {
+            let slot = Slot::current(address.clone());
+            if !waits && !self.changes.by_slot().contains_key(&slot) {
                 let detail = format!(
                     "-replace names {address}, which is not a planned instance. An instance is named with its key."
                 );

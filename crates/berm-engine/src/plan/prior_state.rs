@@ -1,6 +1,7 @@
 //! The state that the apply will start from, as refreshes, imports and reads build it up.
 
 use crate::Outcome;
+use crate::eval::Frame;
 use crate::object::{decode_stored, to_stored};
 use crate::resource_context::ResourceContext;
 use berm_address::BlockSet;
@@ -28,6 +29,13 @@ impl PriorState {
     /// The state so far. It must not be held across an `await`, since other objects are stored meanwhile.
     pub fn state(&self) -> Ref<'_, State> {
         self.state.borrow()
+    }
+
+    /// Gives an instance that the plan leaves alone its stored value, if it has one.
+    pub fn load_instance(&self, resource: &ResourceContext, slot: &Slot, frame: &Frame) {
+        if let Some(value) = self.stored_value(resource, slot) {
+            frame.set_instance(&resource.name, &slot.address.key, value);
+        }
     }
 
     pub fn take_state(&self) -> State {

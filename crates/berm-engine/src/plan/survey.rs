@@ -11,7 +11,7 @@ use crate::schedule::each;
 use crate::selection::Selection;
 use crate::{Engine, Outcome};
 use berm_address::{ConfigResource, ProviderConfig, ResourceInstance};
-use berm_config::{Import, NodeId, NodeKind};
+use berm_config::{Graph, Import, NodeId, NodeKind};
 use berm_diagnostic::{Diagnostic, Diagnostics, Span};
 use berm_plan::{Importing, PlanMode};
 use berm_state::State;
@@ -86,22 +86,7 @@ async fn survey<'a>(
     let graph = &walk.engine.graph;
     let mut state = stored.clone();
     let mut context = PlanContext::new(walk, &mut state, options)?;
-    let is_constant = |node: &&berm_config::Node| {
-        matches!(node.kind, NodeKind::Variable(_) | NodeKind::Local(_))
-            && node.module.is_root()
-            && graph.upstream_resources(node.id).is_empty()
-    };
-    let asked: Vec<NodeId> = blocks
-        .iter()
-        .filter_map(|block| graph.resource(block))
-        .collect();
-    let needs = asked
-        .iter()
-        .flat_map(|id| graph.node(*id).needs.iter().copied());
-    let selection = Selection::only(
-        graph,
-        needs.chain(graph.nodes().iter().filter(is_constant).map(|node| node.id)),
-    );
+    let selection = needed_for_imports(graph, blocks);
     let (wanted, others): (Vec<_>, Vec<_>) = walk
         .root
         .module
@@ -147,6 +132,23 @@ async fn survey<'a>(
         others,
         state,
     })
+}
+
+/// What `blocks` need, and the variables and locals of the root module that need no resource.
+fn needed_for_imports<'a>(graph: &'a Graph, blocks: &BTreeSet<ConfigResource>) -> Selection<'a> {
+    let mut roots: Vec<NodeId> = Vec::new();
+    for id in blocks.iter().filter_map(|block| graph.resource(block)) {
+        roots.extend(&graph.node(id).needs);
+    }
+    for node in graph.nodes() {
+        if matches!(node.kind, NodeKind::Variable(_) | NodeKind::Local(_))
+            && node.module.is_root()
+            && graph.upstream_resources(node.id).is_empty()
+        {
+            roots.push(node.id);
+        }
+    }
+    Selection::only(graph, roots)
 }
 
 fn requests(walk: &Walk, import: &Import) -> Outcome<Vec<ImportRequest>> {

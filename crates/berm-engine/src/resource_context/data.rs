@@ -3,12 +3,18 @@
 use super::ResourceContext;
 use crate::Outcome;
 use crate::eval::Frame;
+use crate::object::proposed_unknown;
 use berm_diagnostic::Diagnostics;
 use berm_plan::Operation;
 use berm_state::Slot;
 use berm_value::Value;
 
-/// `None` if the data source is nested in a check and could not be read, which fails only that check.
+/// The value of a data source that has not been read: its arguments, and unknown for the rest.
+pub(crate) fn unread(resource: &ResourceContext, config: &Value) -> Value {
+    resource.mark_like(&proposed_unknown(&resource.schema.block, config), config)
+}
+
+/// Reads a data source. `None` if it is nested in a check and could not be read, which fails only that check.
 pub(crate) async fn read(
     resource: &ResourceContext<'_>,
     slot: &Slot,

@@ -6,7 +6,7 @@ mod diff;
 mod progress;
 mod surplus;
 
-pub(crate) use data::read;
+pub(crate) use data::{read, unread};
 pub(crate) use diff::diff;
 
 use crate::eval::{Each, Frame, InstanceScope, Phase, Walk};

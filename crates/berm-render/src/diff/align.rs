@@ -69,14 +69,16 @@ pub(super) fn as_lists<T: Eq + Hash>(
         while before_kept(&old, x) {
             let became = before_kept(&new, y) && alike(x, y);
             matches.push((Some(x), became.then_some(y)));
-            (x, y) = (x + 1, y + usize::from(became));
+            x += 1;
+            y += usize::from(became);
         }
         while before_kept(&new, y) {
             matches.push((None, Some(y)));
             y += 1;
         }
         matches.extend(kept.map(|_| (Some(x), Some(y))));
-        (x, y) = (x + 1, y + 1);
+        x += 1;
+        y += 1;
     }
     matches
 }
@@ -87,17 +89,16 @@ fn common(old: &[usize], new: &[usize]) -> Vec<usize> {
         return longest_common(old, new);
     }
     let head = old.iter().zip(new).take_while(|(a, b)| a == b).count();
-    let ((start, old), (_, new)) = (old.split_at(head), new.split_at(head));
+    let (start, old) = old.split_at(head);
+    let (_, new) = new.split_at(head);
     let tail = old
         .iter()
         .rev()
         .zip(new.iter().rev())
         .take_while(|(a, b)| a == b)
         .count();
-    let ((old, end), (new, _)) = (
-        old.split_at(old.len() - tail),
-        new.split_at(new.len() - tail),
-    );
+    let (old, end) = old.split_at(old.len() - tail);
+    let (new, _) = new.split_at(new.len() - tail);
     let middle = if old.len().saturating_mul(new.len()) <= MAX_CELLS {
         longest_common(old, new)
     } else {
@@ -127,7 +128,8 @@ fn longest_common(old: &[usize], new: &[usize]) -> Vec<usize> {
     while x > 0 && y > 0 {
         if old[x - 1] == new[y - 1] {
             found.push(old[x - 1]);
-            (x, y) = (x - 1, y - 1);
+            x -= 1;
+            y -= 1;
         } else if table[cell(x - 1, y)] > table[cell(x, y - 1)] {
             x -= 1;
         } else {

@@ -49,6 +49,7 @@ fn could_be_legacy(schema: &Block) -> bool {
 
 fn compare(pair: &Pair, guide: Guide) -> Diff {
     let is_blank = |side: Option<&Value>| side.and_then(Value::as_str) == Some("");
+    // The legacy SDK does not tell an empty string from null.
     if pair.legacy
         && matches!(guide, Guide::Type(Type::String))
         && (is_blank(pair.before) || is_blank(pair.after))
@@ -61,26 +62,9 @@ fn compare(pair: &Pair, guide: Guide) -> Diff {
         });
         return compare(&pair.with(old.as_ref(), new.as_ref()), guide);
     }
-    let [before, after] = [pair.before, pair.after]
-        .map(|side| side.is_some_and(|value| value.marks().is_sensitive()));
-    if before || after {
-        let [old, new] = [pair.before, pair.after].map(|side| side.map(Value::unmarked));
-        let inner = compare(&pair.with(old.as_ref(), new.as_ref()), guide);
-        let same_value = inner.edit == Edit::Same;
-        let edit = if same_value && before != after {
-            Edit::Change
-        } else {
-            inner.edit
-        };
-        return Diff {
-            edit,
-            forces: pair.forces_within(),
-            shape: Shape::Sensitive {
-                before,
-                after,
-                same_value,
-            },
-        };
+    // This comes before any shape that shows a value.
+    if let Some(diff) = sensitive(pair, guide) {
+        return diff;
     }
     if pair.after.is_some_and(|value| !value.is_known()) {
         return unknown(pair, guide);
@@ -114,6 +98,35 @@ fn compare(pair: &Pair, guide: Guide) -> Diff {
         Guide::Nested(nesting, schema) => nested(&present, nesting, schema),
         Guide::Block(schema) => block(&present, schema),
     }
+}
+
+/// The diff of a value that is sensitive on either side. It says only whether that changes.
+fn sensitive(pair: &Pair, guide: Guide) -> Option<Diff> {
+    let is_sensitive =
+        |side: Option<&Value>| side.is_some_and(|value| value.marks().is_sensitive());
+    let before = is_sensitive(pair.before);
+    let after = is_sensitive(pair.after);
+    if !before && !after {
+        return None;
+    }
+    let old = pair.before.map(Value::unmarked);
+    let new = pair.after.map(Value::unmarked);
+    let inner = compare(&pair.with(old.as_ref(), new.as_ref()), guide);
+    let same_value = inner.edit == Edit::Same;
+    let edit = if same_value && before != after {
+        Edit::Change
+    } else {
+        inner.edit
+    };
+    Some(Diff {
+        edit,
+        forces: pair.forces_within(),
+        shape: Shape::Sensitive {
+            before,
+            after,
+            same_value,
+        },
+    })
 }
 
 fn unknown(pair: &Pair, guide: Guide) -> Diff {
@@ -293,9 +306,9 @@ fn same_blanks(before: &Value, after: &Value) -> Option<Value> {
 /// Compares sets of objects. It is the changed elements that say they force a replacement.
 fn set_of_objects(pair: &Pair, element: Guide) -> Vec<Diff> {
     let mut parts = set(pair, element);
-    parts
-        .iter_mut()
-        .for_each(|part| part.forces = pair.forces_within() && part.edit != Edit::Same);
+    for part in parts.iter_mut() {
+        part.forces = pair.forces_within() && part.edit != Edit::Same;
+    }
     parts
 }
 

@@ -36,7 +36,9 @@ pub(super) fn joined(matches: Vec<Match>, old: &[Value], new: &[Value]) -> Vec<M
     }
     let mut holders: HashMap<(&Str, &Value), Vec<usize>> = HashMap::new();
     for &y in &added {
-        telling(new.get(y)).for_each(|field| holders.entry(field).or_default().push(y));
+        for field in telling(new.get(y)) {
+            holders.entry(field).or_default().push(y);
+        }
     }
     let mut pairs = Vec::new();
     for &x in &removed {

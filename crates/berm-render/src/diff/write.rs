@@ -161,11 +161,11 @@ impl Writer {
         self.out += " ";
     }
 
-    fn value(&mut self, diff: &Diff, place: Layout) {
-        let was_opened = self.content(diff, &diff.shape, place);
+    fn value(&mut self, diff: &Diff, layout: Layout) {
+        let was_opened = self.content(diff, &diff.shape, layout);
         let was_null =
             matches!(&diff.shape, Shape::Scalar { before: Some(value), .. } if value.is_null());
-        if diff.edit == Edit::Remove && place.to_null && !place.becomes_unknown && !was_null {
+        if diff.edit == Edit::Remove && layout.to_null && !layout.becomes_unknown && !was_null {
             self.out += " ";
             self.out.paint(DIM, "-> null");
         }
@@ -178,33 +178,30 @@ impl Writer {
     fn enclosed(
         &mut self,
         diff: &Diff,
-        place: Layout,
+        layout: Layout,
         [open, close]: [&str; 2],
         inside: impl FnOnce(&mut Self),
     ) -> bool {
         self.out += open;
         self.forces(diff);
         inside(self);
-        self.text_line(place.depth, close);
+        self.text_line(layout.depth, close);
         true
     }
 
-    /// Returns whether the value spans lines, and so said on its first whether it forces a replacement.
-    fn content(&mut self, diff: &Diff, shape: &Shape, place: Layout) -> bool {
+    /// Writes a value. Returns whether it spans lines, and so said on its first whether it forces a replacement.
+    fn content(&mut self, diff: &Diff, shape: &Shape, layout: Layout) -> bool {
         let bare = Layout {
             to_null: false,
-            ..place
+            ..layout
         };
         match shape {
             Shape::Member(inner) => {
-                return self.content(
-                    diff,
-                    inner,
-                    Layout {
-                        context: true,
-                        ..place
-                    },
-                );
+                let member = Layout {
+                    context: true,
+                    ..layout
+                };
+                return self.content(diff, inner, member);
             }
             Shape::Scalar { before, after } => {
                 if diff.edit == Edit::Change {
@@ -213,15 +210,8 @@ impl Writer {
                 }
                 self.scalar(after.as_ref().or(before.as_ref()));
             }
-            Shape::Lines(lines) => {
-                return self.enclosed(diff, place, ["<<-EOT", "EOT"], |writer| {
-                    for (edit, line) in lines {
-                        writer.line(place.depth + 1, *edit);
-                        writer.out += &harmless(line.strip_suffix('\r').unwrap_or(line));
-                    }
-                });
-            }
-            Shape::Encoded(inner) => return self.encoded(diff, inner, place),
+            Shape::Lines(lines) => return self.heredoc(diff, lines, layout),
+            Shape::Encoded(inner) => return self.encoded(diff, inner, layout),
             Shape::Swap(removal, addition) => {
                 self.value(removal, bare);
                 self.arrow();
@@ -229,13 +219,11 @@ impl Writer {
             }
             Shape::Unknown(removal) => {
                 if let Some(removal) = removal {
-                    self.value(
-                        removal,
-                        Layout {
-                            becomes_unknown: true,
-                            ..bare
-                        },
-                    );
+                    let old = Layout {
+                        becomes_unknown: true,
+                        ..bare
+                    };
+                    self.value(removal, old);
                     self.out += " -> ";
                 }
                 self.out += "(known after apply)";
@@ -244,18 +232,18 @@ impl Writer {
             Shape::WriteOnly => self.out += "(write-only attribute)",
             Shape::Items(_, parts) if parts.is_empty() => self.out += "[]",
             Shape::Items(kind, parts) => {
-                return self.enclosed(diff, place, ["[", "]"], |writer| {
-                    writer.items(*kind, parts, place.inside(false))
+                return self.enclosed(diff, layout, ["[", "]"], |writer| {
+                    writer.items(*kind, parts, layout.inside(false))
                 });
             }
             Shape::Entries(_, parts) if parts.is_empty() => self.out += "{}",
             Shape::Entries(kind, parts) => {
-                let inside = place.inside(match kind {
+                let inside = layout.inside(match kind {
                     Entries::Object => false,
                     Entries::Map => diff.edit != Edit::Remove,
                     Entries::Attributes | Entries::NestedMap => true,
                 });
-                return self.enclosed(diff, place, ["{", "}"], |writer| {
+                return self.enclosed(diff, layout, ["{", "}"], |writer| {
                     writer.entries(*kind, parts, inside)
                 });
             }
@@ -263,23 +251,30 @@ impl Writer {
                 self.out += "{}"
             }
             Shape::Block { attributes, blocks } => {
-                return self.enclosed(diff, place, ["{", "}"], |writer| {
-                    writer.entries(Entries::Attributes, attributes, place.inside(true));
-                    writer.blocks(
-                        blocks,
-                        !attributes.is_empty(),
-                        Layout {
-                            context: false,
-                            ..place.inside(false)
-                        },
-                    );
+                return self.enclosed(diff, layout, ["{", "}"], |writer| {
+                    writer.entries(Entries::Attributes, attributes, layout.inside(true));
+                    let nested = Layout {
+                        context: false,
+                        ..layout.inside(false)
+                    };
+                    writer.blocks(blocks, !attributes.is_empty(), nested);
                 });
             }
         }
         false
     }
 
-    fn encoded(&mut self, diff: &Diff, inner: &Diff, place: Layout) -> bool {
+    fn heredoc(&mut self, diff: &Diff, lines: &[(Edit, String)], layout: Layout) -> bool {
+        self.enclosed(diff, layout, ["<<-EOT", "EOT"], |writer| {
+            for (edit, line) in lines {
+                writer.line(layout.depth + 1, *edit);
+                writer.out += &harmless(line.strip_suffix('\r').unwrap_or(line));
+            }
+        })
+    }
+
+    /// Writes a string that holds JSON as a call of `jsonencode`.
+    fn encoded(&mut self, diff: &Diff, inner: &Diff, layout: Layout) -> bool {
         let unchanged = inner.edit == Edit::Same;
         let note = match (unchanged && diff.edit == Edit::Change, diff.forces) {
             (true, true) => " # whitespace changes force replacement",
@@ -287,8 +282,8 @@ impl Writer {
             _ => "",
         };
         let inside = Layout {
-            everything: place.everything || unchanged,
-            ..place.inside(false)
+            everything: layout.everything || unchanged,
+            ..layout.inside(false)
         };
         let is_empty = match &inner.shape {
             Shape::Items(_, parts) => parts.is_empty(),
@@ -315,37 +310,37 @@ impl Writer {
         if note.is_empty() {
             self.forces(diff);
         }
-        self.text_line(place.depth, ")");
+        self.text_line(layout.depth, ")");
         true
     }
 
-    fn items(&mut self, kind: Items, parts: &[Diff], place: Layout) {
+    fn items(&mut self, kind: Items, parts: &[Diff], layout: Layout) {
         let changed = |at: usize| parts.get(at).is_some_and(|part| part.edit != Edit::Same);
         let mut hidden = 0;
         for (at, part) in parts.iter().enumerate() {
             let is_context =
                 kind == Items::List && (changed(at.wrapping_sub(1)) || changed(at + 1));
-            if !place.everything && !changed(at) && !is_context {
+            if !layout.everything && !changed(at) && !is_context {
                 hidden += 1;
                 continue;
             }
             if kind == Items::List {
-                self.hidden(place.depth, std::mem::take(&mut hidden), "element");
+                self.hidden(layout.depth, std::mem::take(&mut hidden), "element");
             }
-            self.start(part, place.depth, "attribute value");
+            self.start(part, layout.depth, "attribute value");
             self.value(
                 part,
                 Layout {
-                    everything: place.everything || part.edit == Edit::Same,
-                    ..place
+                    everything: layout.everything || part.edit == Edit::Same,
+                    ..layout
                 },
             );
             self.out += ",";
         }
-        self.hidden(place.depth, hidden, "element");
+        self.hidden(layout.depth, hidden, "element");
     }
 
-    fn entries(&mut self, kind: Entries, parts: &[(Str, Diff)], place: Layout) {
+    fn entries(&mut self, kind: Entries, parts: &[(Str, Diff)], layout: Layout) {
         let is_map = matches!(kind, Entries::Map | Entries::NestedMap);
         let names: Vec<String> = parts
             .iter()
@@ -365,21 +360,21 @@ impl Writer {
         let mut hidden = 0;
         for ((key, part), name) in parts.iter().zip(names) {
             let landmark = !is_map && LANDMARKS.contains(&&**key)
-                || place.context && part.edit == Edit::Same && is_set(part);
-            if part.edit == Edit::Same && !place.everything && !landmark && !part.forces {
+                || layout.context && part.edit == Edit::Same && is_set(part);
+            if part.edit == Edit::Same && !layout.everything && !landmark && !part.forces {
                 hidden += 1;
                 continue;
             }
-            self.start(part, place.depth, "attribute value");
+            self.start(part, layout.depth, "attribute value");
             self.out += &name;
             self.out += &" ".repeat(width.saturating_sub(name.chars().count()));
             self.out += " = ";
             self.value(
                 part,
                 Layout {
-                    everything: place.everything || landmark,
+                    everything: layout.everything || landmark,
                     context: false,
-                    ..place
+                    ..layout
                 },
             );
             if kind == Entries::NestedMap {
@@ -387,25 +382,30 @@ impl Writer {
             }
         }
         self.hidden(
-            place.depth,
+            layout.depth,
             hidden,
             if is_map { "element" } else { "attribute" },
         );
     }
 
-    fn blocks(&mut self, types: &[(Str, Vec<NestedBlock>)], after_attributes: bool, place: Layout) {
+    fn blocks(
+        &mut self,
+        types: &[(Str, Vec<NestedBlock>)],
+        after_attributes: bool,
+        layout: Layout,
+    ) {
         let mut hidden = 0;
         for (name, blocks) in types {
             let shown: Vec<_> = blocks
                 .iter()
-                .filter(|(_, block)| place.everything || block.edit != Edit::Same)
+                .filter(|(_, block)| layout.everything || block.edit != Edit::Same)
                 .collect();
             hidden += blocks.len() - shown.len();
             if after_attributes && !shown.is_empty() {
                 self.out += "\n";
             }
             for (label, block) in shown {
-                self.start(block, place.depth, "block");
+                self.start(block, layout.depth, "block");
                 self.out += &attribute_name(name);
                 if let Some(label) = label {
                     self.out += &format!(" {}", go_quote(label));
@@ -414,18 +414,18 @@ impl Writer {
                 if let Shape::Sensitive { .. } = block.shape {
                     let notice =
                         "# This block holds a sensitive value, or did, so it is not shown.";
-                    self.enclosed(block, place, ["{", "}"], |writer| {
-                        writer.text_line(place.depth + 1, notice)
+                    self.enclosed(block, layout, ["{", "}"], |writer| {
+                        writer.text_line(layout.depth + 1, notice)
                     });
                 } else {
-                    self.value(block, place);
+                    self.value(block, layout);
                 }
             }
         }
         if hidden > 0 {
             self.out += "\n";
         }
-        self.hidden(place.depth, hidden, "block");
+        self.hidden(layout.depth, hidden, "block");
     }
 
     /// Starts the line of a part, after a warning if the part becomes sensitive or stops being so.

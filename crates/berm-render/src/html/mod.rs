@@ -150,14 +150,12 @@ fn notice(class: &str, title: &str, list: &str, items: impl Iterator<Item = Stri
     format!("<aside class=\"{class}\"><h2>{title}</h2><{list}>{items}</{list}></aside>\n")
 }
 
-fn row(
-    Entry {
+fn row(entry: &Entry, verb: &str) -> String {
+    let Entry {
         change,
         cause,
         text,
-    }: &Entry,
-    verb: &str,
-) -> String {
+    } = entry;
     let cause = cause
         .as_ref()
         .map(|cause| format!("<small>{}</small>", escape(cause)))

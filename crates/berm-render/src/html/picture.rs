@@ -137,10 +137,8 @@ fn labelled(name: &str, note: &str) -> String {
 }
 
 fn line(column: usize, from: usize, to: usize) -> String {
-    let (right, [start, end]) = (
-        column * COLUMN + 1,
-        [from, to].map(|row| TOP + row * ROW + HEIGHT / 2),
-    );
+    let right = column * COLUMN + 1;
+    let [start, end] = [from, to].map(|row| TOP + row * ROW + HEIGHT / 2);
     let left = right.saturating_sub(COLUMN - WIDTH);
     let middle = left.midpoint(right);
     format!(

@@ -85,7 +85,8 @@ impl Review<'_> {
             if text.len() + item.len() + RESERVE > room {
                 break;
             }
-            (text, rest) = (text + "\n" + &item, others);
+            text = text + "\n" + &item;
+            rest = others;
         }
         let names = rest
             .iter()
@@ -107,14 +108,12 @@ fn section(title: &str, items: Vec<String>) -> String {
     }
 }
 
-fn folded(
-    Entry {
+fn folded(entry: &Entry, verb: &str) -> String {
+    let Entry {
         change,
         cause,
         text,
-    }: &Entry,
-    verb: &str,
-) -> String {
+    } = entry;
     let cause = cause
         .as_ref()
         .map(|cause| format!("<br><sub><code>{}</code></sub>", escape(cause)))

@@ -77,7 +77,9 @@ impl Builder {
     }
 
     pub fn finish(mut self, extra: &Extra) -> String {
-        extra.iter().for_each(|(name, json)| self.raw(name, json));
+        for (name, json) in extra.iter() {
+            self.raw(name, json);
+        }
         self.0.push_str(if self.0.is_empty() { "{}" } else { "}" });
         self.0
     }

@@ -34,7 +34,11 @@ pub fn compact(json: &str) -> String {
             .bytes()
             .any(|byte| matches!(byte, b'<' | b'>' | b'&' | 0x80..))
         {
-            true => token.chars().for_each(|c| push_quoted(&mut out, c)),
+            true => {
+                for c in token.chars() {
+                    push_quoted(&mut out, c);
+                }
+            }
             false => out.push_str(token),
         }
         rest = after;
@@ -64,7 +68,9 @@ pub fn indent(json: &str) -> String {
     let mut out = String::with_capacity(json.len() * 2);
     let new_line = |out: &mut String, depth: usize| {
         out.push('\n');
-        (0..depth.min(MAX_INDENT)).for_each(|_| out.push_str("  "));
+        for _ in 0..depth.min(MAX_INDENT) {
+            out.push_str("  ");
+        }
     };
     let mut depth = 0usize;
     let mut just_opened = false;

@@ -51,7 +51,8 @@ pub fn output(output: &Output) -> Result<String> {
 }
 
 fn typed_value(value: &Value) -> Result<Builder> {
-    let (value, ty) = (value.unmarked_deep(), value.ty());
+    let ty = value.ty();
+    let value = value.unmarked_deep();
     let mut out = Builder::default();
     out.raw(
         "value",

@@ -75,6 +75,7 @@ impl Ledger {
         }
     }
 
+    /// Stores or removes an object, which ends any doubt about it.
     fn answer(&mut self, slot: Slot, new: Option<(&ProviderConfig, &Arc<Object>)>) -> Result {
         self.put_object(slot.clone(), new)?;
         self.settle(slot);
@@ -194,8 +195,9 @@ impl Ledger {
             }
             self.put_object(slot, Some((provider, object)))?;
         }
-        gone.into_iter()
-            .try_for_each(|slot| self.put_object(slot, None))?;
+        for slot in gone {
+            self.put_object(slot, None)?;
+        }
         for (address, resource) in &mut self.state.resources {
             resource.extra = new
                 .resources
@@ -203,14 +205,9 @@ impl Ledger {
                 .map(|new| new.extra.clone())
                 .unwrap_or_default();
         }
-        for name in self
-            .state
-            .outputs
-            .keys()
-            .chain(new.outputs.keys())
-            .cloned()
-            .collect::<BTreeSet<_>>()
-        {
+        let names = self.state.outputs.keys().chain(new.outputs.keys());
+        let names: BTreeSet<String> = names.cloned().collect();
+        for name in names {
             let output = new.outputs.get(&name).cloned();
             self.put_output(name, output)?;
         }

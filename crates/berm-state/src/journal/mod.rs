@@ -2,7 +2,7 @@
 
 mod change;
 mod entry;
-mod frame;
+pub(crate) mod frame;
 mod ledger;
 mod queue;
 mod recovery;
@@ -19,7 +19,7 @@ use tokio::sync::oneshot;
 
 use crate::{Result, State, StateError};
 pub use entry::{Entry, Intent};
-pub(crate) use frame::renewed;
+
 pub use queue::Queue;
 use queue::Request;
 pub use recovery::Recovery;

@@ -19,7 +19,7 @@ pub(super) enum Request {
     Finish(oneshot::Sender<Result<State>>),
 }
 
-/// A thread serves it, or a simulation that has its own idea of time.
+/// The requests that wait for the writer. A thread serves them, or a simulation that has its own idea of time.
 pub struct Queue {
     /// `None` once finished.
     pub(super) writer: Option<Writer>,
@@ -34,7 +34,9 @@ impl Queue {
 
     /// Brings the state file up to date. Nothing acknowledged depends on it, and `finish` reports a fault that lasts.
     pub fn snapshot(&mut self) {
-        self.writer.as_mut().map(Writer::snapshot);
+        if let Some(writer) = &mut self.writer {
+            writer.snapshot().ok();
+        }
     }
 
     fn answer(&mut self, first: Option<Request>) {
@@ -50,6 +52,7 @@ impl Queue {
                 Request::Finish(reply) => finish = Some(reply),
             }
         }
+        // No request is answered before the commit that makes it durable.
         let committed = writer.commit().and(writer.check_backend());
         for (applied, reply) in waiting {
             reply.send(applied.and(committed.clone())).ok();
@@ -69,7 +72,11 @@ impl Queue {
                 .recv_timeout(snapshot_due.saturating_duration_since(Instant::now()))
             {
                 Err(RecvTimeoutError::Disconnected) => {
-                    return drop(self.writer.map(Writer::finish));
+                    // Nobody is left to hear of a failure, after which the journal stays for the next run.
+                    if let Some(writer) = self.writer {
+                        writer.finish().ok();
+                    }
+                    return;
                 }
                 first => self.answer(first.ok()),
             }

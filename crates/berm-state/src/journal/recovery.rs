@@ -6,7 +6,8 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use berm_address::ResourceInstance;
+use berm_address::{ProviderConfig, ResourceInstance};
+use serde_json::value::RawValue;
 
 use super::change::{Change, digest};
 use super::frame;
@@ -133,6 +134,7 @@ pub fn recover(
         merge(changes.split_off(held), state).map_err(|error| damaged(error.to_string()))?;
     recovery.live = live;
     recovery.has_values = has_values;
+    // A live writer may still hear the answers.
     if !live {
         recovery.in_doubt = unanswered;
     }
@@ -145,6 +147,8 @@ pub fn recover(
     Ok(recovery)
 }
 
+/// Whether the journal belongs to another state.
+///
 /// An absent state has the empty lineage, which a journal names only if its run began with no state.
 fn is_of_another_lineage(state: &State, changes: &[Change]) -> bool {
     let mut lineages = Vec::new();
@@ -212,7 +216,8 @@ fn merge(changes: Vec<Change>, state: &mut State) -> std::result::Result<Recover
             } => extend(&mut outputs, name, before, after),
             Change::Checks(results) => state.check_results = results,
             Change::Lineage { from, to, serial } if from == state.lineage => {
-                (state.lineage, state.serial) = (to, state.serial.max(serial));
+                state.lineage = to;
+                state.serial = state.serial.max(serial);
             }
             Change::Lineage { .. } | Change::Intent { .. } | Change::Settled { .. } => {}
             Change::Saved { .. } | Change::Uploaded { .. } => {}
@@ -220,43 +225,56 @@ fn merge(changes: Vec<Change>, state: &mut State) -> std::result::Result<Recover
     }
     let mut recovery = Recovery::default();
     for (slot, history) in objects {
-        let Slot { address, deposed } = &slot;
-        let found = state
-            .object(address, deposed.as_ref())
-            .map(|object| write::object(object))
-            .transpose()?;
-        let last = history.last.as_ref().map(|(_, json)| json.get());
-        if recovery.accepts(&slot, found.as_deref(), &history.earlier, last) {
-            match &history.last {
-                Some((provider, json)) => state.set_object(
-                    address,
-                    deposed.as_ref(),
-                    provider,
-                    read::object(json.get())?,
-                ),
-                None => drop(state.remove_object(address, deposed.as_ref())),
-            }
-        }
+        merge_object(&slot, history, state, &mut recovery)?;
     }
     for (name, history) in outputs {
-        let found = state.outputs.get(&name).map(write::output).transpose()?;
-        let last = history.last.as_ref().map(|json| json.get());
-        if recovery.accepts(
-            &format_args!("output.{name}"),
-            found.as_deref(),
-            &history.earlier,
-            last,
-        ) {
-            match last {
-                Some(json) => state.outputs.insert(name, read::output(json)?),
-                None => state.outputs.remove(&name),
-            };
-        }
+        merge_output(name, history, state, &mut recovery)?;
     }
+    // A saved plan knows its state by the serial, so other content needs another.
     if !state.same_content(&stored) {
         state.serial = state.serial.max(stored.serial.saturating_add(1));
     }
     Ok(recovery)
+}
+
+fn merge_object(
+    slot: &Slot,
+    history: History<(ProviderConfig, Box<RawValue>)>,
+    state: &mut State,
+    recovery: &mut Recovery,
+) -> std::result::Result<(), FormatError> {
+    let deposed = slot.deposed.as_ref();
+    let found = state.object(&slot.address, deposed);
+    let found = found.map(|object| write::object(object)).transpose()?;
+    let last = history.last.as_ref().map(|(_, json)| json.get());
+    if !recovery.accepts(slot, found.as_deref(), &history.earlier, last) {
+        return Ok(());
+    }
+    if let Some((provider, json)) = &history.last {
+        state.set_object(&slot.address, deposed, provider, read::object(json.get())?);
+    } else {
+        state.remove_object(&slot.address, deposed);
+    }
+    Ok(())
+}
+
+fn merge_output(
+    name: String,
+    history: History<Box<RawValue>>,
+    state: &mut State,
+    recovery: &mut Recovery,
+) -> std::result::Result<(), FormatError> {
+    let found = state.outputs.get(&name).map(write::output).transpose()?;
+    let last = history.last.as_ref().map(|json| json.get());
+    let address = format!("output.{name}");
+    if !recovery.accepts(&address, found.as_deref(), &history.earlier, last) {
+        return Ok(());
+    }
+    match last {
+        Some(json) => state.outputs.insert(name, read::output(json)?),
+        None => state.outputs.remove(&name),
+    };
+    Ok(())
 }
 
 fn extend<K: Ord, T>(
@@ -286,6 +304,7 @@ impl Recovery {
         if found == last.map(digest) {
             return true;
         }
+        // A value that the journal never had is someone else's later work, which must not be undone.
         let behind = earlier.contains(&found);
         if behind {
             self.replayed += 1;

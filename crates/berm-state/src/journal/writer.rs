@@ -4,6 +4,8 @@ use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use berm_address::ResourceInstance;
+
 use super::change::Change;
 use super::frame;
 use super::ledger::Ledger;
@@ -32,14 +34,33 @@ pub struct Writer {
     outdated: bool,
     /// The content that the backup has yet to get.
     former: Option<Vec<u8>>,
-    /// The command, and the state that it began with, for the history.
-    run: (String, State),
+    /// The command, for the history.
+    command: String,
+    /// The state that the command began with.
+    initial: State,
     /// This session's last snapshot, as it was stored.
     written: Option<Arc<[u8]>>,
     keeps_history: bool,
     lock: Option<Lock>,
     claim: Option<Claim>,
     uplink: Option<Uplink>,
+}
+
+/// Opens and locks the journal of a state, and says whether it had to be created.
+fn open_journal(disk: &dyn Disk, file: &StateFile) -> Result<(Box<dyn DiskFile>, bool)> {
+    let path = file.journal_path();
+    let opened = disk
+        .open_locked(&path)
+        .map_err(StateError::io("open", &path))?;
+    let Some((journal, is_new)) = opened else {
+        return Err(StateError::Busy {
+            path: file.path.clone(),
+        });
+    };
+    if is_new {
+        disk.share(&path, &file.path);
+    }
+    Ok((journal, is_new))
 }
 
 impl Writer {
@@ -62,27 +83,21 @@ impl Writer {
         } = session;
         let keeps_history = file.keeps_history()?;
         let journal_path = file.journal_path();
-        let journal = disk
-            .open_locked(&journal_path)
-            .map_err(StateError::io("open", &journal_path))?;
-        let (journal, created) = journal.ok_or_else(|| StateError::Busy {
-            path: file.path.clone(),
-        })?;
-        if created {
-            disk.share(&journal_path, &file.path);
-        }
+        let (journal, is_new_journal) = open_journal(&*disk, &file)?;
+        // A write of the state file that was cut off is completed before any other.
         if file.remote.is_none() {
             in_place::settle(&*disk, &file.path).map_err(StateError::io("write", &file.path))?;
         }
         let outdated = stored.as_ref().is_some_and(|stored| stored.outdated);
         let (saved, mut former) = stored.map(|stored| (stored.state, stored.bytes)).unzip();
+        // The backup must not stay under an encryption that is being given up.
         if outdated {
             former = saved
                 .as_ref()
                 .map(|state| file.encryption.encode(state))
                 .transpose()?;
         }
-        let run = (command, loaded.state.clone());
+        let initial = loaded.state.clone();
         let ledger = Ledger::new(loaded.state);
         let uplink = file
             .remote
@@ -100,7 +115,8 @@ impl Writer {
             outdated,
             saved,
             former,
-            run,
+            command,
+            initial,
             written: None,
             keeps_history,
             claim,
@@ -109,23 +125,28 @@ impl Writer {
         };
         writer.renew_copies()?;
         if writer.ledger.state.lineage.is_empty() {
-            writer.ledger.put_lineage(
-                placeholder_lineage.unwrap_or_else(|| uuid::Uuid::new_v4().to_string()),
-                0,
-            );
+            let lineage = placeholder_lineage.unwrap_or_else(|| uuid::Uuid::new_v4().to_string());
+            writer.ledger.put_lineage(lineage, 0);
         }
-        let intend = |address| Entry::Intend {
-            address,
-            deposed: None,
-            intent: Intent::Create,
-        };
-        writer.apply(loaded.recovery.in_doubt.into_iter().map(intend).collect())?;
-        if !created {
+        // The doubts of an earlier run go into this journal before that run's is replaced.
+        writer.keep_doubts(loaded.recovery.in_doubt)?;
+        if !is_new_journal {
             writer.fold(loaded.recovery.kept_at)?;
         }
         Ok(writer)
     }
 
+    fn keep_doubts(&mut self, in_doubt: Vec<ResourceInstance>) -> Result<()> {
+        let intend = |address| Entry::Intend {
+            address,
+            deposed: None,
+            intent: Intent::Create,
+        };
+        self.apply(in_doubt.into_iter().map(intend).collect())
+    }
+
+    /// Brings the backups and the history under the present encryption.
+    ///
     /// Someone else may have turned encryption on, which only a history that is not encrypted shows.
     fn renew_copies(&self) -> Result<()> {
         let history = self.history();
@@ -144,9 +165,9 @@ impl Writer {
 
     /// Saves what an earlier journal held, and only then puts in its place one that holds just the doubts.
     fn fold(&mut self, keep_at: Option<PathBuf>) -> Result<()> {
-        if self.has_news() {
+        if self.has_unsaved_changes() {
             self.save()?;
-            self.remember(false);
+            self.add_snapshot_to_history(false);
         }
         if let Some(path) = keep_at {
             let copy = |bytes: Vec<u8>| {
@@ -236,11 +257,12 @@ impl Writer {
 
     /// Fails once the backend has refused an upload or been away for too long, so that nothing new starts.
     pub fn check_backend(&mut self) -> Result<()> {
-        self.land(false);
+        self.note_arrival(false);
         self.uplink.as_ref().map_or(Ok(()), Uplink::check)
     }
 
-    fn land(&mut self, wait: bool) {
+    /// Takes in an upload that has arrived. With `wait`, waits for one that is under way.
+    fn note_arrival(&mut self, wait: bool) {
         let Some(Arrival {
             state,
             bytes,
@@ -254,20 +276,32 @@ impl Writer {
             serial: state.serial,
             changes,
         });
-        (self.saved, self.written, self.outdated) = (Some(state), Some(bytes), false);
+        self.mark_saved(state, bytes);
+    }
+
+    fn mark_saved(&mut self, state: State, bytes: Arc<[u8]>) {
+        self.saved = Some(state);
+        self.written = Some(bytes);
+        self.outdated = false;
+    }
+
+    /// The serial that follows that of the stored state.
+    fn next_serial(&self) -> u64 {
+        let stored = self.saved.as_ref().map_or(0, |saved| saved.serial);
+        stored.saturating_add(1)
     }
 
     /// Brings the state file up to date, if it is not. An upload is only begun, and the journal notes it when it has
     /// arrived: until then, someone else's write could take its serial.
     pub fn snapshot(&mut self) -> Result<()> {
-        self.land(false);
+        self.note_arrival(false);
         // Recovery takes a file that is ahead of the journal for someone else's work.
         self.commit()?;
-        if !self.has_news() || self.uplink.as_ref().is_some_and(Uplink::is_busy) {
+        if !self.has_unsaved_changes() || self.uplink.as_ref().is_some_and(Uplink::is_busy) {
             return Ok(());
         }
         if self.uplink.is_some() {
-            self.keep_former();
+            self.add_former_to_history();
         }
         if let Some(uplink) = &mut self.uplink {
             return uplink.start(
@@ -283,9 +317,9 @@ impl Writer {
     /// `snapshot`, which also waits until the upload has arrived.
     pub fn checkpoint(&mut self) -> Result<State> {
         // An upload that is under way may hold an older state, and keeps another from starting.
-        self.land(true);
+        self.note_arrival(true);
         self.snapshot()?;
-        self.land(true);
+        self.note_arrival(true);
         self.check_backend()?;
         self.commit()?;
         Ok(self.ledger.state.clone())
@@ -302,14 +336,14 @@ impl Writer {
         self.commit()
     }
 
-    fn has_news(&self) -> bool {
+    fn has_unsaved_changes(&self) -> bool {
         match &self.saved {
             Some(saved) => self.outdated || *saved != self.ledger.state,
             None => !self.ledger.state.same_content(&State::default()),
         }
     }
 
-    /// The next run replaces the backup, and the file in format 3 is the only way back to Terraform 0.11.
+    /// Keeps a copy of a file in format 3. It is the only way back to Terraform 0.11, and the next run replaces the backup.
     fn keep_legacy_file(&self) -> Result<()> {
         let (Some(_), Some(bytes), Some(saved)) = (&self.file.backup, &self.former, &self.saved)
         else {
@@ -328,32 +362,28 @@ impl Writer {
             .map_err(StateError::io("write", &copy))
     }
 
+    /// Writes the state file or uploads the state, and waits for that.
     fn save(&mut self) -> Result<()> {
+        // The copies of the former state come first, since the write destroys it.
         if let Some((backup, bytes)) = self.file.backup.as_ref().zip(self.former.as_ref()) {
             self.disk
                 .write_backup(backup, bytes, &self.file.path)
                 .map_err(StateError::io("write", backup))?;
         }
         self.keep_legacy_file()?;
-        self.keep_former();
+        self.add_former_to_history();
         if let Some(uplink) = &self.uplink {
             return uplink.outage_limit.retry(|| self.upload());
         }
-        let state = &mut self.ledger.state;
+        self.ledger.state.serial = self.ledger.state.serial.max(self.next_serial());
+        let state = &self.ledger.state;
         let path = &self.file.path;
-        state.serial = state.serial.max(
-            self.saved
-                .as_ref()
-                .map_or(0, |saved| saved.serial)
-                .saturating_add(1),
-        );
         let bytes = self.file.encryption.encode(state)?;
         if let Some(lock) = &mut self.lock {
             lock.prepare_write().map_err(StateError::io("lock", path))?;
         }
         in_place::write(&*self.disk, path, &bytes).map_err(StateError::io("write", path))?;
-        (self.saved, self.written, self.outdated) =
-            (Some(state.clone()), Some(bytes.into()), false);
+        self.mark_saved(state.clone(), bytes.into());
         Ok(())
     }
 
@@ -366,20 +396,21 @@ impl Writer {
                 &self.file.encryption,
             )?;
         }
-        self.land(true);
+        self.note_arrival(true);
         self.uplink
             .as_ref()
             .and_then(|uplink| uplink.fault.clone())
             .map_or(Ok(()), Err)
     }
 
-    fn keep_former(&mut self) {
+    /// Adds the state that this session found to the history, once.
+    fn add_former_to_history(&mut self) {
         if let Some((bytes, state)) = self.former.take().zip(self.saved.as_ref()) {
             self.add_to_history(state, &bytes, None);
         }
     }
 
-    /// The state does not depend on the history, so a fault here does not fail the run.
+    /// Adds a state to the history. The state does not depend on that, so a fault here does not fail the run.
     fn add_to_history(&self, state: &State, bytes: &[u8], run: Option<(&str, &State)>) {
         if !self.keeps_history {
             return;
@@ -397,23 +428,23 @@ impl Writer {
         History::beside(self.disk.clone(), &self.file)
     }
 
-    /// Adds the last snapshot to the history.
-    fn remember(&mut self, is_own_work: bool) {
+    fn add_snapshot_to_history(&mut self, is_own_work: bool) {
         if let Some(bytes) = self.written.take() {
-            let (command, before) = &self.run;
-            let run = is_own_work.then_some((command.as_str(), before));
+            let run = is_own_work.then_some((self.command.as_str(), &self.initial));
             self.add_to_history(&self.ledger.state, &bytes, run);
         }
     }
 
+    /// Saves the state, then removes the journal, and only then releases the lock.
     pub fn finish(mut self) -> Result<State> {
-        self.land(true);
-        if (self.has_news() || self.saved.is_none())
+        self.note_arrival(true);
+        if (self.has_unsaved_changes() || self.saved.is_none())
             && let Err(cause) = self.save()
         {
             return Err(self.not_saved(cause));
         }
-        self.remember(true);
+        self.add_snapshot_to_history(true);
+        // The next refresh shows what became of an update or a delete. Only a create can leave an object that nothing names.
         self.ledger
             .unanswered
             .retain(|_, intent| *intent == Intent::Create);
@@ -443,13 +474,8 @@ impl Writer {
         }
         let is_in_journal = self.commit().is_ok();
         // Each failed upload has raised the serial. With that, a push could overwrite a teammate's later work.
-        let serial = self
-            .saved
-            .as_ref()
-            .map_or(0, |saved| saved.serial)
-            .saturating_add(1);
         let state = State {
-            serial,
+            serial: self.next_serial(),
             ..self.ledger.state.clone()
         };
         StateError::NotSaved {

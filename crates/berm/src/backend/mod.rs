@@ -74,15 +74,16 @@ impl Choice {
     /// Sets an argument from `-backend-config`. As in Terraform, the value is an expression if it opens with a bracket,
     /// and otherwise text.
     pub fn set(&mut self, name: &str, text: &str) -> Result<(), Diagnostics> {
-        let value = match text.trim_start().starts_with(['{', '[']) {
-            true => to_json(
+        let value = if text.trim_start().starts_with(['{', '[']) {
+            to_json(
                 &berm_syntax::parse_expression(&berm_diagnostic::Source::new(
                     "-backend-config",
                     text,
                 ))?,
                 berm_lang::constant,
-            )?,
-            false => text.into(),
+            )?
+        } else {
+            text.into()
         };
         self.config.insert(name.to_owned(), value);
         Ok(())

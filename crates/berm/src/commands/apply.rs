@@ -209,13 +209,14 @@ async fn approve(run: &Run<'_>, flags: &RunFlags, plan: &Plan) -> Result<bool, D
             "Would you like to update the state to reflect these detected changes"
         }
     };
-    let place = if run.workspace == berm_state::DEFAULT_WORKSPACE {
+    let workspace = if run.workspace == berm_state::DEFAULT_WORKSPACE {
         String::new()
     } else {
         format!(" in workspace {:?}", run.workspace)
     };
-    let question =
-        format!("\n\x1b[1m{question}{place}?\x1b[0m\n  Only 'yes' will be accepted to approve.");
+    let question = format!(
+        "\n\x1b[1m{question}{workspace}?\x1b[0m\n  Only 'yes' will be accepted to approve."
+    );
     let _question = berm_profile::time(berm_profile::Kind::Question, "approval");
     tokio::select! {
         answer = run.ui.ask(&question, false) => Ok(answer.ok_or_else(|| unapproved("The input ended before an answer."))?.trim() == "yes"),

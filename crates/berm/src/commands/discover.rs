@@ -41,9 +41,9 @@ pub async fn run(flags: Flags, ui: &Ui, workdir: &Workdir) -> Exit {
         let (subjects, warnings) =
             berm_aws::discover(generator, &flags.vpc, flags.provider.as_deref()).await?;
         ui.diagnostics(&warnings);
-        subjects
-            .iter()
-            .for_each(|subject| *counts.entry(subject.handle.kind.to_string()).or_default() += 1);
+        for subject in subjects.iter() {
+            *counts.entry(subject.handle.kind.to_string()).or_default() += 1;
+        }
         generator.write(subjects, Some(&Aws::default())).await
     };
     let generating = async {

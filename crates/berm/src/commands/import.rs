@@ -88,19 +88,20 @@ fn check_address(
     config: &Config,
     state: &State,
 ) -> Result<(), Diagnostic> {
-    let (summary, detail) = match () {
-        () if address.mode() != Mode::Managed => {
-            ("Invalid import address", "is not a managed resource")
-        }
-        () if config.resource(&address.config()).is_none() => (
+    let (summary, detail) = if address.mode() != Mode::Managed {
+        ("Invalid import address", "is not a managed resource")
+    } else if config.resource(&address.config()).is_none() {
+        (
             "Import target does not exist",
             "has no resource block. Write one first",
-        ),
-        () if state.current(address).is_some() => (
+        )
+    } else if state.current(address).is_some() {
+        (
             "Resource already managed",
             "is in the state already. Remove it with `berm state rm` first",
-        ),
-        () => return Ok(()),
+        )
+    } else {
+        return Ok(());
     };
     Err(Diagnostic::error(summary, format!("{address} {detail}.")))
 }

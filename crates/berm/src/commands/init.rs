@@ -11,6 +11,7 @@ use crate::workdir::Workdir;
 use berm_backend::Backend;
 use berm_config::Config;
 use berm_diagnostic::{Diagnostic, Diagnostics, read_source};
+use berm_install::Requirements;
 use berm_state::{State, Workspaces};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -82,37 +83,77 @@ pub async fn run(flags: Flags, ui: &Ui, workdir: &Workdir) -> Exit {
     };
     let mut state = State::default();
     if flags.backend {
-        announce(
-            ui,
-            "Initializing the backend...",
-            "initializing_backend_message",
-        );
-        let backend = set_up_backend(&flags, &config, ui, workdir).await?;
-        warnings.extend(
-            backend
-                .warnings
-                .iter()
-                .map(|text| Diagnostic::warning("Argument without effect", text)),
-        );
-        let loaded = read_reporting(ui, &workdir.states.file(&backend, &StateFlags::default())?)?;
-        let workspace = workdir.states.workspace()?;
-        if backend.is_remote() && !loaded.exists && workspace != berm_state::DEFAULT_WORKSPACE {
-            let detail = format!(
-                "Workspace {workspace:?} is selected, and this backend had no state for it."
-            );
-            warnings.push(
-                Diagnostic::warning("New workspace", detail)
-                    .hint("`berm workspace list` shows those it has."),
-            );
-        }
-        if Workspaces::overridden().is_some()
-            && !loaded.exists
-            && workspace != berm_state::DEFAULT_WORKSPACE
-        {
-            super::workspace::create_if_missing(&backend, &workspace, &flags.lock, ui).await?;
-        }
-        state = loaded.state;
+        state = init_backend(&flags, &config, ui, workdir, &mut warnings).await?;
     }
+    let required = super::test::join(berm_engine::required_providers(&config, &state), of_tests);
+    warnings.extend(install_providers(
+        flags, &required, &downloads, ui, workdir,
+    )?);
+    ui.check(warnings)?;
+    let (verdict, code) = if config.is_empty() {
+        (
+            "initialized in an empty directory!",
+            "output_init_empty_message",
+        )
+    } else {
+        (
+            "has been successfully initialized!",
+            "output_init_success_message",
+        )
+    };
+    let message = format!("{} {verdict}", crate::name::product());
+    ui.line(format!("\n\x1b[1m\x1b[32m{message}\x1b[0m"));
+    ui.json(|stream| stream.init_output(&message, code));
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Sets up the backend and the selected workspace, and gives its state.
+async fn init_backend(
+    flags: &Flags,
+    config: &Config,
+    ui: &Ui,
+    workdir: &Workdir,
+    warnings: &mut Diagnostics,
+) -> Result<State, Diagnostics> {
+    announce(
+        ui,
+        "Initializing the backend...",
+        "initializing_backend_message",
+    );
+    let backend = set_up_backend(flags, config, ui, workdir).await?;
+    warnings.extend(
+        backend
+            .warnings
+            .iter()
+            .map(|text| Diagnostic::warning("Argument without effect", text)),
+    );
+    let loaded = read_reporting(ui, &workdir.states.file(&backend, &StateFlags::default())?)?;
+    let workspace = workdir.states.workspace()?;
+    if backend.is_remote() && !loaded.exists && workspace != berm_state::DEFAULT_WORKSPACE {
+        let detail =
+            format!("Workspace {workspace:?} is selected, and this backend had no state for it.");
+        warnings.push(
+            Diagnostic::warning("New workspace", detail)
+                .hint("`berm workspace list` shows those it has."),
+        );
+    }
+    if Workspaces::overridden().is_some()
+        && !loaded.exists
+        && workspace != berm_state::DEFAULT_WORKSPACE
+    {
+        super::workspace::create_if_missing(&backend, &workspace, &flags.lock, ui).await?;
+    }
+    Ok(loaded.state)
+}
+
+/// Installs the providers and lists them. Gives the warnings.
+fn install_providers(
+    flags: Flags,
+    required: &Requirements,
+    downloads: &Downloads,
+    ui: &Ui,
+    workdir: &Workdir,
+) -> Result<Diagnostics, Diagnostics> {
     announce(
         ui,
         "Initializing provider plugins...",
@@ -126,8 +167,7 @@ pub async fn run(flags: Flags, ui: &Ui, workdir: &Workdir) -> Exit {
         upgrade: flags.upgrade,
         readonly,
     };
-    let required = super::test::join(berm_engine::required_providers(&config, &state), of_tests);
-    let report = berm_install::install(&required, &options, &|name, done, total| {
+    let report = berm_install::install(required, &options, &|name, done, total| {
         downloads.advance(name, done, total)
     })?;
     for (source, selection) in &report.providers {
@@ -149,23 +189,7 @@ pub async fn run(flags: Flags, ui: &Ui, workdir: &Workdir) -> Exit {
             berm_install::LOCK_FILE
         ));
     }
-    warnings.extend(report.warnings);
-    ui.check(warnings)?;
-    let (verdict, code) = if config.is_empty() {
-        (
-            "initialized in an empty directory!",
-            "output_init_empty_message",
-        )
-    } else {
-        (
-            "has been successfully initialized!",
-            "output_init_success_message",
-        )
-    };
-    let message = format!("{} {verdict}", crate::name::product());
-    ui.line(format!("\n\x1b[1m\x1b[32m{message}\x1b[0m"));
-    ui.json(|stream| stream.init_output(&message, code));
-    Ok(ExitCode::SUCCESS)
+    Ok(report.warnings.into_iter().collect())
 }
 
 /// Shows that a stage begins. `code` names the stage in the JSON stream.

@@ -37,42 +37,30 @@ pub fn run(flags: Flags, ui: &Ui, workdir: &Workdir) -> Exit {
         .into());
     }
     workdir.early.use_variables(&flags.variables)?;
-    ui.configure(
-        false,
-        &ViewFlags {
-            show_sensitive: flags.show_sensitive,
-            ..ViewFlags::default()
-        },
-    );
-    let state = workdir
-        .states
-        .read(
-            ui,
-            &StateFlags {
-                state: flags.state,
-                backup: None,
-            },
-        )?
-        .state;
+    let view = ViewFlags {
+        show_sensitive: flags.show_sensitive,
+        ..ViewFlags::default()
+    };
+    ui.configure(false, &view);
+    let state_flags = StateFlags {
+        state: flags.state,
+        backup: None,
+    };
+    let state = workdir.states.read(ui, &state_flags)?.state;
     let outputs = &state.outputs;
     let Some(name) = &flags.name else {
-        match (flags.json, outputs.is_empty()) {
-            (true, _) => ui.data(&(berm_render::outputs_json(outputs) + "\n")),
-            (_, true) => ui.diagnostics(&[Diagnostic::warning(
-                "No outputs found",
-                "The state has no outputs. An apply stores them.",
-            )]),
-            _ => ui.text(&ui.outputs_text(&state)),
+        if flags.json {
+            ui.data(&(berm_render::outputs_json(outputs) + "\n"));
+        } else if outputs.is_empty() {
+            ui.diagnostics(&[no_outputs()]);
+        } else {
+            ui.text(&ui.outputs_text(&state));
         }
         return Ok(ExitCode::SUCCESS);
     };
     // As in Terraform, scripts may ask before the first apply. The warning stays out of what they read.
     if outputs.is_empty() && !flags.json {
-        let warning = Diagnostic::warning(
-            "No outputs found",
-            "The state has no outputs. An apply stores them.",
-        );
-        ui.aside(&berm_render::diagnostics_text(&[warning]));
+        ui.aside(&berm_render::diagnostics_text(&[no_outputs()]));
         return Ok(ExitCode::SUCCESS);
     }
     let missing = || {
@@ -83,16 +71,21 @@ pub fn run(flags: Flags, ui: &Ui, workdir: &Workdir) -> Exit {
         error.suggesting(name, outputs.keys().map(String::as_str))
     };
     let value = &outputs.get(name).ok_or_else(missing)?.value;
-    ui.data(&match (flags.raw, flags.json) {
-        (true, _) => raw(name, value)?,
-        (_, true) => {
-            json::encode_plain(value)
-                .map_err(|error| Diagnostic::error("Unreadable output", error.to_string()))?
-                + "\n"
-        }
-        _ => berm_render::value_text(value) + "\n",
-    });
+    let text = if flags.raw {
+        raw(name, value)?
+    } else if flags.json {
+        let unreadable = |error| Diagnostic::error("Unreadable output", format!("{error}"));
+        json::encode_plain(value).map_err(unreadable)? + "\n"
+    } else {
+        berm_render::value_text(value) + "\n"
+    };
+    ui.data(&text);
     Ok(ExitCode::SUCCESS)
+}
+
+fn no_outputs() -> Diagnostic {
+    let detail = "The state has no outputs. An apply stores them.";
+    Diagnostic::warning("No outputs found", detail)
 }
 
 fn raw(name: &str, value: &Value) -> Result<String, Diagnostic> {

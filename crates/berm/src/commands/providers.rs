@@ -8,6 +8,7 @@ use berm_address::{ModulePath, ProviderSource};
 use berm_config::Config;
 use berm_diagnostic::{Diagnostic, Diagnostics};
 use berm_install::{Fetched, Requirements, Source};
+use berm_state::State;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -84,6 +85,7 @@ pub async fn run(flags: Flags, ui: &Ui, workdir: &Workdir) -> Exit {
             suite.requirements(),
         ))
     };
+    let data_dir = &workdir.data_dir;
     let downloads = Downloads::default();
     let progress = |name: &str, done, total| downloads.advance(name, done, total);
     match flags.command {
@@ -92,11 +94,10 @@ pub async fn run(flags: Flags, ui: &Ui, workdir: &Workdir) -> Exit {
                 Diagnostic::error("Missing flag", "`providers schema` needs -json.").into(),
             );
         }
-        Some(Command::Schema { .. }) => ui.data(
-            &(berm_render::schemas_json(
-                &super::show::schemas(workdir, &config, &read_state()?).await?,
-            ) + "\n"),
-        ),
+        Some(Command::Schema { .. }) => {
+            let schemas = super::show::schemas(workdir, &config, &read_state()?).await?;
+            ui.data(&(berm_render::schemas_json(&schemas) + "\n"));
+        }
         Some(Command::Lock {
             providers,
             platforms,
@@ -108,60 +109,43 @@ pub async fn run(flags: Flags, ui: &Ui, workdir: &Workdir) -> Exit {
                 .map(Source::Folder)
                 .or(net_mirror)
                 .unwrap_or(Source::Registry);
-            report(
-                ui,
-                "Locked",
-                berm_install::lock(
-                    &required,
-                    &platforms.platform,
-                    &from,
-                    &workdir.data_dir,
-                    &progress,
-                )?,
-            );
+            let fetched =
+                berm_install::lock(&required, &platforms.platform, &from, data_dir, &progress)?;
+            report(ui, "Locked", fetched);
         }
         Some(Command::Mirror {
             folder,
             lock_file,
             platforms,
         }) => {
-            report(
-                ui,
-                "Mirrored",
-                berm_install::fill_mirror(
-                    &required()?,
-                    &platforms.platform,
-                    &folder,
-                    lock_file,
-                    &workdir.data_dir,
-                    &progress,
-                )?,
-            );
+            let fetched = berm_install::fill_mirror(
+                &required()?,
+                &platforms.platform,
+                &folder,
+                lock_file,
+                data_dir,
+                &progress,
+            )?;
+            report(ui, "Mirrored", fetched);
         }
-        None => {
-            let state = read_state()?;
-            let own = config.requirements();
-            let of_tests = required()?
-                .into_keys()
-                .filter(|source| !own.contains_key(source));
-            ui.line(format!(
-                "\nProviders required by configuration:\n.\n{}",
-                tree(&config, &ModulePath::root(), "")
-            ));
-            list(ui, "tests", of_tests.collect());
-            list(
-                ui,
-                "state",
-                state
-                    .resources
-                    .values()
-                    .map(|resource| resource.provider.source.clone())
-                    .collect(),
-            );
-        }
+        None => show_requirements(ui, &config, &read_state()?, required()?),
     }
     ui.aside(&berm_render::diagnostics_text(&warnings));
     Ok(ExitCode::SUCCESS)
+}
+
+/// Lists the providers that the configuration, the tests and the state require. `required` has those of the first two.
+fn show_requirements(ui: &Ui, config: &Config, state: &State, required: Requirements) {
+    let tree = tree(config, &ModulePath::root(), "");
+    ui.line(format!("\nProviders required by configuration:\n.\n{tree}"));
+    let own = config.requirements();
+    let of_tests = required
+        .into_keys()
+        .filter(|source| !own.contains_key(source));
+    list(ui, "tests", of_tests.collect());
+    let resources = state.resources.values();
+    let of_state = resources.map(|resource| resource.provider.source.clone());
+    list(ui, "state", of_state.collect());
 }
 
 fn platform(text: &str) -> Result<String, &'static str> {
@@ -234,9 +218,9 @@ fn tree(config: &Config, path: &ModulePath, indent: &str) -> String {
         return String::new();
     };
     let mut required: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    module
-        .requirements()
-        .for_each(|(source, version)| required.entry(source).or_default().extend(version));
+    for (source, version) in module.requirements() {
+        required.entry(source).or_default().extend(version);
+    }
     let providers = required
         .iter()
         .map(|(source, versions)| (format!("provider[{source}] {}", versions.join(", ")), None));

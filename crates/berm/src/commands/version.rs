@@ -45,15 +45,15 @@ pub fn run(flags: Flags, ui: &Ui, workdir: &Workdir) -> Exit {
         });
         ui.data(&format!("{document:#}\n"));
     } else {
-        line_for_programs(flags.as_flag)
-            .iter()
-            .for_each(|line| ui.line(line));
+        if let Some(line) = line_for_programs(flags.as_flag) {
+            ui.line(line);
+        }
         ui.line(format!(
             "berm v{version}, compatible with Terraform v{TERRAFORM_VERSION}\non {platform}"
         ));
-        locked
-            .iter()
-            .for_each(|(source, version)| ui.line(format!("+ provider {source} v{version}")));
+        for (source, version) in locked.iter() {
+            ui.line(format!("+ provider {source} v{version}"));
+        }
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -73,37 +73,7 @@ pub async fn run(command: Command, ui: &Ui, workdir: &Workdir) -> Exit {
         } => create(&name, state.as_deref(), &lock, ui, workdir).await?,
         Command::Select {
             name, or_create, ..
-        } => {
-            match require(
-                &workdir
-                    .states
-                    .backend()?
-                    .workspaces()
-                    .map_err(state_error)?,
-                &name,
-            ) {
-                Err(_) if or_create => {
-                    create(
-                        &name,
-                        None,
-                        &LockFlags {
-                            lock: true,
-                            lock_timeout: Duration::ZERO,
-                        },
-                        ui,
-                        workdir,
-                    )
-                    .await?
-                }
-                found => {
-                    found.and_then(|()| check_not_overridden(&name))?;
-                    Workspaces::new(&workdir.data_dir)
-                        .select(&name)
-                        .map_err(state_error)?;
-                    ui.line(format!("\x1b[32mSwitched to workspace {name:?}.\x1b[0m"));
-                }
-            }
-        }
+        } => select(&name, or_create, ui, workdir).await?,
         Command::Delete {
             name, force, lock, ..
         } => delete(&name, force, &lock, ui, workdir).await?,
@@ -139,6 +109,41 @@ fn list(json: bool, ui: &Ui, workdir: &Workdir) -> Result<(), Diagnostics> {
     Ok(())
 }
 
+async fn select(
+    name: &str,
+    or_create: bool,
+    ui: &Ui,
+    workdir: &Workdir,
+) -> Result<(), Diagnostics> {
+    let backend = workdir.states.backend()?;
+    let found = require(&backend.workspaces().map_err(state_error)?, name);
+    if found.is_err() && or_create {
+        let lock = LockFlags {
+            lock: true,
+            lock_timeout: Duration::ZERO,
+        };
+        return create(name, None, &lock, ui, workdir).await;
+    }
+    found?;
+    check_not_overridden(name)?;
+    Workspaces::new(&workdir.data_dir)
+        .select(name)
+        .map_err(state_error)?;
+    ui.line(format!("\x1b[32mSwitched to workspace {name:?}.\x1b[0m"));
+    Ok(())
+}
+
+/// Locks the state of a workspace that is being created.
+async fn open_new(
+    backend: &Backend,
+    name: &str,
+    lock: &LockFlags,
+    ui: &Ui,
+) -> Result<berm_state::Session, Diagnostics> {
+    let file = backend.state_file(name).map_err(state_error)?;
+    open(ui, &file, lock, "workspace-new").await
+}
+
 async fn create(
     name: &str,
     copy: Option<&Path>,
@@ -153,13 +158,7 @@ async fn create(
         .transpose()?;
     backend.create_workspace(name).map_err(state_error)?;
     if copy.is_some() || backend.is_remote() {
-        let session = open(
-            ui,
-            &backend.state_file(name).map_err(state_error)?,
-            lock,
-            "workspace-new",
-        )
-        .await?;
+        let session = open_new(&backend, name, lock, ui).await?;
         if !session.state().is_empty() {
             return Err(Diagnostic::error(
                 "Invalid workspace",
@@ -196,13 +195,7 @@ pub async fn create_if_missing(
         }
         return Ok(());
     }
-    let session = open(
-        ui,
-        &backend.state_file(name).map_err(state_error)?,
-        lock,
-        "workspace-new",
-    )
-    .await?;
+    let session = open_new(backend, name, lock, ui).await?;
     // Another run may have made it, and applied in it, before the lock was taken.
     if session.state().is_empty() {
         save(session, State::default()).await?;

@@ -15,7 +15,9 @@ pub struct ProfileFlag {
 impl ProfileFlag {
     /// Runs a command, and reports on it whether or not it succeeds. The report stays out of standard output.
     pub async fn around<T>(&self, ui: &Ui, command: impl Future<Output = T>) -> T {
-        self.profile.iter().for_each(|_| profile::start());
+        if self.profile.is_some() {
+            profile::start();
+        }
         let result = command.await;
         let Some(profile) = profile::finish() else {
             return result;

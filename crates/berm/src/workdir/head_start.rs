@@ -33,11 +33,9 @@ impl HeadStart {
     }
 
     pub fn hand_to(&self, catalog: &mut Catalog) {
-        self.0
-            .borrow_mut()
-            .values_mut()
-            .flatten()
-            .for_each(|early| catalog.take_over(early));
+        for early in self.0.borrow_mut().values_mut().flatten() {
+            catalog.take_over(early);
+        }
     }
 
     /// Ends the processes that nobody has taken.

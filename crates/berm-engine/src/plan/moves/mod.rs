@@ -165,9 +165,12 @@ impl Moves {
     /// A move that a targeted plan does not show would still be stored, so it is refused.
     pub fn check_selected(&self, walk: &Walk, selection: &Selection) -> Outcome {
         let ends = self.0.iter().flat_map(|(to, (from, _))| [from, to]);
-        let remedy = |end: &ResourceInstance| match selection.excludes(end) {
-            true => format!("\n  do not exclude {}", end.resource),
-            false => format!("\n  add -target='{}'", end.resource),
+        let remedy = |end: &ResourceInstance| {
+            if selection.excludes(end) {
+                format!("\n  do not exclude {}", end.resource)
+            } else {
+                format!("\n  add -target='{}'", end.resource)
+            }
         };
         let mut missing: Vec<String> = ends
             .filter(|end| !selection.names(end))

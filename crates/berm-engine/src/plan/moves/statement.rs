@@ -40,17 +40,20 @@ impl<'a> Statement<'a> {
         }
         let (head, tail) = route.0.split_at_checked(self.from.0.len())?;
         let depth = self.module.calls().len();
-        let mut place: Vec<_> = head
+        let mut steps: Vec<_> = head
             .iter()
             .take(depth)
             .chain(self.to.0.iter().skip(depth))
             .cloned()
             .collect();
-        let whole_resource = (self.whole && tail.is_empty()).then(|| Route(place.clone()));
-        if let (true, Some(last), Some((_, key))) = (self.whole, place.last_mut(), head.last()) {
-            last.1 = key.clone();
+        let whole_resource = (self.whole && tail.is_empty()).then(|| Route(steps.clone()));
+        if self.whole
+            && let Some((_, new_key)) = steps.last_mut()
+            && let Some((_, old_key)) = head.last()
+        {
+            *new_key = old_key.clone();
         }
-        let destination = Route(place.iter().chain(tail).cloned().collect());
+        let destination = Route(steps.iter().chain(tail).cloned().collect());
         Some((destination.clone(), whole_resource.unwrap_or(destination)))
     }
 
@@ -67,7 +70,26 @@ impl<'a> Statement<'a> {
 
 /// Every `moved` block, each before those that may move its objects on.
 pub(super) fn in_order(config: &Config) -> Result<Vec<Statement<'_>>, Diagnostic> {
-    let blocks = config.modules().flat_map(|(path, module)| {
+    let graph = precedence_graph(config)?;
+    // The components come in reverse order of their edges.
+    let components = petgraph::algo::kosaraju_scc(&graph);
+    if let Some(cycle) = components.iter().find(|component| component.len() > 1) {
+        let members = cycle.iter().filter_map(|index| graph.node_weight(*index));
+        return Err(cycle_error(&members.collect::<Vec<_>>()));
+    }
+    let (nodes, _) = graph.into_nodes_edges();
+    let mut statements: Vec<_> = nodes.into_iter().map(|node| Some(node.weight)).collect();
+    Ok(components
+        .iter()
+        .rev()
+        .flatten()
+        .filter_map(|index| statements.get_mut(index.index())?.take())
+        .collect())
+}
+
+/// The statements, with an edge from each to those that it must precede.
+fn precedence_graph(config: &Config) -> Result<DiGraph<Statement<'_>, ()>, Diagnostic> {
+    let statements = config.modules().flat_map(|(path, module)| {
         module
             .moved
             .iter()
@@ -75,7 +97,7 @@ pub(super) fn in_order(config: &Config) -> Result<Vec<Statement<'_>>, Diagnostic
     });
     let mut graph = DiGraph::<Statement, ()>::new();
     let mut ends = RouteIndex::default();
-    for statement in blocks {
+    for statement in statements {
         let mut earlier = Vec::new();
         let mut later = Vec::new();
         check_useful(&statement)?;
@@ -87,55 +109,39 @@ pub(super) fn in_order(config: &Config) -> Result<Vec<Statement<'_>>, Diagnostic
                 continue;
             };
             check_unambiguous(other, &statement)?;
-            earlier.extend(other.precedes(&statement).then_some(index));
-            later.extend(statement.precedes(other).then_some(index));
+            if other.precedes(&statement) {
+                earlier.push(index);
+            }
+            if statement.precedes(other) {
+                later.push(index);
+            }
         }
         let routes = [statement.from.clone(), statement.to.clone()];
         let added = graph.add_node(statement);
         for route in &routes {
             ends.insert(route, added);
         }
-        for (first, then) in earlier
-            .iter()
-            .map(|first| (*first, added))
-            .chain(later.iter().map(|then| (added, *then)))
-        {
-            graph.add_edge(first, then, ());
+        for first in earlier {
+            graph.add_edge(first, added, ());
+        }
+        for then in later {
+            graph.add_edge(added, then, ());
         }
     }
-    let components = petgraph::algo::kosaraju_scc(&graph);
-    if let Some(cycle) = components.iter().find(|component| component.len() > 1) {
-        let members: Vec<&Statement> = cycle
-            .iter()
-            .filter_map(|index| graph.node_weight(*index))
-            .collect();
-        let steps: Vec<String> = members
-            .iter()
-            .map(|statement| format!("{} to {}", statement.block.from, statement.block.to))
-            .collect();
-        let error = Diagnostic::error(
-            "Cyclic dependency in move statements",
-            format!("These moves go in a circle: {}.", steps.join(", ")),
-        );
-        return Err(Diagnostic {
-            span: members
-                .first()
-                .map(|statement| statement.block.span.clone()),
-            ..error
-        });
-    }
-    let mut statements: Vec<_> = graph
-        .into_nodes_edges()
-        .0
-        .into_iter()
-        .map(|node| Some(node.weight))
-        .collect();
-    Ok(components
+    Ok(graph)
+}
+
+fn cycle_error(members: &[&Statement]) -> Diagnostic {
+    let steps: Vec<String> = members
         .iter()
-        .rev()
-        .flatten()
-        .filter_map(|index| statements.get_mut(index.index())?.take())
-        .collect())
+        .map(|statement| format!("{} to {}", statement.block.from, statement.block.to))
+        .collect();
+    let detail = format!("These moves go in a circle: {}.", steps.join(", "));
+    let mut error = Diagnostic::error("Cyclic dependency in move statements", detail);
+    error.span = members
+        .first()
+        .map(|statement| statement.block.span.clone());
+    error
 }
 
 fn check_useful(statement: &Statement) -> Result<(), Diagnostic> {

@@ -38,13 +38,11 @@ pub(super) fn existing(loaded: &Loaded) -> Result<&State, Diagnostic> {
 
 /// The error for an address that names nothing.
 pub fn absent(address: &dyn std::fmt::Display, state: &State) -> Diagnostic {
-    let (address, known): (_, Vec<_>) = (
-        address.to_string(),
-        state
-            .instances()
-            .map(|(stored, ..)| stored.to_string())
-            .collect(),
-    );
+    let address = address.to_string();
+    let known: Vec<String> = state
+        .instances()
+        .map(|(stored, ..)| stored.to_string())
+        .collect();
     let detail =
         format!("The state has nothing at {address}. `berm state list` shows what it has.");
     Diagnostic::error("Unknown address", detail)

@@ -35,9 +35,9 @@ pub async fn run(flags: Flags, ui: &Ui, workdir: &Workdir) -> Exit {
         "These resources will go from {} to {}:\n",
         flags.from, flags.to
     ));
-    changed
-        .iter()
-        .for_each(|resource| ui.line(format!("  {resource}")));
+    for resource in changed.iter() {
+        ui.line(format!("  {resource}"));
+    }
     let question =
         "\n\x1b[1mDo you want to make this change?\x1b[0m\n  Only 'yes' will be accepted.";
     if !flags.auto_approve

@@ -46,18 +46,18 @@ pub async fn run(flags: Flags, ui: &Ui, workdir: &Workdir) -> Exit {
             .collect::<Diagnostics>(),
     )?;
     if flags.dry_run {
-        found
-            .iter()
-            .for_each(|address| ui.line(format!("Would remove {address}")));
+        for address in found.iter() {
+            ui.line(format!("Would remove {address}"));
+        }
         return Ok(ExitCode::SUCCESS);
     }
-    found
-        .iter()
-        .for_each(|address| drop(state.remove_instance(address)));
+    for address in &found {
+        state.remove_instance(address);
+    }
     save(session, state).await?;
-    found
-        .iter()
-        .for_each(|address| ui.line(format!("Removed {address}")));
+    for address in found.iter() {
+        ui.line(format!("Removed {address}"));
+    }
     ui.line(format!(
         "Successfully removed {} resource instance(s).",
         found.len()

@@ -56,38 +56,36 @@ pub fn summary(stream: &Stream, summary: &Summary) -> String {
 }
 
 pub fn event(stream: &Stream, file: &TestFile, event: &Event, verbose: bool) -> String {
-    let place = Origin {
+    let origin = Origin {
         stream,
         file: Some(&file.path),
         run: None,
     };
     let of_run = |run| Origin {
         run: Some(run),
-        ..place
+        ..origin
     };
     match *event {
-        Event::FileStarted => place.progress("starting", "in progress", None),
+        Event::FileStarted => origin.progress("starting", "in progress", None),
         Event::RunStarted(run) => of_run(run).progress("starting", "in progress", None),
         Event::RunFinished(run, subject) => {
-            let place = of_run(&run.name);
-            let subject = if verbose { subject } else { None };
-            let shown = subject.map(|subject| {
-                place
+            let origin = of_run(&run.name);
+            let mut lines = origin.complete(run.status);
+            if verbose && let Some(subject) = subject {
+                lines += &origin
                     .subject(subject)
-                    .unwrap_or_else(|problem| place.diagnostics(&[problem], None))
-            });
-            place.complete(run.status)
-                + &shown.unwrap_or_default()
-                + &place.diagnostics(&run.diagnostics, Some(run))
+                    .unwrap_or_else(|problem| origin.diagnostics(&[problem], None));
+            }
+            lines + &origin.diagnostics(&run.diagnostics, Some(run))
         }
-        Event::TearingDown => place.progress("teardown", "tearing down", None),
+        Event::TearingDown => origin.progress("teardown", "tearing down", None),
         Event::CleaningUp(run) => of_run(run).progress("teardown", "tearing down", None),
         Event::CleanedUp(clean_up) => {
-            let place = of_run(&clean_up.run);
-            place.left_behind(file, clean_up) + &place.diagnostics(&clean_up.diagnostics, None)
+            let origin = of_run(&clean_up.run);
+            origin.left_behind(file, clean_up) + &origin.diagnostics(&clean_up.diagnostics, None)
         }
         Event::FileFinished(report) => {
-            place.complete(report.status) + &place.diagnostics(&report.diagnostics, None)
+            origin.complete(report.status) + &origin.diagnostics(&report.diagnostics, None)
         }
     }
 }
@@ -101,26 +99,29 @@ fn word(status: Status) -> &'static str {
     }
 }
 
+/// Takes apart an object that `berm_render` has written.
 fn fields(object: &str) -> Fields {
-    serde_json::from_str(object).unwrap_or_default()
+    own_json(serde_json::from_str(object))
 }
 
 fn set(fields: &mut Fields, name: &str, value: &(impl serde::Serialize + ?Sized)) {
-    fields.extend(
-        to_raw_value(value)
-            .ok()
-            .map(|value| (name.to_owned(), value)),
-    );
+    fields.insert(name.to_owned(), own_json(to_raw_value(value)));
+}
+
+/// The result of reading or writing berm's own JSON. Raw values have no limit on their depth.
+#[expect(clippy::expect_used, reason = "no input can make it fail")]
+fn own_json<T>(result: serde_json::Result<T>) -> T {
+    result.expect("berm writes valid JSON, and every key is a string")
 }
 
 impl Origin<'_> {
     fn line(self, mut fields: Fields) -> String {
         for (name, value) in [("@testfile", self.file), ("@testrun", self.run)] {
-            value
-                .into_iter()
-                .for_each(|value| set(&mut fields, name, value));
+            if let Some(value) = value {
+                set(&mut fields, name, value);
+            }
         }
-        serde_json::to_string(&fields).unwrap_or_default() + "\n"
+        own_json(serde_json::to_string(&fields)) + "\n"
     }
 
     fn message(
@@ -150,7 +151,9 @@ impl Origin<'_> {
             );
         };
         content.insert("run", json!(run));
-        content.extend(status.is_none().then(|| ("elapsed", json!(0))));
+        if status.is_none() {
+            content.insert("elapsed", json!(0));
+        }
         self.message(
             "info",
             &format!("  {run:?}... {words}"),
@@ -165,9 +168,8 @@ impl Origin<'_> {
 
     fn diagnostics(self, problems: &[Diagnostic], run: Option<&RunReport>) -> String {
         let line = |problem: &Diagnostic| {
-            let mut message: Value =
-                serde_json::from_str(&self.stream.diagnostics(std::slice::from_ref(problem)))
-                    .unwrap_or_default();
+            let written = self.stream.diagnostics(std::slice::from_ref(problem));
+            let mut message: Value = own_json(serde_json::from_str(&written));
             if let Some((values, run)) = message.pointer_mut("/diagnostic/snippet/values").zip(run)
             {
                 *values = text::observed(run, problem)
