@@ -6,7 +6,7 @@ use berm_diagnostic::Diagnostic;
 use berm_plan::{
     Action, Change, Op, Plan, PlanMode, Reason, Relocation, Rollout, fingerprint, moved_blocks,
 };
-use berm_value::{Str, Value};
+use berm_value::{Path, Str, Value};
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 /// A longer list is cut off, since nobody pastes it from a terminal.
@@ -74,10 +74,10 @@ fn drop_hopeless(relocations: &mut Vec<Relocation>, plan: &Plan) {
     if relocations.is_empty() {
         return;
     }
-    let replaced: HashMap<&ResourceInstance, &Change> = plan
+    let made: HashMap<&ResourceInstance, &Change> = plan
         .changes
         .iter()
-        .filter(|change| change.action.is_replace())
+        .filter(|change| change.action.creates())
         .map(|change| (&change.address, change))
         .collect();
     // What belongs to a dropped object is hopeless in its turn.
@@ -94,23 +94,30 @@ fn drop_hopeless(relocations: &mut Vec<Relocation>, plan: &Plan) {
         }
         let count = relocations.len();
         relocations.retain(|relocation| {
-            // Only a replacement at that address shows which arguments force one.
-            let Some(change) = replaced.get(relocation.to) else {
-                return true;
-            };
-            !change.replace_paths.iter().any(|path| {
-                let is_unknown = path
-                    .lookup(&change.after)
-                    .is_some_and(|new| !new.is_known());
-                let old = path.lookup(relocation.object);
-                let old = old.as_ref().and_then(Value::as_str);
-                is_unknown && old.is_some_and(|id| lost_ids.contains(id))
-            })
+            made.get(relocation.to)
+                .is_none_or(|change| !loses_parent(relocation.object, change, &lost_ids))
         });
         if relocations.len() == count {
             return;
         }
     }
+}
+
+/// Whether `object` names one of the `lost_ids` in an argument that `change` gives the id of a new object.
+fn loses_parent(object: &Value, change: &Change, lost_ids: &HashSet<&str>) -> bool {
+    let mut paths = change.replace_paths.clone();
+    // A create does not show which arguments force a replacement. One that holds a single id nearly always does.
+    if change.action == Action::Create {
+        paths.extend(object.children().map(|(step, _)| Path(vec![step])));
+    }
+    paths.iter().any(|path| {
+        let is_unknown = path
+            .lookup(&change.after)
+            .is_some_and(|new| !new.is_known());
+        let old = path.lookup(object);
+        let old = old.as_ref().and_then(Value::as_str);
+        is_unknown && old.is_some_and(|id| lost_ids.contains(id))
+    })
 }
 
 fn candidates(plan: &Plan) -> BTreeMap<(&str, &ProviderConfig), Candidates<'_>> {

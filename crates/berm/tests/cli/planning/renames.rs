@@ -80,6 +80,22 @@ fn no_block_is_suggested_for_what_is_replaced_with_its_parent() {
 }
 
 #[test]
+fn no_block_is_suggested_for_a_renamed_child_of_a_replaced_parent() {
+    let config = |edition: &str, name: &str| {
+        format!(
+            r#"
+            resource "terraform_data" "parent" {{ triggers_replace = "{edition}" }}
+            resource "terraform_data" "{name}" {{ triggers_replace = terraform_data.parent.id }}"#
+        )
+    };
+    let before = config("first", "old");
+    let (_, blocks) = suggestion(&before, &config("first", "new"));
+    assert!(blocks.contains("from = terraform_data.old"), "{blocks}");
+    let (_, blocks) = suggestion(&before, &config("second", "new"));
+    assert_eq!(blocks, "");
+}
+
+#[test]
 fn a_sensitive_value_never_becomes_a_key() {
     let config = |names: &str| {
         format!(
