@@ -29,12 +29,24 @@ impl<'a> Console<'a> {
         state: &State,
         variables: &'a Variables,
     ) -> (Self, Diagnostics) {
-        Self::fill(
-            Walk::new(engine, Phase::Inspect, variables, None),
-            None,
-            |walk, node| load_instances(walk, node, state),
-        )
-        .await
+        Self::stored_with(engine, state, variables, &Value::clone).await
+    }
+
+    /// The same, with each object as `hide` gives it.
+    pub async fn stored_with(
+        engine: &'a Engine<'a>,
+        state: &State,
+        variables: &'a Variables,
+        hide: &dyn Fn(&Value) -> Value,
+    ) -> (Self, Diagnostics) {
+        let load = |walk: &Walk, node: &Node| {
+            load_with(walk, node, |resource, address| {
+                let object = decode_stored(&resource.schema, state.current(address)?);
+                Some(hide(&object))
+            })
+        };
+        let walk = Walk::new(engine, Phase::Inspect, variables, None);
+        Self::fill(walk, None, load).await
     }
 
     /// The values once `plan` has been applied, which gave `state`.
@@ -55,6 +67,16 @@ impl<'a> Console<'a> {
 
     /// The values as far as `plan` knows them. An object that it left out or did not reach is unknown.
     pub async fn planned(engine: &'a Engine<'a>, plan: &Plan, variables: &'a Variables) -> Self {
+        Self::planned_with(engine, plan, variables, &Value::clone).await
+    }
+
+    /// The same, with each object as `hide` gives it.
+    pub async fn planned_with(
+        engine: &'a Engine<'a>,
+        plan: &Plan,
+        variables: &'a Variables,
+        hide: &dyn Fn(&Value) -> Value,
+    ) -> Self {
         let current = plan
             .changes
             .iter()
@@ -71,19 +93,15 @@ impl<'a> Console<'a> {
         );
         let load = |walk: &Walk, node: &Node| {
             load_with(walk, node, |resource, address| {
+                if let Some(object) = planned.get(address) {
+                    return Some(hide(object));
+                }
                 let is_settled = plan.mode != PlanMode::Normal || address.mode() == Mode::Data;
-                let stored = || {
-                    if is_settled {
-                        plan.prior_state.current(address)
-                    } else {
-                        None
-                    }
-                };
-                planned
-                    .get(address)
-                    .copied()
-                    .cloned()
-                    .or_else(|| Some(decode_stored(&resource.schema, stored()?)))
+                if !is_settled {
+                    return None;
+                }
+                let stored = plan.prior_state.current(address)?;
+                Some(hide(&decode_stored(&resource.schema, stored)))
             })
         };
         Self::fill(walk, None, load).await.0

@@ -8,9 +8,13 @@ use berm_traffic::{Cidr, Claim, Fact, Peer, Range};
 use berm_value::{Marks, Path, Value, json};
 use std::collections::{HashMap, HashSet};
 
-/// For the id of an object, the secrets of the resources that name it.
 #[derive(Default)]
-pub(crate) struct Mirrors(HashMap<String, HashSet<String>>);
+pub(crate) struct Mirrors {
+    /// For the id of an object, the secrets of the resources that name it.
+    by_id: HashMap<String, HashSet<String>>,
+    /// Those of the secrets that are ranges.
+    ranges: HashSet<String>,
+}
 
 impl Mirrors {
     pub fn add_state(&mut self, state: &State) {
@@ -41,10 +45,7 @@ impl Mirrors {
                 .as_str()
                 .filter(|id| name.ends_with("_id") && !id.is_empty())
             {
-                self.0
-                    .entry(id.to_owned())
-                    .or_default()
-                    .extend(secrets.iter().cloned());
+                self.insert(id, &secrets);
             }
         }
     }
@@ -69,8 +70,20 @@ impl Mirrors {
                 }
             }
             if !secrets.is_empty() {
-                let group = rule.group.to_string();
-                self.0.entry(group).or_default().extend(secrets);
+                self.insert(&rule.group, &secrets);
+            }
+        }
+    }
+
+    fn insert(&mut self, id: &str, secrets: &[String]) {
+        let of_object = self.by_id.entry(id.to_owned()).or_default();
+        for secret in secrets {
+            of_object.insert(secret.clone());
+            if secret
+                .parse::<Cidr>()
+                .is_ok_and(|range| range.prefix_len() > 0)
+            {
+                self.ranges.insert(secret.clone());
             }
         }
     }
@@ -80,7 +93,7 @@ impl Mirrors {
         let Some(secrets) = object
             .get("id")
             .and_then(Value::as_str)
-            .and_then(|id| self.0.get(id))
+            .and_then(|id| self.by_id.get(id))
         else {
             return Vec::new();
         };
@@ -91,6 +104,21 @@ impl Mirrors {
             }
         }
         paths
+    }
+
+    /// Whether a value that was taken from such an object has a list of blocks with a secret range.
+    ///
+    /// Without the object's id, a port or a word is too likely to turn up by chance.
+    pub fn is_copied_into(&self, value: &Value) -> bool {
+        if self.by_id.is_empty() || value.marks().is_secret() {
+            return false;
+        }
+        let mut items = value.as_seq().unwrap_or_default().iter();
+        items.any(|item| item.as_fields().is_some() && holds_any(item, &self.ranges))
+            || !self.lists_in(value).is_empty()
+            || value
+                .children()
+                .any(|(_, child)| self.is_copied_into(child))
     }
 }
 
@@ -141,5 +169,9 @@ mod tests {
             |id: &str| json::decode_implied(&format!(r#"{{"id": "{id}", {lists}}}"#)).unwrap();
         assert_eq!(mirrors.lists_in(&holder("t")), [path("ingress")]);
         assert_eq!(mirrors.lists_in(&holder("another")), []);
+        let list = |name: &str| holder("t").get(name).unwrap().clone();
+        assert!(mirrors.is_copied_into(&Value::tuple(vec![holder("t")])));
+        assert!(mirrors.is_copied_into(&list("ingress")));
+        assert!(!mirrors.is_copied_into(&list("egress")));
     }
 }

@@ -181,6 +181,20 @@ impl Secrets {
         }
     }
 
+    /// The attributes in which a provider has repeated a secret without its mark.
+    fn repeated_in(&self, object: &Value) -> Vec<Path> {
+        let mut paths = self.mirrors.lists_in(object);
+        if has_secret_in_id(object) {
+            paths.push(Path(vec![Step::Attr("id".into())]));
+        }
+        paths
+    }
+
+    /// The object with those attributes hidden, so that what is computed from them is hidden too.
+    pub fn hide_repeats(&self, object: &Value) -> Value {
+        object.mark_paths(&self.repeated_in(object), Marks::HIDDEN)
+    }
+
     /// The sides of one object, with each attribute marked that would show a secret on any of them.
     pub fn cover<const N: usize>(
         &self,
@@ -189,10 +203,7 @@ impl Secrets {
         state: &State,
     ) -> [Value; N] {
         let mut hidden: Vec<Path> = sides.iter().flat_map(|side| hidden_paths(side)).collect();
-        hidden.extend(sides.iter().flat_map(|side| self.mirrors.lists_in(side)));
-        if sides.iter().any(|side| has_secret_in_id(side)) {
-            hidden.push(Path(vec![Step::Attr("id".into())]));
-        }
+        hidden.extend(sides.iter().flat_map(|side| self.repeated_in(side)));
         let sides = sides.map(|side| side.mark_paths(&hidden, Marks::SENSITIVE));
         if self.holders.is_empty() && self.remote_states.is_empty() {
             return sides;
@@ -243,7 +254,9 @@ impl Secrets {
     pub fn is_in_output(&self, name: &str, value: &Value) -> bool {
         value.is_known()
             && !value.is_null()
-            && (self.outputs.contains(name) || self.occurs_in(value))
+            && (self.outputs.contains(name)
+                || self.occurs_in(value)
+                || self.mirrors.is_copied_into(value))
     }
 
     fn occurs_in(&self, value: &Value) -> bool {

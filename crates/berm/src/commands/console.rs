@@ -7,7 +7,9 @@ use berm_address::ModuleInstance;
 use berm_backend::RemoteStates;
 use berm_diagnostic::{Diagnostics, Source};
 use berm_engine::{Console, Engine, PlanOptions, Variables};
+use berm_explain::Secrets;
 use berm_state::State;
+use berm_value::Value;
 use std::io::IsTerminal;
 use std::process::ExitCode;
 
@@ -40,7 +42,9 @@ pub async fn run(flags: Flags, ui: &Ui, workdir: &Workdir) -> Exit {
     let result = if flags.plan {
         converse_about_plan(&engine, &state, values, &module, ui).await
     } else {
-        let (console, problems) = Console::new(&engine, &state, &values).await;
+        let secrets = Secrets::of_state(&state);
+        let hide = |object: &Value| secrets.hide_repeats(object);
+        let (console, problems) = Console::stored_with(&engine, &state, &values, &hide).await;
         ui.aside(&berm_render::diagnostics_text(&problems));
         converse(console, &module, ui)
     };
@@ -62,11 +66,10 @@ async fn converse_about_plan(
     };
     let (plan, diagnostics) = engine.plan(state, &options).await;
     ui.aside(&berm_render::diagnostics_text(&diagnostics.warnings()?));
-    converse(
-        Console::planned(engine, &plan, &options.variables).await,
-        module,
-        ui,
-    )
+    let secrets = Secrets::of_plan(&plan);
+    let hide = |object: &Value| secrets.hide_repeats(object);
+    let console = Console::planned_with(engine, &plan, &options.variables, &hide).await;
+    converse(console, module, ui)
 }
 
 /// At a terminal every result is shown. From a pipe only the last one is, and an error ends the session.

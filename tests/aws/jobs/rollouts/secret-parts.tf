@@ -50,3 +50,11 @@ resource "aws_ec2_managed_prefix_list_entry" "partner" {
   prefix_list_id = aws_ec2_managed_prefix_list.main.id
   cidr           = sensitive("100.20.4.0/24")
 }
+
+output "group" {
+  value = aws_security_group.app
+}
+
+output "routes" {
+  value = aws_route_table.main.route
+}
