@@ -109,6 +109,52 @@ def refused_takeover(workdir: Workdir, files: list[str]) -> None:
     workdir.settled()
 
 
+def last_write(workdir: Workdir, files: list[str], after: str) -> None:
+    """A replaced group is deleted only after all other changes, of which `after` may be what lets go of it."""
+    workdir.use([*files, FIRST])
+    workdir.apply()
+    workdir.use([*files, SECOND])
+    writes = [call["action"] for call in workdir.apply().calls if call["write"]]
+    require(after in writes and writes[-1] == "DeleteSecurityGroup", f"the writes are {writes}")
+    workdir.settled()
+
+
+def fleeting_member(workdir: Workdir, files: list[str]) -> None:
+    """An interface that ends between the list and its read is no outsider, and hides none."""
+    workdir.use([*files, FIRST])
+    workdir.apply()
+    workdir.use([*files, SECOND])
+    ec2, state = workdir.ec2(), workdir.state()
+    subnet, group = (state[address]["values"]["id"] for address in ("aws_subnet.main", "aws_security_group.app"))
+
+    def join(description: str) -> str:
+        made = ec2.create_network_interface(SubnetId=subnet, Groups=[group], Description=description)
+        return made["NetworkInterface"]["NetworkInterfaceId"]
+
+    fleeting, stranger = join("fleeting"), join("made by hand")
+    refused = workdir.run("plan", exits=(1,))
+    refused.names("The group has users outside this state", stranger)
+    require(fleeting not in refused.printed, "an interface that has ended counts as a user")
+    ec2.delete_network_interface(NetworkInterfaceId=stranger)
+    join("fleeting")
+    workdir.run("plan").names("To do this safely")
+
+
+def stale_path(workdir: Workdir, files: list[str]) -> None:
+    """A saved plan removes a route that another covers. Once that one is gone, the apply must remove nothing."""
+    workdir.use([*files, FIRST])
+    workdir.apply()
+    workdir.use([*files, SECOND])
+    workdir.run("plan", f"-out={PLAN}").names("AWS lists the routes and entries that stay")
+    table = workdir.state()["aws_route_table.main"]["values"]["id"]
+    workdir.ec2().delete_route(RouteTableId=table, DestinationCidrBlock="100.20.1.0/24")
+    stopped = workdir.run("apply", PLAN, exits=(1,))
+    stopped.names("that the plan relies on is missing", "the route to 100.20.1.0/24")
+    stopped.never("write")
+    workdir.apply()
+    workdir.settled()
+
+
 def secret_parts(workdir: Workdir, files: list[str], secret: str) -> None:
     def hides(*command: str) -> None:
         printed = workdir.run(*command).printed
@@ -120,6 +166,11 @@ def secret_parts(workdir: Workdir, files: list[str], secret: str) -> None:
     hides("apply", "-auto-approve", "-refresh-only")
     require(secret in (workdir.root / "terraform.tfstate").read_text(), "the state lacks the ranges")
     hides("show")
+    workdir.run("output").names("group = <sensitive>", "routes = <sensitive>")
+    for flags in (), ("-plan",):
+        question = "[aws_security_group.app.ingress, aws_route_table.main.route, aws_network_acl.main.ingress]"
+        printed = workdir.ask_console(question, *flags)
+        require(secret not in printed and "(sensitive value)" in printed, f"the console shows {printed}")
     hides("plan", "-destroy")
     workdir.write([*files, SECOND])
     hides("plan", f"-out={PLAN}")
@@ -181,5 +232,8 @@ def released_plan(workdir: Workdir, files: list[str], plan: str, state: str, wor
 
 JUDGES: dict[str, Callable[..., None]] = {
     judge.__name__: judge
-    for judge in (edited, cut_off, fleet, refused_takeover, secret_parts, released_swap, released_plan)
-}
+    for judge in (
+        edited, cut_off, fleet, refused_takeover, last_write, fleeting_member, stale_path, secret_parts, released_swap,
+        released_plan,
+    )
+}  # fmt: skip

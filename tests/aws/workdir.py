@@ -83,6 +83,12 @@ class Workdir:
         self.trace.append(f"$ {shlex.join(argv)}\n{'' if argv[1] == 'show' else out}{err}")
         return process.returncode, out, err
 
+    def ask_console(self, expression: str, *args: str) -> str:
+        argv = [self.binary, "console", *args]
+        return subprocess.check_output(
+            argv, cwd=self.root, env=self.env, input=expression, encoding="utf-8", timeout=self.timeout
+        )
+
     def kill_after_write(self, *args: str, writes: int = 1) -> bool:
         """Starts an apply and kills it as soon as AWS has taken so many writes. False if it ended by itself."""
         with self.log.open() as log, tempfile.TemporaryFile("w+") as output:

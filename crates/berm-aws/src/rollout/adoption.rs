@@ -1,6 +1,6 @@
 //! A rule that a resource declares, and that exists already.
 
-use super::carry::followers;
+use super::carry_over::followers;
 use super::context::Context;
 use super::holdings::{Edit, Holdings, permissions, rule_words};
 use super::permission::Permission;

@@ -76,6 +76,7 @@ impl<'b> Builder<'b> {
         let mut unsettled: Option<Duration> = None;
         let mut is_gap = false;
         let mut is_unconfirmed = true;
+        let mut has_unconfirmed_paths = !self.list.path_checks.is_empty();
         let mut has_unsaved_group = false;
         for (stage, numbers) in component {
             // Each stage lists its checks, its pause, its work, and then the groups that this frees.
@@ -95,6 +96,13 @@ impl<'b> Builder<'b> {
             if is_risky && is_unconfirmed {
                 gate = Some(self.confirm(round, gate, &relied_on));
                 is_unconfirmed = false;
+            }
+            if has_unconfirmed_paths
+                && is_risky
+                && works.iter().any(|work| work.layer == Layer::Paths)
+            {
+                gate = Some(self.confirm_paths(round, gate));
+                has_unconfirmed_paths = false;
             }
             if kind == StageKind::Switch && has_unsaved_group {
                 // A group that has members can no longer be told from someone else's by its name.
@@ -196,6 +204,16 @@ impl<'b> Builder<'b> {
                 let step = self.after(gate, round, op, "AWS lists the rules that stay");
                 self.rollout.order(step, confirmed);
             }
+        }
+        confirmed
+    }
+
+    fn confirm_paths(&mut self, round: usize, gate: Option<usize>) -> usize {
+        let confirmed = self.after(gate, round, Op::Barrier, "");
+        for op in &self.list.path_checks {
+            let subject = "AWS lists the routes and entries that stay";
+            let step = self.after(gate, round, op.clone(), subject);
+            self.rollout.order(step, confirmed);
         }
         confirmed
     }

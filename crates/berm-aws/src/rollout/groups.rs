@@ -15,7 +15,7 @@ use berm_plan::{Apply, Await, Change, Condition, Op, Source, Target};
 use berm_state::Slot;
 use berm_traffic::{Claim, EndKind, Fact, StageKind};
 use berm_value::{Type, Value};
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
 
@@ -27,147 +27,196 @@ const QUICK_DRAIN: Duration = Duration::from_secs(60);
 /// `taken` has the new groups whose name may be somebody else's.
 pub fn create(context: &Context, retirements: &Retirements, taken: &Taken, list: &mut Worklist) {
     for retirement in retirements.ordered.values() {
-        let Some(stand_in) = &retirement.stand_in else {
-            continue;
-        };
-        let Some((address, arguments)) = &stand_in.creation else {
-            continue;
-        };
-        let name = list.name(&stand_in.id).to_owned();
-        let mut work = Work::new(StageKind::Widen, format!("{name} is created"));
-        let target = Target {
-            address: address.clone(),
-            provider: retirement.place.provider.clone(),
-            source: Source::Described(arguments.clone()),
-        };
-        work.steps.push((
-            Op::Create {
-                target,
-                is_stored: true,
-                withheld: None,
-            },
-            format!("the stand-in group {name}"),
-        ));
-        if let Some(note) = note_pending(context, address, &retirement.place, arguments, list) {
-            let releases = vec![Slot::current(note.address.clone())];
-            work.steps.push((
-                Op::Rebind {
-                    stores: Vec::new(),
-                    releases,
-                },
-                String::new(),
+        create_stand_in(context, retirement, list);
+    }
+    let mut works: Vec<(&str, Work)> = Vec::new();
+    for change in context.changes(|kind| kind == GROUP) {
+        if change.action.creates()
+            && let Some(id) = context.id_after(change)
+        {
+            works.push((
+                id,
+                create_group(context, retirements, taken, change, id, list),
             ));
-            work.foreseen.push(note);
         }
-        let id = list.model_id(&stand_in.id);
+    }
+    wait_with_listed_groups(&mut works);
+    for (_, work) in works {
+        list.push(work);
+    }
+}
+
+/// A new group is complete only once the groups that it lists exist, so it waits for the names that they wait for.
+///
+/// References see to that, except where groups list each other.
+fn wait_with_listed_groups(works: &mut [(&str, Work)]) {
+    let mut listers: HashMap<String, Vec<usize>> = HashMap::new();
+    let mut pending: Vec<(&str, Milestone)> = Vec::new();
+    for (position, (id, work)) in works.iter().enumerate() {
+        for peer in work.grants.iter().filter_map(|(rule, _)| rule.peer_group()) {
+            listers.entry(peer.to_owned()).or_default().push(position);
+        }
+        for need in &work.needs {
+            if matches!(need, Milestone::Deleted(_)) {
+                pending.push((id, need.clone()));
+            }
+        }
+    }
+    while let Some((listed, need)) = pending.pop() {
+        for position in listers.get(listed).into_iter().flatten() {
+            if let Some((id, work)) = works.get_mut(*position)
+                && !work.needs.contains(&need)
+            {
+                work.needs.push(need.clone());
+                pending.push((id, need.clone()));
+            }
+        }
+    }
+}
+
+fn create_stand_in(context: &Context, retirement: &Retirement, list: &mut Worklist) {
+    let Some(stand_in) = &retirement.stand_in else {
+        return;
+    };
+    let Some((address, arguments)) = &stand_in.creation else {
+        return;
+    };
+    let name = list.name(&stand_in.id).to_owned();
+    let mut work = Work::new(StageKind::Widen, format!("{name} is created"));
+    let target = Target {
+        address: address.clone(),
+        provider: retirement.place.provider.clone(),
+        source: Source::Described(arguments.clone()),
+    };
+    work.steps.push((
+        Op::Create {
+            target,
+            is_stored: true,
+            withheld: None,
+        },
+        format!("the stand-in group {name}"),
+    ));
+    if let Some(note) = note_pending(context, address, &retirement.place, arguments, list) {
+        let releases = vec![Slot::current(note.address.clone())];
+        work.steps.push((
+            Op::Rebind {
+                stores: Vec::new(),
+                releases,
+            },
+            String::new(),
+        ));
+        work.foreseen.push(note);
+    }
+    let id = list.model_id(&stand_in.id);
+    work.adds.push(Claim::new(
+        name.as_str(),
+        Fact::Object {
+            id: id.clone(),
+            name: name.as_str().into(),
+        },
+    ));
+    if let Some(vpc) = text(arguments, "vpc_id") {
         work.adds.push(Claim::new(
             name.as_str(),
-            Fact::Object {
-                id: id.clone(),
-                name: name.as_str().into(),
+            Fact::GroupVpc {
+                group: id,
+                vpc: list.model_id(vpc),
             },
         ));
-        if let Some(vpc) = text(arguments, "vpc_id") {
-            work.adds.push(Claim::new(
-                name.as_str(),
-                Fact::GroupVpc {
-                    group: id,
-                    vpc: list.model_id(vpc),
-                },
-            ));
-        }
-        work.provides.push(Milestone::Made(address.clone()));
-        work.links = vec![stand_in.id.clone(), retirement.id.to_owned()];
-        work.is_required = true;
-        list.push(work);
     }
-    for change in context
-        .changes(|kind| kind == GROUP)
-        .into_iter()
-        .filter(|change| change.action.creates())
-    {
-        let Some(id) = context.id_after(change) else {
-            continue;
-        };
-        let mut apply = Apply::new(change.address.clone());
-        let mut arguments = context.after(change).clone();
-        let place = AccountRegion::new(&change.provider, &arguments);
-        if let Some(name) = generated_name(context, change) {
-            let fields = arguments
-                .as_fields()
-                .into_iter()
-                .flatten()
-                .map(|(name, value)| (&**name, value.clone()));
-            arguments = object(fields.chain([("name", name.clone())]));
-            apply.overrides = [
-                ("name".into(), name),
-                ("name_prefix".into(), Value::null(Type::String)),
-            ]
-            .into();
-        }
-        let mut notes = Vec::new();
-        if !taken.contains(&change.address) {
-            notes.extend(note_pending(
-                context,
-                &change.address,
-                &place,
-                &arguments,
-                list,
-            ));
-        }
-        apply.releases = notes.iter().map(|note| note.address.clone()).collect();
-        let mut work = Work::applying(context, StageKind::Widen, change, apply);
-        work.foreseen = notes;
-        let source = change.address.to_string();
-        let is_own = |claim: &&Claim| match &claim.fact {
-            Fact::Rule(rule) => *rule.group == *id && *claim.source == *source,
-            Fact::Interface(_) => false,
-            _ => true,
-        };
-        let listed = listed(id, context.after(change), &place);
-        // A rule that is carried over has the group as its source too, but comes in a step of its own.
-        let inline: HashSet<Fact> = listed
-            .iter()
-            .map(|(permission, _)| list.fact(permission))
-            .collect();
-        let comes_with_it = |claim: &&Claim| {
-            !matches!(claim.fact, Fact::Rule(_))
-                || claim.doubt.is_some()
-                || inline.contains(&claim.fact)
-        };
-        work.adds = list
-            .stated_after(&source)
-            .iter()
-            .filter(is_own)
-            .filter(comes_with_it)
-            .cloned()
-            .collect();
-        work.grants = listed;
-        work.provides.push(Milestone::Filled(id.to_owned()));
-        work.links.push(id.to_owned());
-        for old in retirements.ordered.values() {
-            let is_predecessor = old.successor.is_some_and(|(_, successor)| successor == id);
-            if is_predecessor {
-                work.links.push(old.id.to_owned());
-            }
-            if old.stand_in.is_some()
-                && (is_predecessor || collide(context.after(change), &old.change.before))
-            {
-                work.needs.push(Milestone::Deleted(old.id.to_owned()));
-            }
-        }
-        // Nothing in the configuration puts the end of one group before the making of another with its name.
-        let in_the_way = retirements
-            .loose
-            .values()
-            .filter(|old| old.slot() != change.slot() && old.provider == change.provider);
-        work.waits_for = in_the_way
-            .filter(|old| collide(context.after(change), &old.before))
-            .map(|old| old.slot())
-            .collect();
-        work.is_required = !work.waits_for.is_empty();
-        list.push(work);
+    work.provides.push(Milestone::Made(address.clone()));
+    work.links = vec![stand_in.id.clone(), retirement.id.to_owned()];
+    work.is_required = true;
+    list.push(work);
+}
+
+/// `id` is the placeholder for the group's id.
+fn create_group(
+    context: &Context,
+    retirements: &Retirements,
+    taken: &Taken,
+    change: &Change,
+    id: &str,
+    list: &mut Worklist,
+) -> Work {
+    let mut apply = Apply::new(change.address.clone());
+    let mut arguments = context.after(change).clone();
+    let place = AccountRegion::new(&change.provider, &arguments);
+    if let Some(name) = generated_name(context, change) {
+        let fields = arguments
+            .as_fields()
+            .into_iter()
+            .flatten()
+            .map(|(name, value)| (&**name, value.clone()));
+        arguments = object(fields.chain([("name", name.clone())]));
+        apply.overrides = [
+            ("name".into(), name),
+            ("name_prefix".into(), Value::null(Type::String)),
+        ]
+        .into();
     }
+    let mut notes = Vec::new();
+    if !taken.contains(&change.address) {
+        notes.extend(note_pending(
+            context,
+            &change.address,
+            &place,
+            &arguments,
+            list,
+        ));
+    }
+    apply.releases = notes.iter().map(|note| note.address.clone()).collect();
+    let mut work = Work::applying(context, StageKind::Widen, change, apply);
+    work.foreseen = notes;
+    let source = change.address.to_string();
+    let is_own = |claim: &&Claim| match &claim.fact {
+        Fact::Rule(rule) => *rule.group == *id && *claim.source == *source,
+        Fact::Interface(_) => false,
+        _ => true,
+    };
+    let listed = listed(id, context.after(change), &place);
+    // A rule that is carried over has the group as its source too, but comes in a step of its own.
+    let inline: HashSet<Fact> = listed
+        .iter()
+        .map(|(permission, _)| list.fact(permission))
+        .collect();
+    let comes_with_it = |claim: &&Claim| {
+        !matches!(claim.fact, Fact::Rule(_))
+            || claim.doubt.is_some()
+            || inline.contains(&claim.fact)
+    };
+    work.adds = list
+        .stated_after(&source)
+        .iter()
+        .filter(is_own)
+        .filter(comes_with_it)
+        .cloned()
+        .collect();
+    work.grants = listed;
+    work.provides.push(Milestone::Filled(id.to_owned()));
+    work.links.push(id.to_owned());
+    for old in retirements.ordered.values() {
+        let is_predecessor = old.successor.is_some_and(|(_, successor)| successor == id);
+        if is_predecessor {
+            work.links.push(old.id.to_owned());
+        }
+        if old.stand_in.is_some()
+            && (is_predecessor || collide(context.after(change), &old.change.before))
+        {
+            work.needs.push(Milestone::Deleted(old.id.to_owned()));
+        }
+    }
+    // Nothing in the configuration puts the end of one group before the making of another with its name.
+    let in_the_way = retirements
+        .loose
+        .values()
+        .filter(|old| old.slot() != change.slot() && old.provider == change.provider);
+    work.waits_for = in_the_way
+        .filter(|old| collide(context.after(change), &old.before))
+        .map(|old| old.slot())
+        .collect();
+    work.is_required = !work.waits_for.is_empty();
+    work
 }
 
 /// The name of a new group, if the configuration leaves that to the provider. berm must know it to find the group again.

@@ -8,7 +8,8 @@ mod assemble;
 mod attachment_moves;
 mod attachments;
 mod builder;
-mod carry;
+mod carry_over;
+mod choose_retirements;
 mod confirm;
 mod context;
 mod course;
@@ -16,11 +17,9 @@ mod fleets;
 mod groups;
 mod holdings;
 mod identity;
-mod keeping;
 mod leftovers;
-mod lists;
+mod member_moves;
 mod members;
-mod memberships;
 mod mirrors;
 mod notes;
 mod outsiders;
@@ -28,13 +27,14 @@ mod overlaps;
 mod parts;
 mod paths;
 mod permission;
-mod permissions;
+mod prefix_lists;
 mod quota;
+mod readdressing;
 mod recovery;
 mod rereading;
 mod retirement;
-mod retiring;
 mod rings;
+mod rule_changes;
 mod services;
 mod switches;
 mod temporary;
@@ -43,10 +43,10 @@ mod write_ahead;
 
 pub use context::Context;
 pub use course::{Course, unordered};
-pub use keeping::{moved_blocks, moves};
 pub use leftovers::{order_leftovers, revise_leftovers};
 pub use mirrors::stale_entries;
 pub use paths::{find_noted_associations, find_noted_gateways};
+pub use readdressing::{moved_blocks, moves};
 pub use recovery::find_noted_groups;
 pub use rings::unlink;
 pub use services::{is_named_by_arn, touches_services};
@@ -70,11 +70,12 @@ pub async fn plan(context: &Context<'_>, versions: &mut Versions, review: &mut R
     let members = Members::of(context);
     let mut work = Worklist::new(context);
     let retirements =
-        retiring::decide(context, &holdings, &members, &mut work, review, &mut course).await;
+        choose_retirements::decide(context, &holdings, &members, &mut work, review, &mut course)
+            .await;
     recovery::find_half_made_groups(context, &retirements, &mut work, review).await;
     let paths = Paths::review(context, versions, review).await;
     let services = services::review(context, &mut work, review, &mut course).await;
-    permissions::replace_clashing_updates(context, &holdings, &retirements, review);
+    rule_changes::replace_clashing_updates(context, &holdings, &retirements, review);
     if !review.revisions.is_empty() || review.diagnostics.has_errors() {
         return course;
     }
@@ -83,9 +84,11 @@ pub async fn plan(context: &Context<'_>, versions: &mut Versions, review: &mut R
     if !review.imports.is_empty() || review.diagnostics.has_errors() {
         return course;
     }
-    review
-        .diagnostics
-        .extend(carry::vanishing_rules(context, &retirements, &holdings));
+    review.diagnostics.extend(carry_over::vanishing_rules(
+        context,
+        &retirements,
+        &holdings,
+    ));
     if context.draft.forbids_steps {
         review
             .diagnostics
@@ -94,7 +97,7 @@ pub async fn plan(context: &Context<'_>, versions: &mut Versions, review: &mut R
         return course;
     }
     // What follows a replaced group belongs to the network after the plan, which the tactics look their facts up in.
-    carry::over(
+    carry_over::to_successors(
         context,
         &retirements,
         &members,
@@ -109,11 +112,13 @@ pub async fn plan(context: &Context<'_>, versions: &mut Versions, review: &mut R
         &recovery::taken_names(context).await,
         &mut work,
     );
-    lists::propose(context, &mut work);
-    course.unchecked.extend(lists::uncovered(context, &work));
+    prefix_lists::propose(context, &mut work);
+    course
+        .unchecked
+        .extend(prefix_lists::uncovered(context, &work));
     // Members come before rules, since those on their way need twins of the rules that admit them.
-    let switches = memberships::propose(context, &members, &retirements, &mut work, review);
-    let held_back = permissions::propose(
+    let switches = member_moves::propose(context, &members, &retirements, &mut work, review);
+    let held_back = rule_changes::propose(
         context,
         &holdings,
         &retirements,

@@ -213,6 +213,8 @@ pub struct Worklist<'a> {
     pub works: Vec<Work>,
     /// Creates that need no order. They are only stored ahead.
     pub unordered: Vec<Work>,
+    /// The waits that must pass before any route or ACL changes.
+    pub path_checks: Vec<Op>,
     /// What the state gains and loses before anything else happens.
     pub stores: Vec<Target>,
     pub releases: Vec<Slot>,
@@ -265,6 +267,7 @@ impl<'a> Worklist<'a> {
             context,
             works: Vec::new(),
             unordered: Vec::new(),
+            path_checks: Vec::new(),
             stores: Vec::new(),
             releases: Vec::new(),
             handed_on: Vec::new(),

@@ -154,5 +154,6 @@ mod tests {
             rule("icmp", 8, 0, "0.0.0.0/0"),
             rule("icmp", 8, -1, "0.0.0.0/0")
         );
+        assert_eq!(Peer::group("123456789012/sg-1"), Peer::group("sg-1"));
     }
 }

@@ -161,6 +161,11 @@ fn faults_that_were_found_stay_mended() {
             8,
             "a new rule and an old route open a way for an unknown member",
         ),
+        (
+            53467,
+            8,
+            "groups that list each other are not replaced together",
+        ),
         (42310, 8, "a route to a deleted gateway is taken to work"),
         (
             40178,

@@ -9,5 +9,5 @@ mod steps;
 
 pub use kinds::*;
 pub use ledger::{Holding, Ledger, Wisher, clash};
-pub use part::{Part, is_note, without_blanks};
+pub use part::{Part, is_note, without_blanks, words};
 pub use steps::Verdict;

@@ -221,7 +221,7 @@ pub fn without_blanks(value: &Value) -> Value {
 }
 
 /// A part in words that hold no secret.
-pub(super) fn words(part: &Part) -> String {
+pub fn words(part: &Part) -> String {
     let noun = part.kind.noun;
     if part.is_secret() {
         return format!("one {noun} with sensitive values");

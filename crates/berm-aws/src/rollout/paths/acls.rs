@@ -1,7 +1,7 @@
 //! The entries of network ACLs, whose order decides, and which no call changes in place.
 
 use super::facts::{Facts, push};
-use super::places::{hand_on, let_go, place_of, propose_holding};
+use super::routes::{hand_on, let_go, place_of, propose_holding};
 use crate::network::Setting;
 use crate::rollout::context::Context;
 use crate::rollout::parts::{ACL_ENTRY, Holding, Ledger, Verdict};

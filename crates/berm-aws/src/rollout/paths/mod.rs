@@ -4,12 +4,13 @@
 
 mod acls;
 mod blackholes;
+mod confirm;
 mod facts;
 mod nat;
 mod noted_associations;
 mod noted_gateways;
 mod objects;
-mod places;
+mod routes;
 mod takeover;
 
 pub use noted_associations::find_noted_associations;
@@ -73,8 +74,9 @@ impl<'a> Paths<'a> {
             self.objects.note_unordered(context, list);
             return;
         }
+        list.path_checks = confirm::kept_parts(context, &self.ledger);
         let mut facts = Facts::of(versions);
-        places::propose(context, &self.ledger, &mut facts, list);
+        routes::propose(context, &self.ledger, &mut facts, list);
         acls::propose(context, &self.ledger, &mut facts, list);
         self.objects.propose(context, &mut facts, list);
         self.ledger.withhold_lists(context, Layer::Paths, list);

@@ -5,7 +5,7 @@
 
 use super::ledger::Ledger;
 use crate::rollout::adoption::Takeovers;
-use crate::rollout::carry::{Follower, followers};
+use crate::rollout::carry_over::{Follower, followers};
 use crate::rollout::holdings::Wisher;
 use crate::rollout::permission::Permission;
 use crate::rollout::temporary::{own_arguments, rule_id, with_id};

@@ -1,8 +1,8 @@
 //! Temporary rules that stand in for others while those cannot do their job.
 
 use super::ledger::Ledger;
-use crate::rollout::lists::rewritten_entries;
 use crate::rollout::permission::{Details, Permission};
+use crate::rollout::prefix_lists::rewritten_entries;
 use crate::rollout::switches::Switches;
 use crate::rollout::work::Work;
 use crate::rules::{Peer, Rule};
