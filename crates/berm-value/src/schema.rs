@@ -17,6 +17,9 @@ pub struct Block {
     pub markdown: bool,
     pub deprecated: bool,
     pub deprecation_message: String,
+    /// Of a nested block: where the configuration has none, the provider may give any.
+    #[serde(default)]
+    pub computed: bool,
     /// Two attributes, of which the provider fills the second with a copy of the first.
     #[serde(default)]
     pub copy: Option<(Str, Str)>,
@@ -165,6 +168,19 @@ impl NestedBlock {
             Nesting::List => Value::list(self.block.ty(), Vec::new()),
             Nesting::Set => Value::set(self.block.ty(), Vec::new()),
             Nesting::Map => Value::map(self.block.ty(), Default::default()),
+        }
+    }
+
+    /// Whether the provider chooses these blocks, given their value in the configuration.
+    pub fn is_left_to_provider(&self, written: &Value) -> bool {
+        // An unknown value comes from a `dynamic` block, which may yet make some.
+        if !self.block.computed || !written.is_known() {
+            return false;
+        }
+        match self.nesting {
+            Nesting::Single => written.is_null(),
+            Nesting::Group => *written == self.block.empty_value(),
+            Nesting::List | Nesting::Set | Nesting::Map => written.children().next().is_none(),
         }
     }
 

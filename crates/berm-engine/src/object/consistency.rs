@@ -1,6 +1,6 @@
 //! Finds where a provider's answer breaks what was configured or planned. The results are paths, never values.
 
-use super::nested;
+use super::{is_block_left_to_provider, nested};
 use berm_value::schema::{Block, Nesting};
 use berm_value::{Path, Step, Value, View};
 
@@ -25,6 +25,7 @@ pub(crate) fn invalid_plan(
             attribute.write_only || (attribute.computed && written.is_null())
         });
         if is_free
+            || is_block_left_to_provider(schema, name, written)
             || same_but_for_unknowns(new, written)
             || (*new == before && !before.is_null() && !written.is_null())
         {

@@ -35,6 +35,11 @@ pub(crate) fn ignore_changes_in_plan(
 
 fn without_computed(schema: &Block, prior: &Value) -> Value {
     map_fields(prior, |name, value| {
+        if let Some(nested) = schema.blocks.get(name)
+            && nested.block.computed
+        {
+            return nested.empty_value();
+        }
         match (schema.attributes.get(name), nested(schema, name)) {
             (Some(attribute), _) if attribute.computed => Value::null(value.ty()),
             (_, Some((nesting, block))) => {

@@ -4,6 +4,8 @@ mod consistency;
 mod ignore;
 mod proposed;
 mod stored;
+#[cfg(test)]
+mod tests;
 mod withhold;
 
 pub(crate) use consistency::{invalid_plan, unfulfilled};
@@ -26,6 +28,12 @@ pub(crate) fn nested<'a>(schema: &'a Block, name: &str) -> Option<(Nesting, &'a 
             .as_ref()
             .map(|nested| (nested.nesting, &nested.attributes)),
     }
+}
+
+/// Whether `name` is a computed block, of which the configuration has none.
+fn is_block_left_to_provider(schema: &Block, name: &str, written: &Value) -> bool {
+    let nested = schema.blocks.get(name);
+    nested.is_some_and(|nested| nested.is_left_to_provider(written))
 }
 
 /// `value` with each object that it holds replaced.

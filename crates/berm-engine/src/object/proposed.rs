@@ -1,6 +1,6 @@
-//! The proposed state: the configuration, with prior values wherever it leaves a computed attribute out.
+//! The proposed state: the configuration, with prior values wherever it leaves a computed attribute or block out.
 
-use super::{map_fields, nested};
+use super::{is_block_left_to_provider, map_fields, nested};
 use berm_value::schema::{Attribute, Block, Nesting};
 use berm_value::{Step, Value, View};
 
@@ -30,6 +30,7 @@ fn merge_object(schema: &Block, prior: &Value, config: &Value) -> Value {
                     before
                 }
             }
+            _ if is_block_left_to_provider(schema, name, written) => before,
             (_, Some((nesting, block))) => merge_nested(nesting, block, &before, written),
             _ => written.clone(),
         }
@@ -102,6 +103,7 @@ fn could_come_from(schema: &Block, prior: &Value, config: &Value) -> bool {
         |(name, before)| match (config.get(name), nested(schema, name)) {
             (Some(written), _) if written == before => true,
             (None, _) => false,
+            (Some(written), _) if is_block_left_to_provider(schema, name, written) => true,
             (Some(written), _) if matches!(written.ty(), berm_value::Type::Set(_)) => false,
             (Some(written), Some((Nesting::Single | Nesting::Group, block)))
                 if !written.is_null() =>

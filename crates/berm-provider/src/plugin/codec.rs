@@ -8,8 +8,10 @@ use berm_value::{Path, Step, Type, Value, json, msgpack};
 use super::{Result, wire};
 use crate::{Lease, ProviderDiagnostic, RawState, RemoteObject, Reply, ResourceSchema};
 
-pub const CAPABILITIES: Option<wire::ClientCapabilities> =
-    Some(wire::ClientCapabilities { write_only: true });
+pub const CAPABILITIES: Option<wire::ClientCapabilities> = Some(wire::ClientCapabilities {
+    write_only: true,
+    computed_blocks: true,
+});
 
 pub fn encode(value: &Value, ty: &Type) -> Result<wire::Encoded> {
     let msgpack = msgpack::encode(&value.unmarked_deep(), ty).map_err(|error| {

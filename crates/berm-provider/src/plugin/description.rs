@@ -204,6 +204,7 @@ fn block(protocol: Protocol, message: wire::Block, depth: usize) -> Result<Block
         markdown: message.description_kind == wire::MARKDOWN,
         deprecated: message.deprecated,
         deprecation_message: message.deprecation_message,
+        computed: message.computed,
         ..Block::default()
     })
 }
@@ -328,4 +329,17 @@ fn function(bytes: &Bytes) -> Result<FunctionSchema> {
         description: function.description,
         deprecation: function.deprecation_message,
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_block_is_computed_if_its_field_8_is_set() {
+        for (bytes, computed) in [(&[8 << 3, 1][..], true), (&[], false)] {
+            let message = decode(&Bytes::from_static(bytes)).unwrap();
+            assert_eq!(block(Protocol::V6, message, 0).unwrap().computed, computed);
+        }
+    }
 }

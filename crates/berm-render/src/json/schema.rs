@@ -113,7 +113,8 @@ fn block(schema: &Block) -> Fields {
     });
     let fields = Fields::new()
         .nonempty("attributes", attributes(schema))
-        .nonempty("block_types", Json::object(blocks));
+        .nonempty("block_types", Json::object(blocks))
+        .nonempty("computed", schema.computed);
     describe(fields, &schema.description, schema.markdown)
         .nonempty("deprecated", schema.deprecated)
         .nonempty("deprecation_message", &schema.deprecation_message)

@@ -1,6 +1,6 @@
-//! Gives values to the attributes that a provider would compute.
+//! Gives values to the attributes and blocks that a provider would compute.
 
-use berm_value::schema::{Block, Nesting};
+use berm_value::schema::{Block, NestedBlock, Nesting};
 use berm_value::{Step, Str, Type, Value, ValueError, View, convert};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
@@ -72,6 +72,30 @@ impl Fill {
         ))
     }
 
+    fn fills_block(self, nested: &NestedBlock, value: &Value) -> bool {
+        if self == Self::Unknowns {
+            nested.block.computed && !value.is_known()
+        } else {
+            nested.is_left_to_provider(value)
+        }
+    }
+
+    fn computed_block(self, nested: &NestedBlock, given: Option<&Value>, seed: Seed) -> Filled {
+        if self == Self::Later {
+            return Ok(Value::unknown(nested.ty()));
+        }
+        // The one object that would serve all written blocks makes one block here.
+        let is_sequence = matches!(nested.nesting, Nesting::List | Nesting::Set);
+        if let Some(object) = given
+            && is_sequence
+            && object.as_fields().is_some()
+        {
+            let block = complete(Some(object), &nested.block.ty(), seed)?;
+            return Ok(nested.empty_value().with_items(vec![block]));
+        }
+        complete(given, &nested.ty(), seed)
+    }
+
     fn field(
         self,
         schema: &Block,
@@ -80,6 +104,11 @@ impl Fill {
         given: Option<&Value>,
         seed: Seed,
     ) -> Filled {
+        if let Some(nested) = schema.blocks.get(name)
+            && self.fills_block(nested, value)
+        {
+            return self.computed_block(nested, given, seed);
+        }
         let is_open = if self == Self::Unknowns {
             !value.is_known()
         } else {
@@ -159,4 +188,39 @@ fn complete(given: Option<&Value>, ty: &Type, seed: Seed) -> Filled {
         _ => Value::null(ty.clone()),
     };
     convert(&value, ty)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use berm_value::json;
+    use berm_value::schema::Attribute;
+
+    #[test]
+    fn a_computed_block_is_unknown_in_the_plan_and_then_takes_the_given_object() {
+        let mut block = Block::of([("port", Attribute::optional(Type::Number))]);
+        block.computed = true;
+        let nested = NestedBlock {
+            nesting: Nesting::List,
+            block,
+            ..NestedBlock::default()
+        };
+        let mut schema = Block::default();
+        schema.blocks.insert("rule".into(), nested);
+        let fill = |fill: Fill, object: &Value, given: Option<&Value>| {
+            fill.object(&schema, object, given, Seed(0)).unwrap()
+        };
+        let object = |text| json::decode(text, &schema.ty()).unwrap();
+        let given = json::decode_implied(r#"{"rule":{"port":80}}"#).unwrap();
+
+        let planned = fill(Fill::Later, &schema.empty_value(), None);
+        assert!(!planned.is_wholly_known());
+        assert_eq!(fill(Fill::Unknowns, &planned, None), schema.empty_value());
+        assert_eq!(
+            fill(Fill::Unknowns, &planned, Some(&given)),
+            object(r#"{"rule":[{"port":80}]}"#)
+        );
+        let written = object(r#"{"rule":[{"port":22}]}"#);
+        assert_eq!(fill(Fill::Nulls, &written, Some(&given)), written);
+    }
 }

@@ -64,6 +64,8 @@ pub struct PathStep {
 pub struct ClientCapabilities {
     #[prost(bool, tag = "2")]
     pub write_only: bool,
+    #[prost(bool, tag = "4")]
+    pub computed_blocks: bool,
 }
 
 #[derive(Clone, Message)]

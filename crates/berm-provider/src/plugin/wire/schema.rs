@@ -82,6 +82,8 @@ pub struct Block {
     pub deprecated: bool,
     #[prost(string, tag = "7")]
     pub deprecation_message: String,
+    #[prost(bool, tag = "8")]
+    pub computed: bool,
 }
 
 #[derive(Clone, Message)]
