@@ -1,6 +1,7 @@
 //! Finds and decrypts the states that `terraform_remote_state` reads.
 
 use crate::Backend;
+use crate::error::failed;
 use berm_state::{Encryption, RemoteStateReader, RemoteStateSource, Result, StateFile};
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -11,6 +12,8 @@ pub struct RemoteStates {
     pub default: Encryption,
     /// By the label of each `remote_state_data_source` block.
     pub named: BTreeMap<String, Encryption>,
+    /// Why the keys could not be worked out, if so. No state is read then, since one in the clear could be forged.
+    pub fault: Option<String>,
 }
 
 impl RemoteStates {
@@ -34,6 +37,9 @@ impl RemoteStateReader for RemoteStates {
         workspace: &str,
         address: &str,
     ) -> Result<StateFile> {
+        if let Some(fault) = &self.fault {
+            return Err(failed("work out the keys to other states", fault));
+        }
         let mut backend = backend(source)?;
         backend.encryption = self.encryption(address).clone();
         backend.state_file(workspace)

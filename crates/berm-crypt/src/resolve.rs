@@ -53,6 +53,7 @@ impl Settings {
         Ok(RemoteStates {
             default: self.for_block("default", evaluate)?,
             named,
+            fault: None,
         })
     }
 }

@@ -33,9 +33,13 @@ pub async fn run(flags: Flags, ui: &Ui, workdir: &Workdir) -> Exit {
     inputs.undeclared(config.root()).into_result(())?;
     let values = variables::values(config.root(), &inputs, flags.plan)?;
     let state = workdir.states.read(ui, &flags.state)?.state;
-    let providers = workdir
-        .providers
-        .locate(&config, &state, RemoteStates::default())?;
+    // Only a plan reads data sources, so the plain console works without these keys.
+    let remote_states = if flags.plan {
+        workdir.keys.for_remote_states(&config)?
+    } else {
+        RemoteStates::default()
+    };
+    let providers = workdir.providers.locate(&config, &state, remote_states)?;
     let options = super::quiet::quiet_options(workdir, &workdir.states.workspace()?);
     let engine = Engine::new(&config, &state, &providers.catalog, options).await?;
     let module = flags.scope.unwrap_or_else(ModuleInstance::root);

@@ -8,6 +8,7 @@ use crate::flags::ViewFlags;
 use crate::ui::Ui;
 use crate::workdir::Workdir;
 use crate::{signals, variables};
+use berm_backend::RemoteStates;
 use berm_config::{Config, Inputs};
 use berm_diagnostic::{Diagnostic, Diagnostics};
 use berm_engine::EngineOptions;
@@ -17,6 +18,7 @@ use berm_test::{Event, Harness, Status, Suite, SuiteOptions, Summary, TestFile};
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::sync::Arc;
 
 #[derive(clap::Args)]
 pub struct Flags {
@@ -70,7 +72,8 @@ pub async fn run(flags: Flags, ui: &Ui, workdir: &Workdir) -> Exit {
         &encryption.clone().unwrap_or_default(),
     ));
     ui.check(warnings)?;
-    let catalog = catalog(workdir, &config, Some(&suite))?;
+    let mut catalog = catalog(workdir, &config, Some(&suite))?;
+    catalog.read_remote_states_with(Arc::new(remote_states(workdir, &config)));
     let workspace = workdir.states.workspace()?;
     // Given no provider, the first signal cuts off no call, so it cannot spoil a clean-up.
     let interrupt = signals::listen(&workdir.providers.catalog(BTreeMap::new())?.into());
@@ -114,6 +117,20 @@ pub async fn run(flags: Flags, ui: &Ui, workdir: &Workdir) -> Exit {
     } else {
         ExitCode::FAILURE
     })
+}
+
+/// A suite that overrides every `terraform_remote_state` needs no keys, so a fault in them fails only a read.
+fn remote_states(workdir: &Workdir, config: &Config) -> RemoteStates {
+    match workdir.keys.for_remote_states(config) {
+        Ok(remote_states) => remote_states,
+        Err(problems) => {
+            let details: Vec<&str> = problems.iter().map(|it| it.detail.as_str()).collect();
+            RemoteStates {
+                fault: Some(details.join(" ")),
+                ..RemoteStates::default()
+            }
+        }
+    }
 }
 
 /// The test files, with the modules that `init` has installed for them.

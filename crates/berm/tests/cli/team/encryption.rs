@@ -155,6 +155,7 @@ fn the_state_that_a_killed_test_leaves_is_encrypted() {
     folder.succeed("test").says("that no test has destroyed");
 }
 
+#[cfg(target_os = "linux")] // Only there can one process set the limits of another.
 #[test]
 fn the_emergency_copy_is_encrypted_and_can_be_pushed() {
     let large = r#"
@@ -338,12 +339,30 @@ fn a_data_source_reads_an_encrypted_state() {
         );
         reader.succeed("plan").says(SECRET);
     }
+    let expression = "data.terraform_remote_state.other.outputs.word";
+    reader.write("question", expression);
+    let question = std::fs::File::open(reader.path("question")).unwrap();
+    Ran::of(reader.berm("console -plan").stdin(question))
+        .exited(0)
+        .says(SECRET);
+    reader.write(
+        "main.tftest.hcl",
+        format!("run \"read\" {{\nassert {{\ncondition = {expression} == {SECRET:?}\nerror_message = \"no\"\n}}\n}}"),
+    );
+    reader.succeed("test").says("1 passed");
     // Whoever can write the other state must not be able to forge it by leaving it in the clear.
     producer.write(
         "terraform.tfstate",
         r#"{"version":4,"serial":1,"lineage":"a"}"#,
     );
     reader.fail("plan").says("it is not encrypted");
+    reader.fail("test").says("it is not encrypted");
+    let keyless = target("default", "aes_gcm.absent", None);
+    reader.write(
+        "encryption.tf",
+        block(&format!("remote_state_data_sources {{\n{keyless}}}")),
+    );
+    reader.fail("test").says("the keys to other states");
 }
 
 #[test]
