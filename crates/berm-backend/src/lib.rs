@@ -11,6 +11,7 @@ mod fingerprint;
 mod gcs;
 mod home;
 mod http;
+mod jwt;
 mod oauth;
 mod pg;
 mod remote_states;

@@ -3,6 +3,7 @@
 use crate::aws::encode;
 use crate::error::{failed, refused, unavailable};
 use crate::home::in_home;
+use base64::prelude::{BASE64_STANDARD, Engine};
 use berm_http::{Reply, Request, Sender, Trust};
 use berm_state::Result;
 use serde_json::Value;
@@ -85,9 +86,11 @@ pub struct Client(Sender);
 
 impl Client {
     pub fn new() -> Result<Self> {
-        Sender::new(&Trust::default(), RETRIES, PAUSES)
-            .map(Self)
-            .map_err(|cause| failed("set up TLS", cause))
+        Self::with_trust(&Trust::default()).map_err(|cause| failed("set up TLS", cause))
+    }
+
+    pub fn with_trust(trust: &Trust) -> std::result::Result<Self, &'static str> {
+        Sender::new(trust, RETRIES, PAUSES).map(Self)
     }
 
     pub fn send(
@@ -134,8 +137,41 @@ impl Client {
         json(&self.send(action, method, url, headers, body)?, action)
     }
 
+    /// The answer to a request without a body.
+    pub fn text(&self, action: &str, method: &str, url: &str, headers: Headers) -> Result<String> {
+        let reply = self.send(action, method, url, headers, &[])?;
+        if reply.status / 100 != 2 {
+            return Err(refusal(&reply, action));
+        }
+        Ok(String::from_utf8_lossy(&reply.body).trim().to_owned())
+    }
+
     pub fn token(&self, action: &str, url: &str, form: &[(&str, &str)]) -> Result<Token> {
-        let headers = vec![header("content-type", "application/x-www-form-urlencoded")];
+        self.post_form(action, url, Vec::new(), form)
+    }
+
+    /// The same, for a client that gives its id and secret in a header.
+    pub fn token_for_client(
+        &self,
+        action: &str,
+        url: &str,
+        id: &str,
+        secret: &str,
+        form: &[(&str, &str)],
+    ) -> Result<Token> {
+        let login = BASE64_STANDARD.encode(format!("{id}:{secret}"));
+        let headers = vec![header("authorization", format!("Basic {login}"))];
+        self.post_form(action, url, headers, form)
+    }
+
+    fn post_form(
+        &self,
+        action: &str,
+        url: &str,
+        mut headers: Headers,
+        form: &[(&str, &str)],
+    ) -> Result<Token> {
+        headers.push(header("content-type", "application/x-www-form-urlencoded"));
         Token::from_answer(
             &self.json(action, "POST", url, headers, query(form).as_bytes())?,
             action,

@@ -1,5 +1,6 @@
 //! Who signs in to Microsoft Entra ID. The first way that is set up is taken, and if it fails no other is tried.
 
+use super::certificate::ClientCertificate;
 use super::cloud::Endpoints;
 use crate::aws::encode;
 use crate::error::failed;
@@ -28,7 +29,7 @@ enum Secret {
 }
 
 enum Method {
-    Certificate,
+    Certificate(ClientCertificate),
     ClientSecret(Secret),
     Federated(Secret),
     /// A job of Azure Pipelines, which has a service connection, or of GitHub Actions.
@@ -82,13 +83,9 @@ impl Identity {
             federated =
                 federated.or(first_variable(&["AZURE_FEDERATED_TOKEN_FILE"])?.map(Secret::File));
         }
-        let certificate = argument(settings, "client_certificate")?
-            .or(argument(settings, "client_certificate_path")?);
-        argument(settings, "client_certificate_password")?;
-        let mut method =
-            certificate
-                .map(|_| Method::Certificate)
-                .or(Secret::of(settings, "client_secret")?.map(Method::ClientSecret));
+        let certificate = ClientCertificate::new(settings)?.map(Method::Certificate);
+        let secret = Secret::of(settings, "client_secret")?.map(Method::ClientSecret);
+        let mut method = certificate.or(secret);
         let by_oidc = federated.map(Method::Federated).or(pipeline(settings)?);
         if settings.flag("use_oidc", &["ARM_USE_OIDC"])? || in_kubernetes {
             method = method.or(by_oidc);
@@ -114,9 +111,9 @@ impl Identity {
                     "no credentials are given, and use_cli is false",
                 ));
             }
-            Some(Method::Certificate) => {
-                let cause = "berm cannot use a client certificate. Sign in with it through `az login`, and leave it out here";
-                return Err(failed(ACTION, cause));
+            Some(Method::Certificate(certificate)) => {
+                let (client_id, token_url) = self.application(endpoints)?;
+                certificate.assertion(&client_id, &token_url)?
             }
             Some(Method::ClientSecret(secret)) => {
                 return self.as_application(
@@ -172,19 +169,25 @@ impl Identity {
         scope: &str,
         proof: &[(&str, &str)],
     ) -> Result<Token> {
+        let (client_id, token_url) = self.application(endpoints)?;
+        let form = [
+            ("grant_type", "client_credentials"),
+            ("client_id", &client_id),
+            ("scope", scope),
+        ];
+        client.token(ACTION, &token_url, &[&form, proof].concat())
+    }
+
+    /// The application's id, and the URL at which it signs in.
+    fn application(&self, endpoints: &Endpoints) -> Result<(String, String)> {
         let (Some(tenant), Some(client_id)) = (&self.tenant, &self.client_id) else {
             return Err(failed(
                 ACTION,
-                "a client secret or an OIDC token needs both tenant_id and client_id",
+                "a client certificate, a client secret or an OIDC token needs both tenant_id and client_id",
             ));
         };
         let url = format!("{}/{}/oauth2/v2.0/token", endpoints.login, encode(tenant));
-        let form = [
-            ("grant_type", "client_credentials"),
-            ("client_id", &client_id.read()?),
-            ("scope", scope),
-        ];
-        client.token(ACTION, &url, &[&form, proof].concat())
+        Ok((client_id.read()?, url))
     }
 
     fn as_machine(&self, client: &Client, url: &str, resource: &str) -> Result<Token> {

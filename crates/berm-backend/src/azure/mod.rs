@@ -2,6 +2,7 @@
 
 mod account;
 mod blob;
+mod certificate;
 mod cloud;
 mod container;
 mod identity;

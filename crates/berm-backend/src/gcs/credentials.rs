@@ -1,28 +1,28 @@
 //! Whose token goes to Google. The first source that is set is taken, and if it fails no other is tried.
 
+use super::external::{exchange, own_client};
 use crate::aws::{encode, parse_time};
 use crate::error::failed;
 use crate::home::in_home;
-use crate::oauth::{
-    Client, Headers, Token, TokenCache, bearer, header, read_secret, refusal, text_at,
-};
+use crate::jwt;
+use crate::oauth::{Client, Headers, Token, TokenCache, bearer, header, read_secret, text_at};
 use crate::settings::{Settings, first_variable};
-use aws_lc_rs::signature::{RSA_PKCS1_SHA256, RsaKeyPair};
-use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
+use aws_lc_rs::signature::RsaKeyPair;
 use berm_state::Result;
 use rustls::pki_types::PrivateKeyDer;
 use rustls::pki_types::pem::PemObject;
 use serde_json::{Value, json};
 use std::sync::OnceLock;
-use std::time::{SystemTime, UNIX_EPOCH};
 
-const ACTION: &str = "get Google credentials";
+pub(super) const ACTION: &str = "get Google credentials";
 const TOKEN_URL: &str = "https://oauth2.googleapis.com/token";
+const WORKFORCE_TOKEN_URL: &str = "https://sts.googleapis.com/v1/oauthtoken";
 const ACCOUNTS_URL: &str = "https://iamcredentials.googleapis.com/v1";
 const METADATA_HOST: &str = "169.254.169.254";
 const STORAGE_SCOPE: &str = "https://www.googleapis.com/auth/devstorage.read_write";
 /// Exchanging a token for another needs this one.
 const WIDEST_SCOPE: &str = "https://www.googleapis.com/auth/cloud-platform";
+const USUAL_LIFE_IN_SECONDS: u64 = 3600;
 
 pub struct Credentials {
     access_token: Option<String>,
@@ -85,6 +85,7 @@ impl Credentials {
             &self.own_token(client, WIDEST_SCOPE)?,
             json!(delegates),
             STORAGE_SCOPE,
+            USUAL_LIFE_IN_SECONDS,
         )
     }
 
@@ -151,16 +152,28 @@ fn token_of_file(client: &Client, file: &Value, scope: &str) -> Result<Token> {
             ];
             client.token(ACTION, &token_url, &form)
         }
-        "external_account" => match field("/service_account_impersonation_url") {
-            Ok(url) => impersonate(
-                client,
-                &url,
-                &exchange(client, file, WIDEST_SCOPE)?,
-                json!([]),
-                scope,
-            ),
-            Err(_) => exchange(client, file, scope),
-        },
+        "external_account_authorized_user" => {
+            let url = field("/token_url").unwrap_or_else(|_| WORKFORCE_TOKEN_URL.to_owned());
+            let form = [
+                ("grant_type", "refresh_token"),
+                ("refresh_token", &field("/refresh_token")?),
+            ];
+            let id = field("/client_id")?;
+            client.token_for_client(ACTION, &url, &id, &field("/client_secret")?, &form)
+        }
+        "external_account" => {
+            let own = own_client(file)?;
+            let client = own.as_ref().unwrap_or(client);
+            let Ok(url) = field("/service_account_impersonation_url") else {
+                return exchange(client, file, scope);
+            };
+            let life = file.pointer("/service_account_impersonation/token_lifetime_seconds");
+            let life = life
+                .and_then(Value::as_u64)
+                .unwrap_or(USUAL_LIFE_IN_SECONDS);
+            let caller = exchange(client, file, WIDEST_SCOPE)?;
+            impersonate(client, &url, &caller, json!([]), scope, life)
+        }
         "impersonated_service_account" => {
             let caller = token_of_file(
                 client,
@@ -174,6 +187,7 @@ fn token_of_file(client: &Client, file: &Value, scope: &str) -> Result<Token> {
                 &caller,
                 delegates,
                 scope,
+                USUAL_LIFE_IN_SECONDS,
             )
         }
         other => Err(failed(
@@ -196,98 +210,11 @@ fn assertion(file: &Value, audience: &str, scope: &str) -> Result<String> {
         }
         _ => return Err(unusable()),
     };
-    // A little in the past, since Google refuses a token from its future.
-    let issued = SystemTime::now()
-        .duration_since(UNIX_EPOCH)
-        .unwrap_or_default()
-        .as_secs()
-        .saturating_sub(10);
-    let head = json!({ "alg": "RS256", "typ": "JWT", "kid": file.get("private_key_id").unwrap_or(&json!("")) });
+    let issued = jwt::time_of_issue();
+    let head = json!({ "alg": jwt::ALGORITHM, "typ": "JWT", "kid": file.get("private_key_id").unwrap_or(&json!("")) });
     let account = text_at(file, "/client_email", ACTION)?;
     let claims = json!({ "iss": account, "scope": scope, "aud": audience, "iat": issued, "exp": issued + 3600 });
-    let signed = [head, claims]
-        .map(|part| BASE64_URL_SAFE_NO_PAD.encode(part.to_string()))
-        .join(".");
-    let mut signature = vec![0; key.public_modulus_len()];
-    let random = aws_lc_rs::rand::SystemRandom::new();
-    key.sign(
-        &RSA_PKCS1_SHA256,
-        &random,
-        signed.as_bytes(),
-        &mut signature,
-    )
-    .map_err(|_| unusable())?;
-    Ok(format!(
-        "{signed}.{}",
-        BASE64_URL_SAFE_NO_PAD.encode(signature)
-    ))
-}
-
-/// Workload identity federation: trades another issuer's token for Google's.
-fn exchange(client: &Client, file: &Value, scope: &str) -> Result<Token> {
-    let field = |path| text_at(file, path, ACTION);
-    let subject = subject_token(
-        client,
-        file.get("credential_source").unwrap_or(&Value::Null),
-    )?;
-    let audience = field("/audience")?;
-    let subject_type = field("/subject_token_type")?;
-    let mut form = vec![
-        (
-            "grant_type",
-            "urn:ietf:params:oauth:grant-type:token-exchange",
-        ),
-        (
-            "requested_token_type",
-            "urn:ietf:params:oauth:token-type:access_token",
-        ),
-        ("audience", &audience),
-        ("scope", scope),
-        ("subject_token", &subject),
-        ("subject_token_type", &subject_type),
-    ];
-    let options = field("/workforce_pool_user_project")
-        .ok()
-        .map(|project| json!({ "userProject": project }).to_string());
-    form.extend(options.as_deref().map(|options| ("options", options)));
-    client.token(ACTION, &field("/token_url")?, &form)
-}
-
-fn subject_token(client: &Client, source: &Value) -> Result<String> {
-    let field = |path| text_at(source, path, ACTION);
-    let text = match (field("/file"), field("/url")) {
-        (Ok(path), _) => read_secret(&path)?,
-        // A source in AWS has a URL too, which gives keys and no token.
-        (_, Ok(url)) if source.get("environment_id").is_none() => {
-            let headers = source
-                .get("headers")
-                .and_then(Value::as_object)
-                .into_iter()
-                .flatten();
-            let headers = headers
-                .filter_map(|(name, value)| Some(header(name, value.as_str()?)))
-                .collect();
-            let reply = client.send(ACTION, "GET", &url, headers, &[])?;
-            if reply.status != 200 {
-                return Err(refusal(&reply, ACTION));
-            }
-            String::from_utf8_lossy(&reply.body).trim().to_owned()
-        }
-        _ => {
-            return Err(failed(
-                ACTION,
-                "berm takes an external account's token only from a file or a URL, not from AWS or a program",
-            ));
-        }
-    };
-    let Ok(name) = field("/format/subject_token_field_name") else {
-        return Ok(text);
-    };
-    text_at(
-        &serde_json::from_str(&text).unwrap_or_default(),
-        &format!("/{name}"),
-        ACTION,
-    )
+    jwt::sign(&head, &claims, &key).ok_or_else(unusable)
 }
 
 fn impersonate(
@@ -296,9 +223,11 @@ fn impersonate(
     caller: &Token,
     delegates: Value,
     scope: &str,
+    life_in_seconds: u64,
 ) -> Result<Token> {
     let action = "impersonate the service account";
-    let body = json!({ "delegates": delegates, "scope": [scope], "lifetime": "3600s" }).to_string();
+    let life = format!("{life_in_seconds}s");
+    let body = json!({ "delegates": delegates, "scope": [scope], "lifetime": life }).to_string();
     let headers = vec![
         bearer(&caller.text),
         header("content-type", "application/json"),

@@ -2,6 +2,7 @@
 
 mod bucket;
 mod credentials;
+mod external;
 mod object;
 
 pub use bucket::Gcs;

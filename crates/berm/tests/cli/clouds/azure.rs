@@ -110,6 +110,7 @@ impl Azurite {
             target: target.to_owned(),
             headers,
             body: Vec::new(),
+            has_certificate: false,
         })
     }
 }

@@ -3,6 +3,8 @@
 //! `BERM_PEER=terraform cargo xtask test --test cli clouds::sharing` lets that program take every second turn.
 
 mod azure;
+mod certificate;
+mod federation;
 mod gcs;
 mod server;
 mod sharing;

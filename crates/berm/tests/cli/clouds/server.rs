@@ -1,16 +1,21 @@
 //! An HTTP server that is also the proxy for every HTTPS host, and answers for those itself.
 
 use crate::folder::Folder;
+use rustls::server::WebPkiClientVerifier;
 use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 const HOSTS: [&str; 3] = [
     "*.berm.test",
     "*.blob.berm.test",
     "iamcredentials.googleapis.com",
 ];
+
+/// The one client certificate that a server takes. It asks for it, and also serves those who show none.
+pub static CLIENT: LazyLock<rcgen::CertifiedKey<rcgen::KeyPair>> =
+    LazyLock::new(|| rcgen::generate_simple_self_signed([]).unwrap());
 
 pub struct Request {
     pub method: String,
@@ -19,6 +24,7 @@ pub struct Request {
     /// By their names in lower case.
     pub headers: BTreeMap<String, String>,
     pub body: Vec<u8>,
+    pub has_certificate: bool,
 }
 
 pub struct Response {
@@ -85,13 +91,15 @@ impl Server {
     pub fn start(handler: impl Fn(&Request) -> Response + Send + Sync + 'static) -> Self {
         let identity = rcgen::generate_simple_self_signed(HOSTS.map(str::to_owned)).unwrap();
         let key = rustls::pki_types::PrivatePkcs8KeyDer::from(identity.signing_key.serialize_der());
-        let tls = rustls::ServerConfig::builder_with_provider(
-            rustls::crypto::aws_lc_rs::default_provider().into(),
-        );
+        let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
+        let mut roots = rustls::RootCertStore::empty();
+        roots.add(CLIENT.cert.der().clone()).unwrap();
+        let clients = WebPkiClientVerifier::builder_with_provider(roots.into(), provider.clone());
+        let tls = rustls::ServerConfig::builder_with_provider(provider);
         let tls = tls
             .with_safe_default_protocol_versions()
             .unwrap()
-            .with_no_client_auth();
+            .with_client_cert_verifier(clients.allow_unauthenticated().build().unwrap());
         let tls = Arc::new(
             tls.with_single_cert(vec![identity.cert.der().clone()], key.into())
                 .unwrap(),
@@ -148,7 +156,9 @@ fn serve(mut socket: TcpStream, tls: Arc<rustls::ServerConfig>, handler: &Handle
     }
     socket.write_all(b"HTTP/1.1 200 OK\r\n\r\n").ok()?;
     let mut stream = rustls::StreamOwned::new(rustls::ServerConnection::new(tls).ok()?, socket);
-    let response = handler(&read(&mut stream)?);
+    let mut request = read(&mut stream)?;
+    request.has_certificate = stream.conn.peer_certificates().is_some();
+    let response = handler(&request);
     write(&mut stream, &response)?;
     stream.conn.send_close_notify();
     stream.flush().ok()
@@ -171,6 +181,7 @@ fn read(stream: &mut impl Read) -> Option<Request> {
         target: words.next()?,
         headers,
         body: Vec::new(),
+        has_certificate: false,
     };
     (&mut reader)
         .take(request.header("content-length").parse().unwrap_or(0))

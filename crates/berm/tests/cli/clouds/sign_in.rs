@@ -8,11 +8,11 @@ use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use serde_json::{Value, json};
 use std::sync::{Arc, LazyLock, Mutex};
 
-static ACCOUNT_KEY: LazyLock<rcgen::KeyPair> =
+pub static ACCOUNT_KEY: LazyLock<rcgen::KeyPair> =
     LazyLock::new(|| rcgen::KeyPair::generate_for(&rcgen::PKCS_RSA_SHA256).unwrap());
 
 fn token(name: String) -> Response {
-    Response::json(200, json!({ "access_token": name, "expires_in": "3600" }))
+    Response::json(200, json!({ "access_token": name, "expires_in": 3600 }))
 }
 
 fn caller(request: &Request) -> &str {
@@ -21,22 +21,14 @@ fn caller(request: &Request) -> &str {
         .trim_start_matches("Bearer ")
 }
 
-/// The issuer of a JSON web token that the account's key has signed.
-fn issuer(assertion: &str) -> String {
+/// The head and the claims of a JSON web token that the account's key has signed.
+pub fn verified(assertion: &str) -> [Value; 2] {
+    let decode = |part| BASE64_URL_SAFE_NO_PAD.decode(part).unwrap();
     let (signed, signature) = assertion.rsplit_once('.').unwrap();
     let key = UnparsedPublicKey::new(&RSA_PKCS1_2048_8192_SHA256, ACCOUNT_KEY.public_key_raw());
-    key.verify(
-        signed.as_bytes(),
-        &BASE64_URL_SAFE_NO_PAD.decode(signature).unwrap(),
-    )
-    .unwrap();
-    let claims = BASE64_URL_SAFE_NO_PAD
-        .decode(signed.split_once('.').unwrap().1)
-        .unwrap();
-    serde_json::from_slice::<Value>(&claims).unwrap()["iss"]
-        .as_str()
-        .unwrap()
-        .to_owned()
+    key.verify(signed.as_bytes(), &decode(signature)).unwrap();
+    let (head, claims) = signed.split_once('.').unwrap();
+    [head, claims].map(|part| serde_json::from_slice(&decode(part)).unwrap())
 }
 
 fn answer(request: &Request, seen: &Mutex<Option<String>>) -> Response {
@@ -54,7 +46,9 @@ fn answer(request: &Request, seen: &Mutex<Option<String>>) -> Response {
             field("client_assertion")
         )),
         "/managed-identity" if request.header("metadata") == "true" => {
-            token(format!("machine:{}", field("resource")))
+            // Only this service writes the number as a string.
+            let name = format!("machine:{}", field("resource"));
+            Response::json(200, json!({ "access_token": name, "expires_in": "3600" }))
         }
         "/github" if !field("audience").is_empty() => Response::json(
             200,
@@ -78,7 +72,15 @@ fn answer(request: &Request, seen: &Mutex<Option<String>>) -> Response {
                 + &field("sig")));
             Response::json(404, json!({})).with("x-ms-error-code", "BlobNotFound")
         }
-        "/token" if !field("assertion").is_empty() => token(issuer(&field("assertion"))),
+        "/token" if !field("assertion").is_empty() => {
+            let [_, claims] = verified(&field("assertion"));
+            token(claims["iss"].as_str().unwrap().to_owned())
+        }
+        "/token-for-client" if request.header("authorization") == "Basic Yzpz" => {
+            token(field("refresh_token") + &field("subject_token"))
+        }
+        "/token-for-certificate" if request.has_certificate => token(field("subject_token")),
+        path if path.starts_with("/aws/") => super::federation::aws_metadata(request),
         "/token" => token(field("refresh_token") + &field("subject_token")),
         "/computeMetadata/v1/instance/service-accounts/default/token"
             if request.header("metadata-flavor") == "Google" =>
@@ -105,7 +107,12 @@ fn answer(request: &Request, seen: &Mutex<Option<String>>) -> Response {
 }
 
 /// Who reaches the storage in `init`, or else the error. `variables` are `NAME=VALUE` with spaces between.
-fn signer(kind: &str, arguments: &str, variables: &str, prepare: impl Fn(&Folder, &str)) -> String {
+pub fn signer(
+    kind: &str,
+    arguments: &str,
+    variables: &str,
+    prepare: impl Fn(&Folder, &str),
+) -> String {
     let seen = Arc::new(Mutex::new(None));
     let server = Server::start({
         let seen = seen.clone();
@@ -192,9 +199,9 @@ fn azure_takes_the_first_way_that_is_set_up_and_no_other() {
         ("", "", "cli:https://storage.azure.com/.default"),
         ("use_cli = false", "", "no credentials are given"),
         (
-            "client_certificate_path = \"app.pfx\"",
-            "",
-            "cannot use a client certificate",
+            "client_certificate_path = \"absent.pfx\"",
+            "ARM_CLIENT_SECRET=secret",
+            "Could not read absent.pfx",
         ),
     ] {
         let found = signer("azurerm", arguments, &format!("{app} {variables}"), prepare);
@@ -229,10 +236,6 @@ fn google_takes_the_first_source_that_is_set_and_no_other() {
             ),
             ("job", external(job)),
             ("pod", external(json!({ "file": "jwt" }))),
-            (
-                "aws",
-                external(json!({ "environment_id": "aws1", "url": url })),
-            ),
             ("through", through),
         ] {
             folder.write(name, content.to_string());
@@ -270,7 +273,6 @@ fn google_takes_the_first_source_that_is_set_and_no_other() {
             "GOOGLE_APPLICATION_CREDENTIALS=through",
             "robot.by.person",
         ),
-        ("", "GOOGLE_APPLICATION_CREDENTIALS=aws", "not from AWS"),
         ("", "HOME=user", "person"),
         ("", "", "machine"),
         (

@@ -1,0 +1,86 @@
+//! Workload identity federation: trades another issuer's token for Google's.
+
+mod aws;
+mod certificate;
+mod program;
+
+use super::credentials::ACTION;
+use crate::error::failed;
+use crate::oauth::{Client, Token, header, read_secret, text_at};
+use berm_state::Result;
+use serde_json::{Value, json};
+
+const EXCHANGE_URL: &str = "https://sts.googleapis.com/v1/token";
+
+/// The client with which `file` signs in, if the usual one will not do.
+pub fn own_client(file: &Value) -> Result<Option<Client>> {
+    let source = file.pointer("/credential_source/certificate");
+    source.map(certificate::client).transpose()
+}
+
+/// For a file of the type `external_account`.
+pub fn exchange(client: &Client, file: &Value, scope: &str) -> Result<Token> {
+    let field = |path| text_at(file, path, ACTION);
+    let audience = field("/audience")?;
+    let subject_type = field("/subject_token_type")?;
+    let subject = subject_token(client, file)?;
+    let mut form = vec![
+        (
+            "grant_type",
+            "urn:ietf:params:oauth:grant-type:token-exchange",
+        ),
+        (
+            "requested_token_type",
+            "urn:ietf:params:oauth:token-type:access_token",
+        ),
+        ("audience", &audience),
+        ("scope", scope),
+        ("subject_token", &subject),
+        ("subject_token_type", &subject_type),
+    ];
+    let url = field("/token_url").unwrap_or_else(|_| EXCHANGE_URL.to_owned());
+    // A client's id also tells Google which project pays.
+    if let (Ok(id), Ok(secret)) = (field("/client_id"), field("/client_secret")) {
+        return client.token_for_client(ACTION, &url, &id, &secret, &form);
+    }
+    let options = field("/workforce_pool_user_project")
+        .ok()
+        .map(|project| json!({ "userProject": project }).to_string());
+    form.extend(options.as_deref().map(|options| ("options", options)));
+    client.token(ACTION, &url, &form)
+}
+
+fn subject_token(client: &Client, file: &Value) -> Result<String> {
+    let source = file.get("credential_source").unwrap_or(&Value::Null);
+    let field = |path| text_at(source, path, ACTION);
+    // This comes first, since a source in AWS has a URL too, which gives keys and no token.
+    if field("/environment_id").is_ok() {
+        return aws::subject_token(client, source, &text_at(file, "/audience", ACTION)?);
+    }
+    let text = if let Ok(path) = field("/file") {
+        read_secret(&path)?
+    } else if let Ok(url) = field("/url") {
+        let mut headers = Vec::new();
+        if let Some(given) = source.get("headers").and_then(Value::as_object) {
+            for (name, value) in given {
+                headers.extend(value.as_str().map(|value| header(name, value)));
+            }
+        }
+        client.text(ACTION, "GET", &url, headers)?
+    } else if let Some(executable) = source.get("executable") {
+        return program::subject_token(file, executable);
+    } else if let Some(source) = source.get("certificate") {
+        return certificate::subject_token(source);
+    } else {
+        return Err(failed(
+            ACTION,
+            "berm takes an external account's token only from a file, a URL, a program, a certificate or AWS",
+        ));
+    };
+    let Ok(name) = field("/format/subject_token_field_name") else {
+        return Ok(text);
+    };
+    let document = serde_json::from_str(&text)
+        .map_err(|_| failed(ACTION, "the external account's source gave no JSON"))?;
+    text_at(&document, &format!("/{name}"), ACTION)
+}
