@@ -1,6 +1,6 @@
 //! An `import` block for each result of a query.
 
-use berm_address::{ResourceInstance, ResourceName};
+use berm_address::{InstanceKey, ResourceInstance, ResourceName};
 use berm_config::Config;
 use berm_diagnostic::Diagnostic;
 use berm_plan::Listing;
@@ -13,13 +13,14 @@ use std::collections::{BTreeMap, BTreeSet};
 pub struct QueryImports(BTreeMap<(ResourceInstance, usize), (ResourceName, String)>);
 
 impl QueryImports {
-    /// A result is named after its list and its index, as in Terraform, unless that name is taken.
+    /// A result is named after its list, the place of the list's instance and its index, as in Terraform, unless that name is taken.
     pub fn new(listings: &[Listing], config: &Config) -> Result<Self, Diagnostic> {
         let root = config.root();
         let imported = root.imports.iter().map(|import| &import.target.name);
         let mut taken: BTreeSet<ResourceName> =
             root.resources.keys().chain(imported).cloned().collect();
         let mut all = Self::default();
+        let mut instances_seen: BTreeMap<&ResourceName, usize> = BTreeMap::new();
         for Listing { address, found, .. } in listings {
             let list = &address.resource.name;
             let missing = || {
@@ -29,11 +30,17 @@ impl QueryImports {
                 )
             };
             let provider = &root.lists.get(list).ok_or_else(missing)?.provider;
+            let mut stem = list.name.to_string();
+            if address.key != InstanceKey::None {
+                let seen = instances_seen.entry(list).or_default();
+                stem = format!("{stem}_{seen}");
+                *seen += 1;
+            }
             let mut number = 0;
             for (index, found) in found.iter().enumerate() {
                 let name = loop {
                     let name = ResourceName {
-                        name: format!("{}_{number}", list.name).into(),
+                        name: format!("{stem}_{number}").into(),
                         ..list.clone()
                     };
                     number += 1;

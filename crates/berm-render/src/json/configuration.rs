@@ -83,11 +83,12 @@ impl Writer<'_> {
             .map(|block| self.resource(path, module, block))
             .collect();
         let actions = module.actions.values().map(|action| {
-            Fields::new()
+            let fields = Fields::new()
                 .set("address", &format!("action.{}", action.name))
                 .set("type", &action.name.kind)
                 .set("name", &action.name.name)
-                .set("provider_config_key", &provider_key(path, &action.provider))
+                .set("provider_config_key", &provider_key(path, &action.provider));
+            repetition(fields, &action.repetition)
         });
         let actions = Json::array(actions);
         let calls = module

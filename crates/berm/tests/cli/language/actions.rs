@@ -8,8 +8,9 @@ const NOTE: &str = r#"
       default   = "hunter2"
       sensitive = true
     }
+    locals { notes = toset(["a", "b"]) }
     action "local_command" "note" {
-      for_each = toset(["a", "b"])
+      for_each = local.notes
       config {
         command   = "sh"
         arguments = ["-c", "cat; test ! -e ${each.key}.fail && echo ${each.key} >> log"]
@@ -65,6 +66,11 @@ fn actions_run_in_order_around_their_change_and_show_no_secret() {
     assert_eq!(
         plan["configuration"]["provider_config"]["local"]["name"],
         "local"
+    );
+    let action = &plan["configuration"]["root_module"]["actions"][0];
+    assert_eq!(
+        action["for_each_expression"]["references"],
+        json!(["local.notes"])
     );
     let comment = folder
         .succeed("show -markdown saved")

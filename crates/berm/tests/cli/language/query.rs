@@ -70,6 +70,7 @@ fn a_query_finds_objects_by_what_another_list_found_and_writes_their_imports() {
         block.starts_with("resource \"aws_vpc\" \"found_0\" {") && block.ends_with("\n}"),
         "{block}"
     );
+    assert!(folder.read("found.tf").contains("aws_subnet.within_0_0"));
     folder
         .succeed("plan")
         .says("Plan: 2 to import, 0 to add, 0 to change, 0 to destroy.");
