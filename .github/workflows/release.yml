@@ -38,7 +38,8 @@ jobs:
       - uses: actions/download-artifact@v4
         with:
           merge-multiple: true
-      - run: sha256sum *.tar.gz > SHA256SUMS
-      - run: gh release create "$GITHUB_REF_NAME" --draft --verify-tag --repo "$GITHUB_REPOSITORY" *.tar.gz SHA256SUMS
+      # This fails if the tag is not the version in Cargo.toml.
+      - run: sha256sum berm-"${GITHUB_REF_NAME#v}"-*.tar.gz > SHA256SUMS
+      - run: gh release create "$GITHUB_REF_NAME" --draft --verify-tag --repo "$GITHUB_REPOSITORY" --notes "" berm-*.tar.gz SHA256SUMS
         env:
           GH_TOKEN: ${{ github.token }}

@@ -30,7 +30,9 @@ pub fn dist(profile: &str) -> Result<()> {
     gather(&binary, &stage.path().join(&name))?;
     std::fs::create_dir_all(&folder)?;
     let archive = folder.join(format!("{name}.tar.gz"));
+    // Without that variable, the tar of macOS adds a `._NAME` for each file that has extended attributes.
     run(Command::new("tar")
+        .env("COPYFILE_DISABLE", "1")
         .arg("-czf")
         .arg(&archive)
         .arg("-C")

@@ -21,15 +21,14 @@ usage: cargo xtask TASK
   aws [ARGS]      run the AWS network jobs on the emulator; --slow adds those that CI leaves out, --help says more
   demo [ARGS]     build, change and destroy examples/network on an AWS emulator; ARGS go to `cargo build`
   bench [ARGS]    time the release build on generated workloads; --help says more
-  lint            check the format, lints and types of the Rust and Python code
-  macos           type-check the system calls for macOS on arm64
+  lint [--macos]  check the format, lints and types of the Rust and Python code; --macos checks them for macOS on arm64
   dist [PROFILE]  build an archive of the binary, licence, docs and completions; PROFILE is cargo's, `release` if none
 
   differential expressions SEED COUNT    compare random expressions with the terraform on PATH
   differential graphs SEED COUNT         compare plans and applies of random configurations with that terraform
   differential record FILE               fill in that terraform's answers to a file of expression cases
 
-The first six need python3. They install the rest with micromamba if it is on PATH. Without it, berm downloads the
+The first five need python3. They install the rest with micromamba if it is on PATH. Without it, berm downloads the
 providers, and the tests take sshd, initdb, postgres, terragrunt, conftest and terraform from PATH. The tests also need
 npm with Node 20, and chromium, which root gets with apt-get if it is not on PATH.";
 
@@ -48,8 +47,8 @@ fn main() -> ExitCode {
         Some(("differential", rest)) => differential::run(rest),
         Some(("dist", [])) => dist::dist("release"),
         Some(("dist", [profile])) => dist::dist(profile),
-        Some(("macos", [])) => macos::check(),
-        Some(("lint", [])) => lint(),
+        Some(("lint", [])) => lint(false),
+        Some(("lint", [flag])) if flag == "--macos" => lint(true),
         _ => Err(USAGE.into()),
     };
     outcome
@@ -103,17 +102,16 @@ fn aws(words: &[String]) -> Result<()> {
         .env("TF_CLI_CONFIG_FILE", tools.cli_config()))
 }
 
-fn lint() -> Result<()> {
+fn lint(for_macos: bool) -> Result<()> {
     let tools = Tools::install()?;
     run(cargo().args(["fmt", "--all", "--check"]))?;
-    run(cargo().args([
-        "clippy",
-        "--workspace",
-        "--all-targets",
-        "--",
-        "-D",
-        "warnings",
-    ]))?;
+    let mut packages = "--workspace";
+    if for_macos {
+        macos::lint(&tools)?;
+        // Only this crate has code that the other system's check did not see.
+        packages = "--package=berm-unix";
+    }
+    run(cargo().args(["clippy", packages, "--all-targets", "--", "-D", "warnings"]))?;
     for words in [
         &["ruff", "format", "--check"][..],
         &["ruff", "check"],
@@ -130,7 +128,11 @@ fn root() -> &'static Path {
 }
 
 fn cargo() -> Command {
-    let mut command = Command::new(env!("CARGO"));
+    in_workspace(env!("CARGO"))
+}
+
+fn in_workspace(program: impl AsRef<std::ffi::OsStr>) -> Command {
+    let mut command = Command::new(program);
     command.current_dir(root());
     // `cargo run` describes this package in the environment, and build scripts that watch it would run again.
     let own = |name: &str| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_");

@@ -85,9 +85,19 @@ fn archiver(folder: &Path, only_content: bool) -> io::Result<Command> {
         ),
     };
     let mut tar = Command::new("tar");
-    tar.current_dir(Path::new(".").join(base))
-        .args(["-chf", "-", "-T", berm_unix::shell::NULL_FILE, "--"])
-        .args(names);
+    tar.current_dir(Path::new(".").join(base)).args([
+        "-chf",
+        "-",
+        "-T",
+        berm_unix::shell::NULL_FILE,
+        "--",
+    ]);
+    // The tar of macOS would add a `._NAME` for each file that has extended attributes.
+    tar.env("COPYFILE_DISABLE", "1");
+    for name in names {
+        // It would also take a bare `@NAME` for an archive, and pack what is in that.
+        tar.arg(Path::new(".").join(name));
+    }
     Ok(tar)
 }
 

@@ -3,7 +3,7 @@
 use std::io::{self, Read};
 use std::path::Path;
 
-use berm_unix::file::{is_device, is_stream};
+use berm_unix::file::{is_device, is_nameless, is_stream};
 
 /// The content of `path` if it is a stream, and `None` if it is a file or absent. Only a device may be empty.
 pub(crate) fn read(path: &Path) -> io::Result<Option<Vec<u8>>> {
@@ -17,9 +17,7 @@ pub(crate) fn read(path: &Path) -> io::Result<Option<Vec<u8>>> {
             _ => Err(io::Error::other("it is a device")),
         };
     }
-    // A file without a name, such as a shell's here-document, can be reached only through its descriptor.
-    let is_nameless = path.is_symlink() && path.canonicalize().is_err();
-    if !is_stream(&metadata) && !is_nameless {
+    if !is_stream(&metadata) && !is_nameless(path) {
         return Ok(None);
     }
     let bytes = std::fs::read(path)?;

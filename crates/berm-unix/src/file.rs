@@ -30,6 +30,16 @@ pub fn is_stream(metadata: &Metadata) -> bool {
     !metadata.is_file() && !metadata.is_dir()
 }
 
+/// Whether an existing file can be reached only through a descriptor, as a shell's here-document can.
+pub fn is_nameless(path: &Path) -> bool {
+    match path.canonicalize() {
+        // On macOS these are no links, so the file's name is never learned.
+        Ok(real) => real.starts_with("/dev/fd"),
+        // On Linux they are links, which lead nowhere once the file is deleted.
+        Err(_) => path.is_symlink(),
+    }
+}
+
 /// The time from 1970 to the last change. Unlike the time of modification, no program can set it.
 pub fn changed_at(metadata: &Metadata) -> Duration {
     Duration::new(

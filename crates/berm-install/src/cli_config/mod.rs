@@ -172,22 +172,8 @@ impl CliConfig {
     /// The methods that the user gave, or else the usual local folders and then the registries.
     pub fn methods(&self, root: &Path) -> Vec<Method> {
         self.methods.clone().unwrap_or_else(|| {
-            let home = std::env::home_dir().unwrap_or_default();
-            let own =
-                variable("XDG_DATA_HOME").map_or_else(|| home.join(".local/share"), PathBuf::from);
-            let shared = variable("XDG_DATA_DIRS")
-                .unwrap_or_else(|| "/usr/local/share:/usr/share".to_owned());
-            let data = [own]
+            implied_mirrors(root)
                 .into_iter()
-                .chain(std::env::split_paths(&shared))
-                .map(|path| path.join("terraform/plugins"));
-            let usual = [
-                root.join("terraform.d/plugins"),
-                home.join(".terraform.d/plugins"),
-            ]
-            .into_iter()
-            .chain(data);
-            usual
                 .filter(|path| path.is_dir())
                 .map(Source::Folder)
                 .chain([Source::Registry])
@@ -195,6 +181,28 @@ impl CliConfig {
                 .collect()
         })
     }
+}
+
+/// The folders in which Terraform looks for providers without being told to.
+fn implied_mirrors(root: &Path) -> Vec<PathBuf> {
+    let home = std::env::home_dir().unwrap_or_default();
+    let mut folders = vec![
+        root.join("terraform.d/plugins"),
+        home.join(".terraform.d/plugins"),
+    ];
+    if cfg!(target_os = "macos") {
+        let plugins = "Library/Application Support/io.terraform/plugins";
+        folders.extend([home.join(plugins), Path::new("/").join(plugins)]);
+        return folders;
+    }
+    let own = variable("XDG_DATA_HOME").map_or_else(|| home.join(".local/share"), PathBuf::from);
+    folders.push(own.join("terraform/plugins"));
+    let shared =
+        variable("XDG_DATA_DIRS").unwrap_or_else(|| "/usr/local/share:/usr/share".to_owned());
+    for folder in std::env::split_paths(&shared) {
+        folders.push(folder.join("terraform/plugins"));
+    }
+    folders
 }
 
 fn files() -> Result<Vec<PathBuf>, Diagnostic> {
