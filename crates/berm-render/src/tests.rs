@@ -17,7 +17,9 @@ use berm_value::{Marks, Path, Step, Type, Value};
 use insta::assert_snapshot;
 
 use crate::diff::{Diff, Pair, write_diff};
-use crate::json::Json;
+
+use crate::json::plan::PlanJson;
+use crate::json::write::pretty;
 use crate::*;
 
 /// Every variable is an unknown string.
@@ -234,7 +236,9 @@ fn a_plan_as_json() {
         "folders": {".": [["main.tf", text]]},
     });
     let config = Config::from_snapshot(&serde_json::from_value(snapshot).unwrap()).unwrap();
-    assert_snapshot!(Json(plan_json(&plan(), &config, &schemas()).unwrap()).pretty());
+    assert_snapshot!(pretty(
+        &PlanJson::new(&plan(), &config, &schemas()).unwrap()
+    ));
 }
 
 #[test]

@@ -6,8 +6,8 @@ use berm_value::schema::{Attribute, Block, NestedBlock, Nesting};
 use berm_value::{Str, Type, Value, View};
 
 use super::{Diff, Edit, Entries, Items, Pair, Shape, align, resemble, scalar};
-use crate::json::Json;
-use crate::json::value::{sensitive_mask, unknown_mask};
+use crate::json::value::{Mask, ValueJson};
+use crate::json::write::compact;
 
 /// What the schema says of a place.
 #[derive(Clone, Copy)]
@@ -226,16 +226,12 @@ fn sides<'a>(pair: &Pair<'a>) -> [&'a [Value]; 2] {
 
 fn list(pair: &Pair, element: Guide) -> Diff {
     let [old, new] = sides(pair);
-    let keys = |side: &[Value], other: &[Value]| -> Vec<Json> {
-        side.iter()
-            .map(|item| {
-                if other.is_empty() {
-                    Json::null()
-                } else {
-                    item.into()
-                }
-            })
-            .collect()
+    let keys = |side: &[Value], other: &[Value]| -> Vec<String> {
+        // With nothing to match them against, the items need no keys.
+        if other.is_empty() {
+            return vec![String::new(); side.len()];
+        }
+        side.iter().map(|item| compact(&ValueJson(item))).collect()
     };
     let is_object = |side: &[Value], at: usize| match element {
         Guide::Type(Type::Dynamic) => side.get(at).is_some_and(|item| item.as_fields().is_some()),
@@ -265,7 +261,7 @@ fn set(pair: &Pair, element: Guide) -> Vec<Diff> {
     let [old, new] = sides(pair);
     let keys = |side: &[Value]| {
         side.iter()
-            .map(|item| (Json::from(item), unknown_mask(item), sensitive_mask(item)))
+            .map(|item| compact(&(ValueJson(item), Mask::unknown(item), Mask::sensitive(item))))
             .collect()
     };
     let each = resemble::joined(align::as_sets(keys(old), keys(new)), old, new)

@@ -9,7 +9,8 @@ use berm_value::{Str, Value};
 
 use super::resemble::is_blank;
 use super::{Diff, Edit, Entries, Items, NestedBlock, Shape};
-use crate::json::Json;
+use crate::json::value::ValueJson;
+use crate::json::write::compact;
 use crate::style::{DIM, GREEN, RED, StyledText, YELLOW, counted, harmless};
 
 /// Attributes that help a reader to recognise an object, and so are shown even when unchanged.
@@ -125,7 +126,7 @@ impl Writer {
     fn scalar(&mut self, value: Option<&Value>) {
         match value.map(|value| (value, value.as_str())) {
             Some((_, Some(text))) => self.out += &go_quote(text),
-            Some((value, _)) if !value.is_null() => self.out += &Json::from(value).0,
+            Some((value, _)) if !value.is_null() => self.out += &compact(&ValueJson(value)),
             _ => self.out.paint(DIM, "null"),
         }
     }

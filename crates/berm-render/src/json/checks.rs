@@ -1,32 +1,120 @@
 //! The results of conditions, as plans and states list them.
 
-use berm_address::ConfigResource;
+use super::address::KeyJson;
+use berm_address::{ConfigResource, ResourceInstance};
 use berm_state::{CheckObject, CheckResult, CheckStatus};
+use serde::Serialize;
 
-use super::{Fields, Json, instance_key};
-
-pub(super) fn checks(results: &[CheckResult]) -> Json {
-    let mut results: Vec<_> = results.iter().collect();
-    results.sort_by_key(|result| &result.config_addr);
-    Json::array(results.into_iter().map(|result| {
-        let mut objects: Vec<_> = result.objects.iter().flatten().collect();
-        objects.sort_by_key(|object| &object.object_addr);
-        Fields::new()
-            .set("address", block_address(result))
-            .set("status", status(result.status))
-            .nonempty(
-                "instances",
-                Json::array(objects.into_iter().map(|object| instance(result, object))),
-            )
-    }))
+#[derive(Serialize)]
+pub(super) struct CheckJson<'a> {
+    address: BlockAddress<'a>,
+    status: CheckStatus,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    instances: Vec<InstanceJson<'a>>,
 }
 
-fn status(status: CheckStatus) -> &'static str {
-    match status {
-        CheckStatus::Pass => "pass",
-        CheckStatus::Fail => "fail",
-        CheckStatus::Error => "error",
-        CheckStatus::Unknown => "unknown",
+#[derive(Serialize)]
+struct BlockAddress<'a> {
+    kind: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    mode: Option<&'static str>,
+    #[serde(skip_serializing_if = "str::is_empty")]
+    module: String,
+    name: String,
+    to_display: &'a str,
+    #[serde(rename = "type", skip_serializing_if = "Option::is_none")]
+    resource_type: Option<String>,
+}
+
+#[derive(Serialize)]
+struct InstanceJson<'a> {
+    address: InstanceAddress<'a>,
+    status: CheckStatus,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    problems: Vec<Problem<'a>>,
+}
+
+#[derive(Serialize)]
+struct InstanceAddress<'a> {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    instance_key: Option<KeyJson>,
+    #[serde(skip_serializing_if = "str::is_empty")]
+    module: String,
+    to_display: &'a str,
+}
+
+#[derive(Serialize)]
+struct Problem<'a> {
+    message: &'a str,
+}
+
+pub(super) fn checks(results: &[CheckResult]) -> Vec<CheckJson<'_>> {
+    let mut results: Vec<_> = results.iter().collect();
+    results.sort_by_key(|result| &result.config_addr);
+    results.into_iter().map(check).collect()
+}
+
+fn check(result: &CheckResult) -> CheckJson<'_> {
+    let mut objects: Vec<_> = result.objects.iter().flatten().collect();
+    objects.sort_by_key(|object| &object.object_addr);
+    let instances = objects.into_iter().map(|object| instance(result, object));
+    CheckJson {
+        address: block_address(result),
+        status: result.status,
+        instances: instances.collect(),
+    }
+}
+
+fn block_address(result: &CheckResult) -> BlockAddress<'_> {
+    let kind = match result.object_kind.as_str() {
+        "output" => "output_value",
+        kind => kind,
+    };
+    let to_display = &result.config_addr;
+    if kind == "resource"
+        && let Ok(resource) = to_display.parse::<ConfigResource>()
+    {
+        return BlockAddress {
+            kind,
+            mode: Some(resource.name.mode.as_str()),
+            module: resource.module.to_string(),
+            name: resource.name.name.to_string(),
+            to_display,
+            resource_type: Some(resource.name.kind.to_string()),
+        };
+    }
+    let (module, name) = split(to_display);
+    BlockAddress {
+        kind,
+        mode: None,
+        module: module.to_owned(),
+        name: name.to_owned(),
+        to_display,
+        resource_type: None,
+    }
+}
+
+fn instance<'a>(result: &CheckResult, object: &'a CheckObject) -> InstanceJson<'a> {
+    let to_display = &object.object_addr;
+    let address = match to_display.parse::<ResourceInstance>() {
+        Ok(address) if result.object_kind == "resource" => InstanceAddress {
+            instance_key: KeyJson::of(&address.key),
+            module: address.resource.module.to_string(),
+            to_display,
+        },
+        _ => InstanceAddress {
+            instance_key: None,
+            module: split(to_display).0.to_owned(),
+            to_display,
+        },
+    };
+    let messages = object.failure_messages.iter();
+    let mut problems: Vec<_> = messages.map(|message| Problem { message }).collect();
+    problems.sort_by_key(|problem| problem.message);
+    InstanceJson {
+        address,
+        status: object.status,
+        problems,
     }
 }
 
@@ -35,50 +123,4 @@ fn split(address: &str) -> (&str, &str) {
     let mut parts = address.rsplitn(3, '.');
     let name = parts.next().unwrap_or_default();
     (parts.nth(1).unwrap_or_default(), name)
-}
-
-fn block_address(result: &CheckResult) -> Fields {
-    let kind = if result.object_kind == "output" {
-        "output_value"
-    } else {
-        &result.object_kind
-    };
-    let fields = Fields::new().set("kind", kind);
-    match result.config_addr.parse::<ConfigResource>() {
-        Ok(resource) if kind == "resource" => fields
-            .set("mode", resource.name.mode.as_str())
-            .nonempty("module", Json::of(&resource.module))
-            .set("name", &resource.name.name)
-            .set("to_display", &result.config_addr)
-            .set("type", &resource.name.kind),
-        _ => {
-            let (module, name) = split(&result.config_addr);
-            fields
-                .nonempty("module", module)
-                .set("name", name)
-                .set("to_display", &result.config_addr)
-        }
-    }
-}
-
-fn instance(result: &CheckResult, object: &CheckObject) -> Fields {
-    let address = match object.object_addr.parse::<berm_address::ResourceInstance>() {
-        Ok(address) if result.object_kind == "resource" => Fields::new()
-            .optional("instance_key", instance_key(&address.key))
-            .nonempty("module", Json::of(&address.resource.module)),
-        _ => Fields::new().nonempty("module", split(&object.object_addr).0),
-    };
-    let mut messages: Vec<_> = object.failure_messages.iter().collect();
-    messages.sort();
-    Fields::new()
-        .set("address", address.set("to_display", &object.object_addr))
-        .set("status", status(object.status))
-        .nonempty(
-            "problems",
-            Json::array(
-                messages
-                    .into_iter()
-                    .map(|text| Fields::new().set("message", text)),
-            ),
-        )
 }

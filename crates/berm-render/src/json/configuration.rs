@@ -1,329 +1,260 @@
 //! The `configuration` of a plan's JSON: each block, with the constants and references in its arguments.
 
-use std::collections::{BTreeMap, BTreeSet};
-
-use berm_address::{Mode, ModulePath, ProviderSource};
-use berm_config::{Config, Module, ModuleCall, ProviderName, Repetition, ResourceBlock};
-use berm_diagnostic::Diagnostic;
-use berm_syntax::Traversal;
-use berm_value::Str;
-
-use super::expressions::{arguments, expression, expressions};
-use super::{Fields, Json};
+use super::expressions::{ExpressionJson, Expressions, arguments, expressions};
+use super::provider_configs::{ProviderConfigJson, ProviderConfigs, provider_key};
+use super::value::ValueJson;
+use super::write::{Object, is_false};
 use crate::ProviderSchemas;
 use crate::schemas::resource_schema;
+use berm_address::{Mode, ModulePath};
+use berm_config::{Config, Module, ModuleCall, Repetition, ResourceBlock};
+use berm_diagnostic::Diagnostic;
+use berm_syntax::Traversal;
+use serde::Serialize;
+use std::collections::BTreeMap;
 
-pub(super) fn configuration(
-    config: &Config,
-    schemas: &ProviderSchemas,
-) -> Result<Fields, Diagnostic> {
-    let mut writer = Writer {
-        config,
-        schemas,
-        providers: BTreeMap::new(),
-    };
-    let root = writer.module(&ModulePath::root(), config.root())?;
-    let providers = writer
-        .providers
-        .into_iter()
-        .filter_map(|(key, provider)| Some((key, provider.ok()?)));
-    Ok(Fields::new()
-        .nonempty("provider_config", Json::object(providers))
-        .set("root_module", root))
+#[derive(Serialize)]
+pub(super) struct ConfigurationJson<'a> {
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    provider_config: BTreeMap<String, ProviderConfigJson>,
+    root_module: ModuleJson<'a>,
 }
 
-struct Writer<'a> {
+#[derive(Default, Serialize)]
+struct ModuleJson<'a> {
+    #[serde(skip_serializing_if = "Object::is_empty")]
+    outputs: Object<OutputJson<'a>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    resources: Vec<ResourceJson<'a>>,
+    #[serde(skip_serializing_if = "Object::is_empty")]
+    module_calls: Object<CallJson<'a>>,
+    #[serde(skip_serializing_if = "Object::is_empty")]
+    variables: Object<VariableJson<'a>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    actions: Vec<ActionJson<'a>>,
+}
+
+#[derive(Serialize)]
+struct OutputJson<'a> {
+    #[serde(skip_serializing_if = "is_false")]
+    sensitive: bool,
+    expression: ExpressionJson,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    depends_on: Vec<String>,
+    #[serde(skip_serializing_if = "str::is_empty")]
+    description: &'a str,
+}
+
+#[derive(Serialize)]
+struct ResourceJson<'a> {
+    address: String,
+    mode: &'static str,
+    #[serde(rename = "type")]
+    kind: &'a str,
+    name: &'a str,
+    provider_config_key: String,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    provisioners: Vec<ProvisionerJson<'a>>,
+    #[serde(skip_serializing_if = "Expressions::is_empty")]
+    expressions: Expressions,
+    schema_version: u64,
+    #[serde(flatten)]
+    repetition: RepetitionJson,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    depends_on: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct ProvisionerJson<'a> {
+    #[serde(rename = "type")]
+    kind: &'a str,
+    #[serde(skip_serializing_if = "Expressions::is_empty")]
+    expressions: Expressions,
+}
+
+#[derive(Serialize)]
+struct CallJson<'a> {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    source: Option<&'a str>,
+    #[serde(skip_serializing_if = "Expressions::is_empty")]
+    expressions: Expressions,
+    #[serde(flatten)]
+    repetition: RepetitionJson,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    module: Option<ModuleJson<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    version_constraint: Option<&'a str>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    depends_on: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct VariableJson<'a> {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    default: Option<ValueJson<'a>>,
+    #[serde(skip_serializing_if = "str::is_empty")]
+    description: &'a str,
+    #[serde(skip_serializing_if = "is_false")]
+    sensitive: bool,
+}
+
+#[derive(Serialize)]
+struct ActionJson<'a> {
+    address: String,
+    #[serde(rename = "type")]
+    kind: &'a str,
+    name: &'a str,
+    provider_config_key: String,
+    #[serde(flatten)]
+    repetition: RepetitionJson,
+}
+
+#[derive(Default, Serialize)]
+struct RepetitionJson {
+    #[serde(skip_serializing_if = "ExpressionJson::is_empty")]
+    count_expression: ExpressionJson,
+    #[serde(skip_serializing_if = "ExpressionJson::is_empty")]
+    for_each_expression: ExpressionJson,
+}
+
+impl RepetitionJson {
+    fn new(repetition: &Repetition) -> Self {
+        let mut json = Self::default();
+        match repetition {
+            Repetition::Single => {}
+            Repetition::Count(expr) => json.count_expression = ExpressionJson::new(expr),
+            Repetition::ForEach(expr) => json.for_each_expression = ExpressionJson::new(expr),
+        }
+        json
+    }
+}
+
+impl<'a> ConfigurationJson<'a> {
+    pub fn new(config: &'a Config, schemas: &'a ProviderSchemas) -> Result<Self, Diagnostic> {
+        let mut builder = Builder {
+            config,
+            schemas,
+            providers: ProviderConfigs::new(config, schemas),
+        };
+        let root_module = builder.module(&ModulePath::root(), config.root())?;
+        Ok(Self {
+            provider_config: builder.providers.into_entries(),
+            root_module,
+        })
+    }
+}
+
+/// Walks the module tree from its root, and lists the provider configurations on the way.
+struct Builder<'a> {
     config: &'a Config,
     schemas: &'a ProviderSchemas,
-    /// By key, such as `module.a:aws.west`: the entry, or the key of the one that the module inherits in its place.
-    providers: BTreeMap<String, Result<Fields, String>>,
+    providers: ProviderConfigs<'a>,
 }
 
-fn provider_key(path: &ModulePath, name: &ProviderName) -> String {
-    if path.is_root() {
-        name.to_string()
-    } else {
-        format!("{path}:{name}")
-    }
-}
-
-impl Writer<'_> {
-    fn module(&mut self, path: &ModulePath, module: &Module) -> Result<Fields, Diagnostic> {
-        self.list_providers(path, module);
-        let outputs = module.outputs.iter().map(|(name, output)| {
-            let fields = Fields::new()
-                .nonempty("sensitive", output.sensitive)
-                .set("expression", expression(&output.value))
-                .nonempty("depends_on", depends_on(&output.depends_on))
-                .nonempty(
-                    "description",
-                    output.description.as_deref().unwrap_or_default(),
-                );
-            (name, fields)
-        });
-        let variables = module.variables.iter().map(|(name, variable)| {
-            let fields = Fields::new()
-                .optional("default", variable.default.as_ref())
-                .nonempty(
-                    "description",
-                    variable.description.as_deref().unwrap_or_default(),
-                )
-                .nonempty("sensitive", variable.sensitive);
-            (name, fields)
-        });
-        let mut resources: Vec<_> = module
-            .resources
-            .values()
-            .filter(|block| block.name.mode != Mode::Ephemeral)
-            .collect();
-        resources
+impl<'a> Builder<'a> {
+    fn module(
+        &mut self,
+        path: &ModulePath,
+        module: &'a Module,
+    ) -> Result<ModuleJson<'a>, Diagnostic> {
+        self.providers.add_module(path, module);
+        let mut json = ModuleJson::default();
+        for (name, output) in &module.outputs {
+            let output = OutputJson {
+                sensitive: output.sensitive,
+                expression: ExpressionJson::new(&output.value),
+                depends_on: depends_on(&output.depends_on),
+                description: output.description.as_deref().unwrap_or_default(),
+            };
+            json.outputs.insert(name, output);
+        }
+        let mut blocks: Vec<_> = module.resources.values().collect();
+        blocks.retain(|block| block.name.mode != Mode::Ephemeral);
+        blocks
             .sort_by_cached_key(|block| (block.name.mode != Mode::Managed, block.name.to_string()));
-        let resources: Result<Vec<_>, _> = resources
-            .into_iter()
-            .map(|block| self.resource(path, module, block))
-            .collect();
-        let actions = module.actions.values().map(|action| {
-            let fields = Fields::new()
-                .set("address", &format!("action.{}", action.name))
-                .set("type", &action.name.kind)
-                .set("name", &action.name.name)
-                .set("provider_config_key", &provider_key(path, &action.provider));
-            repetition(fields, &action.repetition)
-        });
-        let actions = Json::array(actions);
-        let calls = module
-            .calls
-            .iter()
-            .map(|(name, call)| Ok((name, self.call(&path.child(name.clone()), call)?)));
-        Ok(Fields::new()
-            .nonempty("outputs", Json::object(outputs))
-            .nonempty("resources", Json::array(resources?))
-            .nonempty(
-                "module_calls",
-                Json::object(calls.collect::<Result<Vec<_>, Diagnostic>>()?),
-            )
-            .nonempty("variables", Json::object(variables))
-            .nonempty("actions", actions))
-    }
-
-    fn list_providers(&mut self, path: &ModulePath, module: &Module) {
-        let required = module
-            .settings
-            .required_providers
-            .iter()
-            .flat_map(|(local, required)| {
-                let aliases = required.aliases.iter().cloned().map(Some).chain([None]);
-                aliases.map(|alias| ProviderName {
-                    local: local.clone(),
-                    alias,
-                })
+        for block in blocks {
+            json.resources.push(self.resource(path, module, block)?);
+        }
+        for (name, call) in &module.calls {
+            let call = self.call(&path.child(name.clone()), call)?;
+            json.module_calls.insert(name, call);
+        }
+        for (name, variable) in &module.variables {
+            let variable = VariableJson {
+                default: variable.default.as_ref().map(ValueJson),
+                description: variable.description.as_deref().unwrap_or_default(),
+                sensitive: variable.sensitive,
+            };
+            json.variables.insert(name, variable);
+        }
+        for action in module.actions.values() {
+            json.actions.push(ActionJson {
+                address: format!("action.{}", action.name),
+                kind: &action.name.kind,
+                name: &action.name.name,
+                provider_config_key: provider_key(path, &action.provider),
+                repetition: RepetitionJson::new(&action.repetition),
             });
-        let passed = self
-            .config
-            .call(path)
-            .into_iter()
-            .flat_map(|call| &call.providers)
-            .map(|passed| &passed.inside);
-        let used = module
-            .resources
-            .values()
-            .map(|block| &block.provider)
-            .chain(module.providers.keys())
-            .chain(passed);
-        let used = used.chain(module.actions.values().map(|block| &block.provider));
-        for name in required.chain(used.cloned()).collect::<BTreeSet<_>>() {
-            let entry = self
-                .inherited(path, module, &name)
-                .map_or_else(|| Ok(self.provider(path, module, &name)), Err);
-            self.providers.insert(provider_key(path, &name), entry);
         }
-    }
-
-    /// The key of the entry in an outer module that stands for `name`.
-    fn inherited(&self, path: &ModulePath, module: &Module, name: &ProviderName) -> Option<String> {
-        let (outer, _) = path.parent()?;
-        if module
-            .providers
-            .get(name)
-            .is_some_and(|block| !block.is_empty())
-        {
-            return None;
-        }
-        let key = match self
-            .config
-            .call(path)?
-            .providers
-            .iter()
-            .find(|passed| passed.inside == *name)
-        {
-            Some(passed) => provider_key(&outer, &passed.outside),
-            None if module.providers.contains_key(name) => return None,
-            None if self.config.module(&outer)?.provider_source(&name.local)
-                != module.provider_source(&name.local) =>
-            {
-                return None;
-            }
-            None => {
-                Some(provider_key(&outer, name)).filter(|key| self.providers.contains_key(key))?
-            }
-        };
-        Some(self.resolve(key))
-    }
-
-    fn resolve(&self, key: String) -> String {
-        self.providers
-            .get(&key)
-            .and_then(|entry| entry.as_ref().err())
-            .cloned()
-            .unwrap_or(key)
-    }
-
-    fn provider(&self, path: &ModulePath, module: &Module, name: &ProviderName) -> Fields {
-        let source = module.provider_source(&name.local);
-        let block = module.providers.get(name).zip(self.schemas.get(&source));
-        Fields::new()
-            .set("name", &name.local)
-            .set("full_name", Json::of(&source))
-            .optional("alias", block.and(name.alias.as_ref()))
-            .nonempty("version_constraint", &version_constraint(module, &source))
-            .nonempty("module_address", Json::of(path))
-            .nonempty(
-                "expressions",
-                block.map_or(Fields::new().into(), |(b, all)| {
-                    expressions(&b.body, &all.provider())
-                }),
-            )
+        Ok(json)
     }
 
     fn resource(
         &self,
         path: &ModulePath,
         module: &Module,
-        block: &ResourceBlock,
-    ) -> Result<Fields, Diagnostic> {
-        let schema = resource_schema(
-            self.schemas,
-            &module.provider_source(&block.provider.local),
-            &block.name,
-        )?;
-        let provisioners = block.provisioners.iter().map(|provisioner| {
-            let attributes = provisioner.body.attributes().0;
-            let arguments = arguments(
-                attributes
-                    .iter()
-                    .map(|attribute| (&attribute.name, &attribute.expr)),
-            );
-            Fields::new()
-                .set("type", &provisioner.kind)
-                .nonempty("expressions", arguments)
-        });
-        let fields = Fields::new()
-            .set("address", Json::of(&block.name))
-            .set("mode", block.name.mode.as_str())
-            .set("type", &block.name.kind)
-            .set("name", &block.name.name)
-            .set(
-                "provider_config_key",
-                &self.resolve(provider_key(path, &block.provider)),
-            )
-            .nonempty("provisioners", Json::array(provisioners))
-            .nonempty("expressions", expressions(&block.body, &schema.block))
-            .set("schema_version", schema.version);
-        Ok(repetition(fields, &block.repetition)
-            .nonempty("depends_on", depends_on(&block.depends_on)))
-    }
-
-    fn call(&mut self, path: &ModulePath, call: &ModuleCall) -> Result<Fields, Diagnostic> {
-        let location = self.config.location(path);
-        let module = self
-            .config
-            .module(path)
-            .map(|module| self.module(path, module))
-            .transpose()?;
-        let fields = Fields::new()
-            .optional(
-                "source",
-                call.source
-                    .as_string()
-                    .or(location.map(|location| &*location.source)),
-            )
-            .nonempty(
-                "expressions",
-                arguments(
-                    call.arguments
-                        .iter()
-                        .map(|(name, argument)| (name, &argument.expr)),
-                ),
-            );
-        Ok(repetition(fields, &call.repetition)
-            .optional("module", module)
-            .optional(
-                "version_constraint",
-                location.and_then(|location| location.version.as_ref()),
-            )
-            .nonempty("depends_on", depends_on(&call.depends_on)))
-    }
-}
-
-/// The module's constraints on a provider in their usual spelling: `>= 3.0.0, ~> 3.1`, lowest version first.
-fn version_constraint(module: &Module, source: &ProviderSource) -> String {
-    const OPERATORS: [&str; 8] = [">", ">=", "", "=", "~>", "<=", "<", "!="];
-    let constraints: Vec<Str> = module
-        .requirements()
-        .filter(|(of, _)| of == source)
-        .filter_map(|(_, text)| text)
-        .collect();
-    let terms = constraints
-        .iter()
-        .flat_map(|text| text.split(','))
-        .map(|term| {
-            let version = term
-                .trim()
-                .trim_start_matches(['<', '>', '=', '!', '~', ' ']);
-            let operator = term.trim().strip_suffix(version).unwrap_or_default().trim();
-            let (release, suffix) =
-                version.split_at(version.find(['-', '+']).unwrap_or(version.len()));
-            let mut numbers: Vec<u64> = release
-                .split('.')
-                .map(|number| number.parse().unwrap_or_default())
-                .collect();
-            numbers.resize(numbers.len().max(if operator == "~>" { 2 } else { 3 }), 0);
-            let written = numbers
+        block: &'a ResourceBlock,
+    ) -> Result<ResourceJson<'a>, Diagnostic> {
+        let source = module.provider_source(&block.provider.local);
+        let schema = resource_schema(self.schemas, &source, &block.name)?;
+        let mut provisioners = Vec::new();
+        for provisioner in &block.provisioners {
+            let (attributes, _) = provisioner.body.attributes();
+            let attributes = attributes
                 .iter()
-                .map(u64::to_string)
-                .collect::<Vec<_>>()
-                .join(".")
-                + suffix;
-            numbers.resize(3, 0);
-            let text = if matches!(operator, "" | "=") {
-                written
-            } else {
-                format!("{operator} {written}")
-            };
-            (
-                numbers,
-                OPERATORS.iter().position(|other| *other == operator),
-                text,
-            )
-        });
-    terms
-        .collect::<BTreeSet<_>>()
-        .into_iter()
-        .map(|(_, _, text)| text)
-        .collect::<Vec<_>>()
-        .join(", ")
-}
-
-fn repetition(fields: Fields, repetition: &Repetition) -> Fields {
-    match repetition {
-        Repetition::Single => fields,
-        Repetition::Count(count) => fields.nonempty("count_expression", expression(count)),
-        Repetition::ForEach(for_each) => {
-            fields.nonempty("for_each_expression", expression(for_each))
+                .map(|attribute| (&attribute.name, &attribute.expr));
+            provisioners.push(ProvisionerJson {
+                kind: &provisioner.kind,
+                expressions: arguments(attributes),
+            });
         }
+        Ok(ResourceJson {
+            address: block.name.to_string(),
+            mode: block.name.mode.as_str(),
+            kind: &block.name.kind,
+            name: &block.name.name,
+            provider_config_key: self.providers.resolve(provider_key(path, &block.provider)),
+            provisioners,
+            expressions: expressions(&block.body, &schema.block),
+            schema_version: schema.version,
+            repetition: RepetitionJson::new(&block.repetition),
+            depends_on: depends_on(&block.depends_on),
+        })
+    }
+
+    fn call(
+        &mut self,
+        path: &ModulePath,
+        call: &'a ModuleCall,
+    ) -> Result<CallJson<'a>, Diagnostic> {
+        let location = self.config.location(path);
+        let installed_from = location.map(|location| &*location.source);
+        let module = match self.config.module(path) {
+            Some(module) => Some(self.module(path, module)?),
+            None => None,
+        };
+        let given = call.arguments.iter();
+        Ok(CallJson {
+            source: call.source.as_string().or(installed_from),
+            expressions: arguments(given.map(|(name, argument)| (name, &argument.expr))),
+            repetition: RepetitionJson::new(&call.repetition),
+            module,
+            version_constraint: location.and_then(|location| location.version.as_deref()),
+            depends_on: depends_on(&call.depends_on),
+        })
     }
 }
 
-fn depends_on(traversals: &[Traversal]) -> Json {
-    Json::array(traversals.iter().map(Json::of))
+fn depends_on(traversals: &[Traversal]) -> Vec<String> {
+    traversals.iter().map(ToString::to_string).collect()
 }

@@ -1,7 +1,7 @@
 //! The arguments of a block in a plan's JSON: the value of each that is constant, and what the others refer to.
 
-use std::collections::BTreeMap;
-
+use super::value::ValueJson;
+use super::write::Object;
 use berm_config::Reference;
 use berm_diagnostic::{Diagnostic, Span};
 use berm_functions::Context;
@@ -9,101 +9,139 @@ use berm_lang::Scope;
 use berm_syntax::{Body, Expr, Shape, Traversal};
 use berm_value::schema::{Attribute, Block, Nesting};
 use berm_value::{Path, Step, Str, Type, Value};
+use serde::{Serialize, Serializer};
+use std::collections::BTreeMap;
 
-use super::{Fields, Json};
+pub(super) type Expressions = BTreeMap<Str, Argument>;
 
-pub(super) fn arguments<'a>(arguments: impl Iterator<Item = (&'a Str, &'a Expr)>) -> Json {
-    Json::object(
-        arguments
-            .map(|(name, expr)| (name, expression(expr)))
-            .collect::<BTreeMap<_, _>>(),
-    )
+#[derive(Serialize)]
+#[serde(untagged)]
+pub(super) enum Argument {
+    Expression(ExpressionJson),
+    Block(Expressions),
+    Blocks(Vec<Expressions>),
+    LabelledBlocks(Object<Expressions>),
 }
 
-/// As in Terraform, `dynamic` blocks are left out.
-pub(super) fn expressions(body: &Body, schema: &Block) -> Json {
-    let holds_objects =
-        |attribute: &Attribute| matches!(attribute.ty.element(), Some(Type::Object(_)));
-    let either = || {
-        schema
-            .attributes
-            .iter()
-            .filter(|(_, attribute)| holds_objects(attribute))
-    };
-    let blocks = schema
+#[derive(Default, Serialize)]
+pub(super) struct ExpressionJson {
+    #[serde(
+        skip_serializing_if = "Option::is_none",
+        serialize_with = "constant_json"
+    )]
+    constant_value: Option<Value>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    references: Vec<String>,
+}
+
+fn constant_json<S: Serializer>(value: &Option<Value>, serializer: S) -> Result<S::Ok, S::Error> {
+    value.as_ref().map(ValueJson).serialize(serializer)
+}
+
+impl ExpressionJson {
+    pub fn new(expr: &Expr) -> Self {
+        // An expression that cannot be evaluated on its own is no constant.
+        Self::of(berm_lang::constant(expr).ok(), &expr.traversals())
+    }
+
+    fn of(constant: Option<Value>, traversals: &[Traversal]) -> Self {
+        Self {
+            constant_value: constant.filter(Value::is_wholly_known),
+            references: traversals.iter().flat_map(references).collect(),
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.constant_value.is_none() && self.references.is_empty()
+    }
+}
+
+/// Arguments that have no schema.
+pub(super) fn arguments<'a>(arguments: impl Iterator<Item = (&'a Str, &'a Expr)>) -> Expressions {
+    arguments
+        .map(|(name, expr)| {
+            (
+                name.clone(),
+                Argument::Expression(ExpressionJson::new(expr)),
+            )
+        })
+        .collect()
+}
+
+/// The arguments and nested blocks of a body. As in Terraform, `dynamic` blocks are left out.
+pub(super) fn expressions(body: &Body, schema: &Block) -> Expressions {
+    // A collection of objects may be written as an argument, or as blocks.
+    let mut either = Vec::new();
+    for (name, attribute) in &schema.attributes {
+        if matches!(attribute.ty.element(), Some(Type::Object(_))) {
+            either.push((name, attribute));
+        }
+    }
+    let label_counts = schema
         .blocks
         .iter()
-        .map(|(name, nested)| (&**name, usize::from(nested.nesting == Nesting::Map)));
+        .map(|(name, nested)| (&**name, usize::from(nested.nesting == Nesting::Map)))
+        .chain(either.iter().map(|(name, _)| (&***name, 0)));
     let shape = Shape {
         attributes: schema.attributes.keys().map(|name| &**name).collect(),
-        blocks: blocks
-            .chain(either().map(|(name, _)| (&**name, 0)))
-            .collect(),
+        blocks: label_counts.collect(),
     };
     let (content, _) = body.content(&shape);
-    let mut fields: BTreeMap<&Str, Json> = content
-        .attributes
-        .iter()
-        .map(|(name, a)| (name, expression(&a.expr).into()))
-        .collect();
-    for (name, attribute) in either() {
-        let blocks: Vec<_> = content
+    let blocks_named = |name: &Str| -> Vec<&berm_syntax::Block> {
+        content
             .blocks
             .iter()
             .filter(|block| block.kind == *name)
-            .cloned()
-            .collect();
+            .collect()
+    };
+
+    let attributes = content.attributes.iter();
+    let mut found = arguments(attributes.map(|(name, attribute)| (name, &attribute.expr)));
+    for (name, attribute) in either {
+        let blocks = blocks_named(name);
         if !blocks.is_empty() {
-            fields.insert(
-                name,
-                blocks_as_argument(name, attribute, &Body::new(Vec::new(), blocks, body.span()))
-                    .into(),
+            let body = Body::new(
+                Vec::new(),
+                blocks.into_iter().cloned().collect(),
+                body.span(),
             );
+            let expression = blocks_as_argument(name, attribute, &body);
+            found.insert(name.clone(), Argument::Expression(expression));
         }
     }
     for (name, nested) in &schema.blocks {
-        let mut blocks = content
-            .blocks
-            .iter()
-            .filter(|block| block.kind == *name)
-            .peekable();
-        let inner = |block: &berm_syntax::Block| expressions(&block.body, &nested.block);
-        let Some(first) = blocks.peek() else { continue };
-        let json = match nested.nesting {
-            Nesting::Single | Nesting::Group => inner(first),
-            Nesting::List | Nesting::Set => Json::array(blocks.map(inner)),
-            Nesting::Map => Json::object(blocks.map(|block| (block.labels.concat(), inner(block)))),
+        let blocks = blocks_named(name);
+        let Some(first) = blocks.first() else {
+            continue;
         };
-        fields.insert(name, json);
+        let inner = |block: &berm_syntax::Block| expressions(&block.body, &nested.block);
+        let argument = match nested.nesting {
+            Nesting::Single | Nesting::Group => Argument::Block(inner(first)),
+            Nesting::List | Nesting::Set => {
+                Argument::Blocks(blocks.into_iter().map(inner).collect())
+            }
+            Nesting::Map => {
+                let labelled = blocks
+                    .iter()
+                    .map(|block| (block.labels.concat(), inner(block)));
+                Argument::LabelledBlocks(labelled.collect())
+            }
+        };
+        found.insert(name.clone(), argument);
     }
-    Json::object(fields)
-}
-
-pub(super) fn expression(expr: &Expr) -> Fields {
-    described(berm_lang::constant(expr).ok(), &expr.traversals())
-}
-
-fn described(constant: Option<Value>, traversals: &[Traversal]) -> Fields {
-    let references: Vec<String> = traversals.iter().flat_map(references).collect();
-    Fields::new()
-        .optional(
-            "constant_value",
-            constant.filter(Value::is_wholly_known).as_ref(),
-        )
-        .nonempty("references", Json::array(&references))
+    found
 }
 
 /// The blocks that spell out an attribute's list of objects, taken as one expression.
-fn blocks_as_argument(name: &str, attribute: &Attribute, body: &Body) -> Fields {
+fn blocks_as_argument(name: &str, attribute: &Attribute, body: &Body) -> ExpressionJson {
     let schema = Block::of([(name, attribute.clone())]);
-    let value = body
-        .function_names()
-        .is_empty()
-        .then(|| berm_lang::decode(body, &schema, &NoVariables::default()).ok());
-    described(
-        value.flatten().and_then(|value| value.get(name).cloned()),
-        &body.traversals(),
-    )
+    let mut constant = None;
+    if body.function_names().is_empty()
+        && let Ok(value) = berm_lang::decode(body, &schema, &NoVariables::default())
+    {
+        constant = value.get(name).cloned();
+    }
+    ExpressionJson::of(constant, &body.traversals())
 }
 
 #[derive(Default)]

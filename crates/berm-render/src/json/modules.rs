@@ -1,52 +1,52 @@
 //! The tree of module instances in which both a state and the planned values list their resources.
 
+use berm_address::ModuleInstance;
+use serde::{Serialize, Serializer};
 use std::collections::BTreeMap;
 
-use berm_address::{ModuleInstance, ProviderSource, ResourceInstance};
-
-use super::{Fields, Json, instance_key};
-
-#[derive(Default)]
-pub(super) struct ModuleTree {
-    resources: Vec<Json>,
+#[derive(Serialize)]
+#[serde(bound = "R: Serialize")]
+pub(super) struct ModuleTree<R> {
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    resources: Vec<R>,
+    #[serde(skip_serializing_if = "str::is_empty")]
+    address: String,
     /// By address, in the order of its text.
-    children: BTreeMap<String, ModuleTree>,
+    #[serde(
+        skip_serializing_if = "BTreeMap::is_empty",
+        serialize_with = "values_only"
+    )]
+    child_modules: BTreeMap<String, ModuleTree<R>>,
 }
 
-impl ModuleTree {
-    pub fn add(&mut self, module: &ModuleInstance, resource: Fields) {
+impl<R> ModuleTree<R> {
+    pub fn root() -> Self {
+        Self::new(String::new())
+    }
+
+    fn new(address: String) -> Self {
+        Self {
+            resources: Vec::new(),
+            address,
+            child_modules: BTreeMap::new(),
+        }
+    }
+
+    pub fn add(&mut self, module: &ModuleInstance, resource: R) {
         let mut tree = self;
         let mut address = ModuleInstance::root();
         for (call, key) in module.steps() {
             address = address.child(call.clone(), key.clone());
-            tree = tree.children.entry(address.to_string()).or_default();
+            let child = tree.child_modules.entry(address.to_string());
+            tree = child.or_insert_with_key(|address| Self::new(address.clone()));
         }
-        tree.resources.push(resource.into());
-    }
-
-    pub fn finish(self, address: &str) -> Json {
-        let children = self
-            .children
-            .into_iter()
-            .map(|(address, child)| child.finish(&address));
-        Fields::new()
-            .nonempty("resources", Json::array(self.resources))
-            .nonempty("address", address)
-            .nonempty("child_modules", Json::array(children))
-            .into()
+        tree.resources.push(resource);
     }
 }
 
-/// Adds the fields that name a resource instance within its module.
-pub(super) fn identify(
-    fields: Fields,
-    address: &ResourceInstance,
-    provider: &ProviderSource,
-) -> Fields {
-    fields
-        .set("mode", address.mode().as_str())
-        .set("type", address.kind())
-        .set("name", &address.resource.name.name)
-        .optional("index", instance_key(&address.key))
-        .set("provider_name", Json::of(provider))
+fn values_only<S: Serializer>(
+    map: &BTreeMap<String, impl Serialize>,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(map.values())
 }

@@ -1,289 +1,214 @@
 //! `show -json` for a plan.
 
-use berm_config::Config;
-use berm_diagnostic::Diagnostic;
-use berm_plan::{Action, Change, Deferral, Deferred, Importing, OutputChange, Plan, Reason};
-use berm_state::TERRAFORM_VERSION;
-use berm_value::Value;
-
-use super::checks::checks;
-use super::configuration::configuration;
-use super::diagnostic::saved_diagnostic;
-use super::modules::{ModuleTree, identify};
-use super::state::state_fields;
-use super::traffic::traffic_fields;
-use super::value::{sensitive_mask, unknown_mask};
-use super::{Fields, Json};
+use super::actions::InvocationJson;
+use super::address::LocalName;
+use super::changes::{DeferredChangeJson, OutputChangeJson, ResourceChangeJson, identity_json};
+use super::checks::{CheckJson, checks};
+use super::configuration::ConfigurationJson;
+use super::diagnostic::SavedDiagnosticJson;
+use super::modules::ModuleTree;
+use super::state::StateJson;
+use super::traffic::TrafficJson;
+use super::value::{Mask, PathJson, TypeJson, ValueJson};
+use super::write::{Object, compact};
 use crate::ProviderSchemas;
 use crate::schemas::resource_schema;
+use berm_address::ResourceInstance;
+use berm_config::Config;
+use berm_diagnostic::Diagnostic;
+use berm_plan::{Action, Change, Plan};
+use berm_state::TERRAFORM_VERSION;
+use serde::Serialize;
 
-/// `config` is the plan's own configuration. Sensitive values are in the result, with masks that say so.
+#[derive(Serialize)]
+pub(crate) struct PlanJson<'a> {
+    format_version: &'static str,
+    terraform_version: &'static str,
+    #[serde(skip_serializing_if = "Object::is_empty")]
+    variables: Object<VariableJson<'a>>,
+    planned_values: PlannedValues<'a>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    resource_drift: Vec<ResourceChangeJson<'a>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    resource_changes: Vec<ResourceChangeJson<'a>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    deferred_changes: Vec<DeferredChangeJson<'a>>,
+    #[serde(skip_serializing_if = "Object::is_empty")]
+    output_changes: Object<OutputChangeJson<'a>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    action_invocations: Vec<InvocationJson<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    prior_state: Option<StateJson<'a>>,
+    configuration: ConfigurationJson<'a>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    relevant_attributes: Vec<RelevantAttribute<'a>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    checks: Vec<CheckJson<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    traffic: Option<TrafficJson<'a>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    berm_steps: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    diagnostics: Vec<SavedDiagnosticJson<'a>>,
+    timestamp: &'a str,
+    applyable: bool,
+    complete: bool,
+    errored: bool,
+}
+
+#[derive(Serialize)]
+struct VariableJson<'a> {
+    value: ValueJson<'a>,
+}
+
+#[derive(Serialize)]
+struct RelevantAttribute<'a> {
+    resource: String,
+    attribute: PathJson<'a>,
+}
+
+/// A plan as JSON. `config` is the plan's own configuration. Sensitive values are in the result, with masks that say so.
 pub fn plan_json(
     plan: &Plan,
     config: &Config,
     schemas: &ProviderSchemas,
 ) -> Result<String, Diagnostic> {
-    let variables = config
-        .root()
-        .variables
-        .iter()
-        .filter_map(|(name, variable)| {
-            Some((
-                name,
-                Fields::new().set(
-                    "value",
-                    plan.variables.get(name).or(variable.default.as_ref())?,
-                ),
-            ))
-        });
-    let outputs = plan
-        .outputs
-        .iter()
-        .map(|(name, change)| (name, output_change(change)));
-    let relevant = plan.relevant_attributes.iter();
-    let relevant = relevant.map(|(address, path)| {
-        Fields::new()
-            .set("resource", Json::of(address))
-            .set("attribute", path)
-    });
-    let fields = Fields::new()
-        .set("format_version", "1.2")
-        .set("terraform_version", TERRAFORM_VERSION)
-        .nonempty("variables", Json::object(variables))
-        .set("planned_values", planned_values(plan, schemas)?)
-        .nonempty(
-            "resource_drift",
-            Json::array(plan.drift.iter().map(resource_change)),
-        )
-        .nonempty(
-            "resource_changes",
-            Json::array(plan.changes.iter().map(resource_change)),
-        )
-        .nonempty(
-            "deferred_changes",
-            Json::array(plan.deferred.iter().map(deferred_change)),
-        )
-        .nonempty("output_changes", Json::object(outputs))
-        .nonempty(
-            "action_invocations",
-            Json::array(plan.invocations.iter().map(super::actions::invocation)),
-        )
-        .optional("prior_state", state_fields(&plan.prior_state, schemas)?)
-        .set("configuration", configuration(config, schemas)?)
-        .nonempty("relevant_attributes", Json::array(relevant))
-        .nonempty("checks", checks(&plan.checks))
-        .optional(
-            "traffic",
-            plan.network
-                .as_ref()
-                .map(|network| traffic_fields(&network.traffic)),
-        )
-        .nonempty("berm_steps", Json::array(plan.step_words().iter()))
-        .nonempty(
-            "diagnostics",
-            Json::array(plan.diagnostics.iter().map(saved_diagnostic)),
-        )
-        .set("timestamp", &plan.timestamp)
-        .set("applyable", !plan.errored && plan.has_changes())
-        .set("complete", plan.is_complete())
-        .set("errored", plan.errored);
-    Ok(Json::from(fields).0)
+    Ok(compact(&PlanJson::new(plan, config, schemas)?))
 }
 
-fn planned_values(plan: &Plan, schemas: &ProviderSchemas) -> Result<Fields, Diagnostic> {
-    let mut modules = ModuleTree::default();
-    let mut kept: Vec<_> = plan
-        .changes
-        .iter()
-        .filter(|c| c.action != Action::Delete && c.deposed.is_none())
-        .collect();
-    kept.sort_by_cached_key(|change| change.address.to_string());
-    for change in kept {
+impl<'a> PlanJson<'a> {
+    pub fn new(
+        plan: &'a Plan,
+        config: &'a Config,
+        schemas: &'a ProviderSchemas,
+    ) -> Result<Self, Diagnostic> {
+        let mut variables = Object::default();
+        for (name, variable) in &config.root().variables {
+            if let Some(value) = plan.variables.get(name).or(variable.default.as_ref()) {
+                let value = ValueJson(value);
+                variables.insert(name, VariableJson { value });
+            }
+        }
+        let mut output_changes = Object::default();
+        for (name, change) in &plan.outputs {
+            output_changes.insert(name, OutputChangeJson::new(change));
+        }
+        let mut relevant_attributes = Vec::new();
+        for (address, path) in &plan.relevant_attributes {
+            relevant_attributes.push(RelevantAttribute {
+                resource: address.to_string(),
+                attribute: PathJson(path),
+            });
+        }
+        let network = plan.network.as_ref();
+        Ok(Self {
+            format_version: "1.2",
+            terraform_version: TERRAFORM_VERSION,
+            variables,
+            planned_values: PlannedValues::new(plan, schemas)?,
+            resource_drift: plan.drift.iter().map(ResourceChangeJson::new).collect(),
+            resource_changes: plan.changes.iter().map(ResourceChangeJson::new).collect(),
+            deferred_changes: plan.deferred.iter().map(DeferredChangeJson::new).collect(),
+            output_changes,
+            action_invocations: plan.invocations.iter().map(InvocationJson::new).collect(),
+            prior_state: StateJson::new(&plan.prior_state, schemas)?,
+            configuration: ConfigurationJson::new(config, schemas)?,
+            relevant_attributes,
+            checks: checks(&plan.checks),
+            traffic: network.map(|network| TrafficJson::new(&network.traffic)),
+            berm_steps: plan.step_words(),
+            diagnostics: plan
+                .diagnostics
+                .iter()
+                .map(SavedDiagnosticJson::new)
+                .collect(),
+            timestamp: &plan.timestamp,
+            applyable: !plan.errored && plan.has_changes(),
+            complete: plan.is_complete(),
+            errored: plan.errored,
+        })
+    }
+}
+
+#[derive(Serialize)]
+struct PlannedValues<'a> {
+    #[serde(skip_serializing_if = "Object::is_empty")]
+    outputs: Object<PlannedOutput<'a>>,
+    root_module: ModuleTree<PlannedResource<'a>>,
+}
+
+#[derive(Serialize)]
+struct PlannedOutput<'a> {
+    sensitive: bool,
+    #[serde(rename = "type", skip_serializing_if = "Option::is_none")]
+    ty: Option<TypeJson>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    value: Option<ValueJson<'a>>,
+}
+
+impl<'a> PlannedValues<'a> {
+    fn new(plan: &'a Plan, schemas: &ProviderSchemas) -> Result<Self, Diagnostic> {
+        let mut kept: Vec<&Change> = plan.changes.iter().collect();
+        kept.retain(|change| change.action != Action::Delete && change.deposed.is_none());
+        kept.sort_by_cached_key(|change| change.address.to_string());
+        let mut root_module = ModuleTree::root();
+        for change in kept {
+            let resource = PlannedResource::new(change, schemas)?;
+            root_module.add(&change.address.resource.module, resource);
+        }
+        let mut outputs = Object::default();
+        for (name, change) in &plan.outputs {
+            if change.action == Action::Delete {
+                continue;
+            }
+            let known = change.after.is_wholly_known().then_some(&change.after);
+            let output = PlannedOutput {
+                sensitive: change.sensitive,
+                ty: known.map(|value| TypeJson(value.ty())),
+                value: known.map(ValueJson),
+            };
+            outputs.insert(name, output);
+        }
+        Ok(Self {
+            outputs,
+            root_module,
+        })
+    }
+}
+
+#[derive(Serialize)]
+struct PlannedResource<'a> {
+    address: &'a ResourceInstance,
+    #[serde(flatten)]
+    name: LocalName,
+    schema_version: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    values: Option<ValueJson<'a>>,
+    sensitive_values: Mask<'a>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    identity_schema_version: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    identity: Option<ValueJson<'a>>,
+}
+
+impl<'a> PlannedResource<'a> {
+    fn new(change: &'a Change, schemas: &ProviderSchemas) -> Result<Self, Diagnostic> {
         let address = &change.address;
         let source = &change.provider.source;
         let schema = resource_schema(schemas, source, &address.resource.name)?;
-        let identity = change
-            .after_identity
-            .as_ref()
-            .filter(|identity| !identity.is_null());
-        let fields = identify(
-            Fields::new().set("address", Json::of(address)),
+        let values = ValueJson(&change.after);
+        let has_values =
+            change.after.is_known() && !change.after.is_null() && !values.is_empty_object();
+        let identity = identity_json(change.after_identity.as_ref());
+        let identity_schema = identity.and(schema.identity.as_ref());
+        Ok(Self {
             address,
-            source,
-        )
-        .set("schema_version", schema.version)
-        .optional(
-            "values",
-            Some(Json::from(&change.after)).filter(|json| !matches!(&*json.0, "null" | "{}")),
-        )
-        .set("sensitive_values", sensitive_mask(&change.after))
-        .optional(
-            "identity_schema_version",
-            identity
-                .and(schema.identity.as_ref())
-                .map(|schema| schema.version),
-        )
-        .optional("identity", identity);
-        modules.add(&address.resource.module, fields);
+            name: LocalName::new(address, source),
+            schema_version: schema.version,
+            values: has_values.then_some(values),
+            sensitive_values: Mask::sensitive(&change.after),
+            identity_schema_version: identity_schema.map(|schema| schema.version),
+            identity,
+        })
     }
-    let outputs = plan
-        .outputs
-        .iter()
-        .filter(|(_, change)| change.action != Action::Delete)
-        .map(|(name, change)| {
-            let known = Some(&change.after).filter(|value| value.is_wholly_known());
-            (
-                name,
-                Fields::new()
-                    .set("sensitive", change.sensitive)
-                    .optional("type", known.map(Value::ty).as_ref())
-                    .optional("value", known),
-            )
-        });
-    Ok(Fields::new()
-        .nonempty("outputs", Json::object(outputs))
-        .set("root_module", modules.finish("")))
-}
-
-fn actions(action: Action) -> Json {
-    let words: &[&str] = match action {
-        Action::NoOp => &["no-op"],
-        Action::Create => &["create"],
-        Action::Read => &["read"],
-        Action::Update => &["update"],
-        Action::DeleteThenCreate => &["delete", "create"],
-        Action::CreateThenDelete => &["create", "delete"],
-        Action::Delete => &["delete"],
-        Action::Forget => &["forget"],
-    };
-    Json::array(words.iter().copied())
-}
-
-pub(super) fn reason(reason: Reason) -> &'static str {
-    match reason {
-        Reason::ReplaceBecauseTainted => "replace_because_tainted",
-        Reason::ReplaceBecauseCannotUpdate => "replace_because_cannot_update",
-        Reason::ReplaceByRequest => "replace_by_request",
-        Reason::ReplaceToKeepTraffic => "replace_to_keep_traffic",
-        Reason::ReplaceByTriggers => "replace_by_triggers",
-        Reason::DeleteBecauseNoResourceConfig => "delete_because_no_resource_config",
-        Reason::DeleteBecauseWrongRepetition => "delete_because_wrong_repetition",
-        Reason::DeleteBecauseCountIndex => "delete_because_count_index",
-        Reason::DeleteBecauseEnabledFalse => "delete_because_enabled_false",
-        Reason::DeleteBecauseEachKey => "delete_because_each_key",
-        Reason::DeleteBecauseNoModule => "delete_because_no_module",
-        Reason::DeleteBecauseNoMoveTarget => "delete_because_no_move_target",
-        Reason::ReadBecauseConfigUnknown => "read_because_config_unknown",
-        Reason::ReadBecauseDependencyPending => "read_because_dependency_pending",
-        Reason::ReadBecauseCheckNested => "read_because_check_nested",
-    }
-}
-
-pub(super) fn importing(importing: &Importing) -> Fields {
-    match importing {
-        Importing::Id(id) => Fields::new().set("id", id),
-        Importing::Identity(identity) => Fields::new().set("identity", identity),
-    }
-}
-
-fn resource_change(change: &Change) -> Fields {
-    let Change {
-        address,
-        before,
-        after,
-        ..
-    } = change;
-    let identity = |identity: &Option<Value>| {
-        identity
-            .as_ref()
-            .filter(|value| !value.is_null())
-            .map(Json::from)
-    };
-    let details = Fields::new()
-        .set(
-            "actions",
-            if change.forgets_prior {
-                Json::array(["create", "forget"])
-            } else {
-                actions(change.action)
-            },
-        )
-        .set("before", before)
-        .set("after", after)
-        .set(
-            "after_unknown",
-            if after.is_wholly_known() {
-                Fields::new().into()
-            } else {
-                unknown_mask(after)
-            },
-        )
-        .set("before_sensitive", sensitive_mask(before))
-        .set("after_sensitive", sensitive_mask(after))
-        .nonempty("replace_paths", Json::array(&change.replace_paths))
-        .optional("importing", change.importing.as_ref().map(importing))
-        .optional("before_identity", identity(&change.before_identity))
-        .optional("after_identity", identity(&change.after_identity));
-    let fields = Fields::new()
-        .set("address", Json::of(address))
-        .optional("previous_address", change.moved_from.as_ref().map(Json::of))
-        .nonempty("module_address", Json::of(&address.resource.module));
-    identify(fields, address, &change.provider.source)
-        .optional("deposed", change.deposed.as_ref().map(Json::of))
-        .set("change", details)
-        .optional("action_reason", change.reason.map(reason))
-}
-
-fn deferral(reason: Deferral) -> &'static str {
-    match reason {
-        Deferral::InstanceCountUnknown => "instance_count_unknown",
-        Deferral::ProviderConfigUnknown => "provider_config_unknown",
-        Deferral::DeferredPrereq => "deferred_prereq",
-    }
-}
-
-/// It has no `change`, since nothing is planned for the block.
-fn deferred_change(deferred: &Deferred) -> Fields {
-    let block = &deferred.block;
-    let resource = Fields::new()
-        .set("address", Json::of(block))
-        .nonempty("module_address", Json::of(&block.module))
-        .set("mode", block.name.mode.as_str())
-        .set("type", &block.name.kind)
-        .set("name", &block.name.name);
-    deferral_fields(deferred).set("resource_change", resource)
-}
-
-/// What the plan and the stream both say of a deferred block.
-pub(super) fn deferral_fields(deferred: &Deferred) -> Fields {
-    let at_risk = deferred.at_risk.iter().map(|instance| {
-        Fields::new()
-            .set("address", Json::of(&instance.address))
-            .set("depends_on", Json::of(&instance.depends_on))
-    });
-    Fields::new()
-        .set("reason", deferral(deferred.reason))
-        .nonempty("at_risk", Json::array(at_risk))
-        .nonempty(
-            "replace",
-            Json::array(deferred.replace.iter().map(Json::of)),
-        )
-}
-
-fn output_change(change: &OutputChange) -> Fields {
-    let OutputChange { before, after, .. } = change;
-    Fields::new()
-        .set("actions", actions(change.action))
-        .set("before", before)
-        .optional("after", Some(after).filter(|after| after.is_known()))
-        .set(
-            "after_unknown",
-            if after.is_wholly_known() {
-                false.into()
-            } else {
-                unknown_mask(after)
-            },
-        )
-        .set("before_sensitive", change.sensitive)
-        .set("after_sensitive", change.sensitive)
 }

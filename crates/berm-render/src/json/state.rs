@@ -1,110 +1,205 @@
 //! `show -json` for a state, and `output -json`.
 
-use std::collections::BTreeMap;
-
-use berm_diagnostic::Diagnostic;
-use berm_state::{Output, State, TERRAFORM_VERSION};
-
-use super::checks::checks;
-use super::modules::{ModuleTree, identify};
-use super::value::sensitive_mask;
-use super::{Fields, Json};
+use super::address::LocalName;
+use super::changes::identity_json;
+use super::checks::{CheckJson, checks};
+use super::modules::ModuleTree;
+use super::value::{Mask, TypeJson, ValueJson};
+use super::write::{Object, compact, is_false, pretty};
 use crate::ProviderSchemas;
 use crate::stored::{Stored, decode_objects};
+use berm_address::{DeposedKey, ResourceInstance};
+use berm_diagnostic::Diagnostic;
+use berm_state::{Output, State, TERRAFORM_VERSION};
+use berm_value::Value;
+use serde::{Serialize, Serializer};
+use std::collections::BTreeMap;
+
+const FORMAT_VERSION: &str = "1.0";
 
 pub fn state_json(state: &State, schemas: &ProviderSchemas) -> Result<String, Diagnostic> {
-    let fields = match state_fields(state, schemas)? {
-        Some(fields) => fields.nonempty("checks", checks(&state.check_results)),
-        None => Fields::new().set("format_version", "1.0"),
+    let Some(mut json) = StateJson::new(state, schemas)? else {
+        return Ok(compact(&BTreeMap::from([(
+            "format_version",
+            FORMAT_VERSION,
+        )])));
     };
-    Ok(Json::from(fields).0)
+    json.checks = checks(&state.check_results);
+    Ok(compact(&json))
 }
 
 /// `state show -json`, for a state that holds only the object to show.
 pub fn instance_json(alone: &State, schemas: &ProviderSchemas) -> Result<String, Diagnostic> {
+    #[derive(Serialize)]
+    struct InstanceJson<'a> {
+        format_version: &'static str,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        resource: Option<StoredResource<'a>>,
+        diagnostics: [(); 0],
+    }
     let found = decode_objects(alone, schemas, |_| true)?.into_iter().next();
-    let fields = Fields::new()
-        .set("format_version", "1.0")
-        .optional("resource", found.as_ref().map(resource));
-    Ok(Json::from(fields.set("diagnostics", Json("[]".to_owned()))).0)
+    Ok(compact(&InstanceJson {
+        format_version: FORMAT_VERSION,
+        resource: found.map(StoredResource::new).transpose()?,
+        diagnostics: [],
+    }))
 }
 
 /// Every output with its type, over several lines. Sensitive values are shown.
 pub fn outputs_json(outputs: &BTreeMap<String, Output>) -> String {
-    let output = |output: &Output| {
-        Fields::new()
-            .set("sensitive", output.sensitive)
-            .set("type", &output.value.ty())
-            .set("value", &output.value)
-    };
-    Json::object(outputs.iter().map(|(name, value)| (name, output(value)))).pretty()
+    let mut json = Object::default();
+    for (name, output) in outputs {
+        json.insert(name, OutputJson::revealed(output));
+    }
+    pretty(&json)
 }
 
-/// `None` for an empty state.
-pub(super) fn state_fields(
-    state: &State,
-    schemas: &ProviderSchemas,
-) -> Result<Option<Fields>, Diagnostic> {
-    if state.is_empty() {
-        return Ok(None);
+/// An output, as `output -json` and the stream have it.
+#[derive(Serialize)]
+pub(super) struct OutputJson<'a> {
+    sensitive: bool,
+    #[serde(rename = "type")]
+    ty: TypeJson,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    value: Option<ValueJson<'a>>,
+}
+
+impl<'a> OutputJson<'a> {
+    fn revealed(output: &'a Output) -> Self {
+        Self {
+            sensitive: output.sensitive,
+            ty: TypeJson(output.value.ty()),
+            value: Some(ValueJson(&output.value)),
+        }
     }
-    let mut modules = ModuleTree::default();
-    for stored in decode_objects(state, schemas, |_| true)? {
-        modules.add(&stored.slot.address.resource.module, resource(&stored));
+
+    /// An output without its value, if that is sensitive.
+    pub fn redacted(output: &'a Output) -> Self {
+        let mut json = Self::revealed(output);
+        if output.sensitive {
+            json.value = None;
+        }
+        json
     }
-    let outputs = state.outputs.iter().map(
-        |(
-            name,
-            Output {
-                value, sensitive, ..
+}
+
+#[derive(Serialize)]
+pub(super) struct StateJson<'a> {
+    format_version: &'static str,
+    terraform_version: &'static str,
+    values: StateValues<'a>,
+    /// A plan lists the checks itself, and leaves them out of its prior state.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    checks: Vec<CheckJson<'a>>,
+}
+
+#[derive(Serialize)]
+struct StateValues<'a> {
+    #[serde(skip_serializing_if = "Object::is_empty")]
+    outputs: Object<StoredOutput<'a>>,
+    root_module: ModuleTree<StoredResource<'a>>,
+}
+
+#[derive(Serialize)]
+struct StoredOutput<'a> {
+    sensitive: bool,
+    value: ValueJson<'a>,
+    #[serde(rename = "type")]
+    ty: TypeJson,
+}
+
+impl<'a> StateJson<'a> {
+    /// `None` for an empty state.
+    pub fn new(state: &'a State, schemas: &ProviderSchemas) -> Result<Option<Self>, Diagnostic> {
+        if state.is_empty() {
+            return Ok(None);
+        }
+        let mut root_module = ModuleTree::root();
+        for stored in decode_objects(state, schemas, |_| true)? {
+            let module = stored.slot.address.resource.module.clone();
+            root_module.add(&module, StoredResource::new(stored)?);
+        }
+        let mut outputs = Object::default();
+        for (name, output) in &state.outputs {
+            let output = StoredOutput {
+                sensitive: output.sensitive,
+                value: ValueJson(&output.value),
+                ty: TypeJson(output.value.ty()),
+            };
+            outputs.insert(name, output);
+        }
+        Ok(Some(Self {
+            format_version: FORMAT_VERSION,
+            terraform_version: TERRAFORM_VERSION,
+            values: StateValues {
+                outputs,
+                root_module,
             },
-        )| {
-            (
-                name,
-                Fields::new()
-                    .set("sensitive", *sensitive)
-                    .set("value", value)
-                    .set("type", &value.ty()),
-            )
-        },
-    );
-    let values = Fields::new()
-        .nonempty("outputs", Json::object(outputs))
-        .set("root_module", modules.finish(""));
-    Ok(Some(
-        Fields::new()
-            .set("format_version", "1.0")
-            .set("terraform_version", TERRAFORM_VERSION)
-            .set("values", values),
-    ))
+            checks: Vec::new(),
+        }))
+    }
 }
 
-fn resource(stored: &Stored) -> Fields {
-    let Stored {
-        slot,
-        object,
-        value,
-        ..
-    } = stored;
-    let identity = object
-        .identity
-        .as_deref()
-        .and_then(|text| berm_value::json::decode_implied(text).ok());
-    let identity = identity.filter(|identity| !identity.is_null());
-    identify(
-        Fields::new().set("address", Json::of(&slot.address)),
-        &slot.address,
-        stored.provider,
-    )
-    .set("schema_version", object.schema_version)
-    .nonempty("values", value)
-    .set("sensitive_values", sensitive_mask(value))
-    .nonempty("depends_on", Json::array(&object.whole_dependencies()))
-    .nonempty("tainted", object.tainted)
-    .optional("deposed_key", slot.deposed.as_ref().map(Json::of))
-    .optional(
-        "identity_schema_version",
-        identity.as_ref().map(|_| object.identity_schema_version),
-    )
-    .optional("identity", identity.as_ref())
+/// A decoded object, which owns the values that its JSON borrows.
+struct StoredResource<'a> {
+    stored: Stored<'a>,
+    identity: Option<Value>,
+}
+
+impl<'a> StoredResource<'a> {
+    fn new(stored: Stored<'a>) -> Result<Self, Diagnostic> {
+        let identity = stored.object.identity.as_deref();
+        let identity = identity.map(berm_value::json::decode_implied).transpose();
+        let identity = identity.map_err(|error| {
+            let detail = format!("Cannot read the identity of {}: {error}.", stored.slot);
+            Diagnostic::error("Invalid stored identity", detail)
+        })?;
+        Ok(Self { stored, identity })
+    }
+}
+
+#[derive(Serialize)]
+struct ResourceJson<'a> {
+    address: &'a ResourceInstance,
+    #[serde(flatten)]
+    name: LocalName,
+    schema_version: u64,
+    #[serde(skip_serializing_if = "ValueJson::is_empty_object")]
+    values: ValueJson<'a>,
+    sensitive_values: Mask<'a>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    depends_on: Vec<String>,
+    #[serde(skip_serializing_if = "is_false")]
+    tainted: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    deposed_key: Option<&'a DeposedKey>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    identity_schema_version: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    identity: Option<ValueJson<'a>>,
+}
+
+impl Serialize for StoredResource<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let Stored {
+            slot,
+            object,
+            value,
+            ..
+        } = &self.stored;
+        let identity = identity_json(self.identity.as_ref());
+        let json = ResourceJson {
+            address: &slot.address,
+            name: LocalName::new(&slot.address, self.stored.provider),
+            schema_version: object.schema_version,
+            values: ValueJson(value),
+            sensitive_values: Mask::sensitive(value),
+            depends_on: object.whole_dependencies(),
+            tainted: object.tainted,
+            deposed_key: slot.deposed.as_ref(),
+            identity_schema_version: identity.is_some().then_some(object.identity_schema_version),
+            identity,
+        };
+        json.serialize(serializer)
+    }
 }

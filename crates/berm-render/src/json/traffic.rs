@@ -1,9 +1,11 @@
 //! The `traffic` of `show -json`. Each entry has one protocol, and holds every pair of its ends.
 
-use super::{Fields, Json};
+use super::write::{compact, is_false};
 use crate::traffic::{HIDDEN, unchecked_words};
 use berm_traffic::{Cidr, End, Family, Flow, Protocol, Services, Traffic, Unchecked};
+use serde::Serialize;
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 const NAMED: [Protocol; 4] = [
     Protocol::TCP,
@@ -15,124 +17,172 @@ const NAMED: [Protocol; 4] = [
 const MAX_NUMBERED: usize = 8;
 
 pub fn traffic_json(traffic: &Traffic) -> String {
-    Json::from(traffic_fields(traffic)).0
+    compact(&TrafficJson::new(traffic))
 }
 
-pub(crate) fn traffic_fields(traffic: &Traffic) -> Fields {
-    let list = |flows: &[Flow]| {
-        Json::array(
-            flows
-                .iter()
-                .flat_map(|flow| entries(traffic, flow, &flow.reasons.join("; "))),
-        )
-    };
-    let mut unchecked = Vec::new();
-    for entry in &traffic.unchecked {
-        let reason = unchecked_words(entry);
-        let (effect, flow) = match entry {
-            Unchecked::MayOpen(flow) => ("may_open", flow),
-            Unchecked::MayCut(flow) => ("may_cut", flow),
-            Unchecked::MayLeak(flow) => ("may_open_meanwhile", flow),
-            Unchecked::Resource { address, reason } => {
-                let nobody = Json::array(Vec::<Json>::new());
-                let fields = Fields::new()
-                    .set("from", nobody.clone())
-                    .set("to", nobody)
-                    .set("protocol", "all");
-                unchecked.push(
-                    fields
-                        .set("by", Json::array([address]))
-                        .set("reason", reason)
-                        .set("effect", "unknown"),
-                );
-                continue;
-            }
-        };
-        unchecked.extend(
-            entries(traffic, flow, &reason)
-                .into_iter()
-                .map(|fields| fields.set("effect", effect)),
-        );
-    }
-    Fields::new()
-        .set("opens", list(&traffic.opens))
-        .set("cuts", list(&traffic.cuts))
-        .set("interrupts", list(&traffic.interrupts))
-        .set("unchecked", Json::array(unchecked))
+#[derive(Serialize)]
+pub(crate) struct TrafficJson<'a> {
+    opens: Vec<Entry<'a>>,
+    cuts: Vec<Entry<'a>>,
+    interrupts: Vec<Entry<'a>>,
+    unchecked: Vec<Entry<'a>>,
 }
 
-fn entries(traffic: &Traffic, flow: &Flow, reason: &str) -> Vec<Fields> {
-    let from = ends(traffic.senders(flow));
-    let to = ends(traffic.targets(flow));
-    let families = flow.families.iter().map(|family| {
-        if *family == Family::V4 {
-            "ipv4"
-        } else {
-            "ipv6"
+#[derive(Default, Serialize)]
+struct Entry<'a> {
+    from: Arc<[String]>,
+    to: Arc<[String]>,
+    #[serde(flatten)]
+    service: ServiceJson,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    families: Option<Vec<&'static str>>,
+    #[serde(skip_serializing_if = "is_false")]
+    from_internet: bool,
+    #[serde(skip_serializing_if = "is_false")]
+    to_internet: bool,
+    by: &'a [Arc<str>],
+    #[serde(skip_serializing_if = "str::is_empty")]
+    reason: String,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    unseen: &'a [String],
+    /// Only for what is unchecked.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    effect: Option<&'static str>,
+}
+
+/// A protocol, and at most one list that narrows it.
+#[derive(Default, Serialize)]
+struct ServiceJson {
+    protocol: String,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    ports: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    types: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    numbers: Vec<String>,
+}
+
+impl ServiceJson {
+    fn whole(protocol: impl ToString) -> Self {
+        Self {
+            protocol: protocol.to_string(),
+            ..Self::default()
         }
-    });
-    let families = Json::array(families);
-    let entry = |(protocol, list, spans): (String, &str, Vec<String>)| {
-        Fields::new()
-            .set("from", from.clone())
-            .set("to", to.clone())
-            .set("protocol", &protocol)
-            .nonempty(list, Json::array(spans.iter()))
-            .set("families", families.clone())
-            .nonempty("from_internet", traffic.is_from_internet(flow))
-            .nonempty("to_internet", traffic.is_to_internet(flow))
-            .set("by", Json::array(flow.by.iter()))
-            .nonempty("reason", reason)
-            .nonempty("unseen", Json::array(flow.unseen.iter()))
-    };
-    protocols(flow.services.as_ref())
-        .into_iter()
-        .map(entry)
-        .collect()
+    }
 }
 
-/// For each entry of a flow: its protocol, and the name and the items of the list that narrows it.
-fn protocols(services: Option<&Services>) -> Vec<(String, &'static str, Vec<String>)> {
+impl<'a> TrafficJson<'a> {
+    pub fn new(traffic: &'a Traffic) -> Self {
+        let list = |flows: &'a [Flow]| {
+            let mut list = Vec::new();
+            for flow in flows {
+                list.extend(entries(traffic, flow, &flow.reasons.join("; "), None));
+            }
+            list
+        };
+        let unchecked = traffic.unchecked.iter();
+        Self {
+            opens: list(&traffic.opens),
+            cuts: list(&traffic.cuts),
+            interrupts: list(&traffic.interrupts),
+            unchecked: unchecked
+                .flat_map(|unchecked| unchecked_entries(traffic, unchecked))
+                .collect(),
+        }
+    }
+}
+
+fn unchecked_entries<'a>(traffic: &Traffic, unchecked: &'a Unchecked) -> Vec<Entry<'a>> {
+    let (effect, flow) = match unchecked {
+        Unchecked::MayOpen(flow) => ("may_open", flow),
+        Unchecked::MayCut(flow) => ("may_cut", flow),
+        Unchecked::MayLeak(flow) => ("may_open_meanwhile", flow),
+        Unchecked::Resource { address, reason } => {
+            return vec![Entry {
+                service: ServiceJson::whole("all"),
+                by: std::slice::from_ref(address),
+                reason: reason.clone(),
+                effect: Some("unknown"),
+                ..Entry::default()
+            }];
+        }
+    };
+    entries(traffic, flow, &unchecked_words(unchecked), Some(effect))
+}
+
+fn entries<'a>(
+    traffic: &Traffic,
+    flow: &'a Flow,
+    reason: &str,
+    effect: Option<&'static str>,
+) -> Vec<Entry<'a>> {
+    let from: Arc<[String]> = ends(traffic.senders(flow)).into();
+    let to: Arc<[String]> = ends(traffic.targets(flow)).into();
+    let entry = |service| Entry {
+        from: from.clone(),
+        to: to.clone(),
+        service,
+        families: Some(flow.families.iter().copied().map(family_word).collect()),
+        from_internet: traffic.is_from_internet(flow),
+        to_internet: traffic.is_to_internet(flow),
+        by: &flow.by,
+        reason: reason.to_owned(),
+        unseen: &flow.unseen,
+        effect,
+    };
+    let services = by_protocol(flow.services.as_ref());
+    services.into_iter().map(entry).collect()
+}
+
+pub(crate) fn family_word(family: Family) -> &'static str {
+    match family {
+        Family::V4 => "ipv4",
+        Family::V6 => "ipv6",
+    }
+}
+
+/// The services of a flow, one for each of its entries. They are `None` if they are sensitive.
+fn by_protocol(services: Option<&Services>) -> Vec<ServiceJson> {
     let Some(services) = services else {
-        return vec![(HIDDEN.to_owned(), "ports", Vec::new())];
+        return vec![ServiceJson::whole(HIDDEN)];
     };
     if services.is_all() {
-        return vec![("all".to_owned(), "ports", Vec::new())];
+        return vec![ServiceJson::whole("all")];
     }
-    let (named, numbered): (Vec<_>, Vec<_>) = services
-        .by_protocol()
-        .into_iter()
-        .partition(|(protocol, _)| NAMED.contains(protocol));
-    let mut entries = Vec::new();
-    for (protocol, intervals) in named {
-        let list = if protocol.is_icmp() { "types" } else { "ports" };
-        entries.push((
-            protocol.to_string(),
-            list,
-            Services::spell_ports(protocol, &intervals),
-        ));
+    let mut list = Vec::new();
+    let mut numbered = Vec::new();
+    for (protocol, intervals) in services.by_protocol() {
+        if !NAMED.contains(&protocol) {
+            numbered.push(protocol);
+            continue;
+        }
+        let mut service = ServiceJson::whole(protocol);
+        let spans = Services::spell_ports(protocol, &intervals);
+        if protocol.is_icmp() {
+            service.types = spans;
+        } else {
+            service.ports = spans;
+        }
+        list.push(service);
     }
-    if numbered.len() > MAX_NUMBERED {
-        let numbers = numbered
-            .iter()
-            .map(|(protocol, _)| (u32::from(protocol.0), u32::from(protocol.0)));
-        // As ports of one protocol, the numbers merge into spans.
-        let spans = Services::from(numbers.collect::<Vec<_>>()).by_protocol();
-        let spans = spans
-            .iter()
-            .flat_map(|(protocol, intervals)| Services::spell_ports(*protocol, intervals));
-        entries.push(("other".to_owned(), "numbers", spans.collect()));
-    } else {
-        entries.extend(
-            numbered
-                .iter()
-                .map(|(protocol, _)| (protocol.to_string(), "ports", Vec::new())),
-        );
+    if numbered.len() <= MAX_NUMBERED {
+        list.extend(numbered.into_iter().map(ServiceJson::whole));
+        return list;
     }
-    entries
+    // As ports of one protocol, the numbers merge into spans.
+    let numbers = numbered.iter().map(|protocol| u32::from(protocol.0));
+    let as_ports = Services::from(numbers.map(|number| (number, number)).collect::<Vec<_>>());
+    let mut other = ServiceJson::whole("other");
+    for (protocol, intervals) in as_ports.by_protocol() {
+        other
+            .numbers
+            .extend(Services::spell_ports(protocol, &intervals));
+    }
+    list.push(other);
+    list
 }
 
-pub(crate) fn ends<'e>(ends: impl IntoIterator<Item = &'e End>) -> Json {
+pub(crate) fn ends<'e>(ends: impl IntoIterator<Item = &'e End>) -> Vec<String> {
     let mut names = Vec::new();
     for end in ends {
         match end {
@@ -151,5 +201,5 @@ pub(crate) fn ends<'e>(ends: impl IntoIterator<Item = &'e End>) -> Json {
             }
         }
     }
-    Json::array(names.iter())
+    names
 }

@@ -1,92 +1,208 @@
-//! Values as JSON, and the masks that say which of their parts are unknown or sensitive.
+//! Values and types as JSON, and the masks that say which parts of a value are unknown or sensitive.
 
-use berm_value::json::write_string;
+use super::write::{EmptyObject, Object};
 use berm_value::{Path, Step, Type, Value, View};
+use serde::ser::Error;
+use serde::{Serialize, Serializer};
+use serde_json::value::RawValue;
 
-use super::Json;
+/// A value without its marks. An unknown attribute is left out, and any other unknown is null.
+#[derive(Clone, Copy)]
+pub(crate) struct ValueJson<'a>(pub &'a Value);
 
-/// Marks are dropped. An unknown attribute is left out, and any other unknown is null.
-impl From<&Value> for Json {
-    fn from(value: &Value) -> Json {
-        let mut text = String::new();
-        write(&mut text, value, &|_| None, &Value::is_known);
-        Json(text)
+impl ValueJson<'_> {
+    /// Whether it is written as `{}`.
+    pub fn is_empty_object(&self) -> bool {
+        let fields = self.0.as_fields();
+        fields.is_some_and(|fields| !fields.values().any(Value::is_known))
     }
 }
 
-impl From<&Path> for Json {
-    fn from(path: &Path) -> Json {
-        Json::array(path.0.iter().map(|step| match step {
-            Step::Attr(name) => Json::from(name),
-            Step::Index(key) => key.into(),
+impl Serialize for ValueJson<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self.0.view() {
+            View::Null | View::Unknown => serializer.serialize_none(),
+            View::Bool(flag) => serializer.serialize_bool(flag),
+            // JSON has no infinity.
+            View::Number(number) if number.is_infinite() => serializer.collect_str(&number),
+            // A number may have more digits than any of serde's.
+            View::Number(number) => {
+                let digits = RawValue::from_string(number.to_string()).map_err(S::Error::custom)?;
+                digits.serialize(serializer)
+            }
+            View::String(text) => serializer.serialize_str(text),
+            View::List(items) | View::Set(items) | View::Tuple(items) => {
+                serializer.collect_seq(items.iter().map(ValueJson))
+            }
+            View::Map(fields) | View::Object(fields) => {
+                let known = fields.iter().filter(|(_, field)| field.is_known());
+                serializer.collect_map(known.map(|(name, field)| (name, ValueJson(field))))
+            }
+        }
+    }
+}
+
+/// The shape of a value, with true in place of each part that is unknown, or sensitive. Any other item is false, and an
+/// attribute that would be false is left out.
+#[derive(Clone, Copy)]
+pub(crate) struct Mask<'a> {
+    value: &'a Value,
+    leaf: fn(&Value) -> Option<Leaf>,
+}
+
+/// What stands for a value whose parts a mask does not list.
+enum Leaf {
+    True,
+    EmptyArray,
+    EmptyObject,
+}
+
+impl<'a> Mask<'a> {
+    pub fn unknown(value: &'a Value) -> Self {
+        let leaf = |value: &Value| (!value.is_known()).then_some(Leaf::True);
+        Self { value, leaf }
+    }
+
+    /// In this mask an unknown collection looks empty.
+    pub fn sensitive(value: &'a Value) -> Self {
+        let leaf = |value: &Value| {
+            if value.marks().is_sensitive() {
+                return Some(Leaf::True);
+            }
+            if value.is_known() {
+                return None;
+            }
+            match value.ty() {
+                Type::List(_) | Type::Set(_) | Type::Tuple(_) => Some(Leaf::EmptyArray),
+                Type::Map(_) | Type::Object(_) => Some(Leaf::EmptyObject),
+                _ => None,
+            }
+        };
+        Self { value, leaf }
+    }
+
+    fn of_part(self, value: &'a Value) -> Self {
+        Self { value, ..self }
+    }
+
+    fn is_false(self) -> bool {
+        let has_parts = self.value.as_seq().is_some() || self.value.as_fields().is_some();
+        !has_parts && (self.leaf)(self.value).is_none()
+    }
+}
+
+impl Serialize for Mask<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match ((self.leaf)(self.value), self.value.view()) {
+            (Some(Leaf::True), _) => serializer.serialize_bool(true),
+            (Some(Leaf::EmptyArray), _) => serializer.collect_seq(std::iter::empty::<bool>()),
+            (Some(Leaf::EmptyObject), _) => EmptyObject {}.serialize(serializer),
+            (None, View::List(items) | View::Set(items) | View::Tuple(items)) => {
+                serializer.collect_seq(items.iter().map(|item| self.of_part(item)))
+            }
+            (None, View::Map(fields) | View::Object(fields)) => {
+                let masks = fields
+                    .iter()
+                    .map(|(name, field)| (name, self.of_part(field)));
+                serializer.collect_map(masks.filter(|(_, mask)| !mask.is_false()))
+            }
+            (None, _) => serializer.serialize_bool(false),
+        }
+    }
+}
+
+/// A path, as the list of its names and keys.
+pub(crate) struct PathJson<'a>(pub &'a Path);
+
+impl Serialize for PathJson<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        #[derive(Serialize)]
+        #[serde(untagged)]
+        enum StepJson<'a> {
+            Name(&'a str),
+            Key(ValueJson<'a>),
+        }
+        let Path(steps) = self.0;
+        serializer.collect_seq(steps.iter().map(|step| match step {
+            Step::Attr(name) => StepJson::Name(name),
+            Step::Index(key) => StepJson::Key(ValueJson(key)),
         }))
     }
 }
 
-/// The shape of the value, with true in place of each unknown part.
-pub(crate) fn unknown_mask(value: &Value) -> Json {
-    mask(value, |value| (!value.is_known()).then_some("true"))
-}
+/// A type, such as `["list","string"]`.
+pub struct TypeJson(pub Type);
 
-/// The shape of the value, with true in place of each sensitive part. An unknown collection looks empty.
-pub(crate) fn sensitive_mask(value: &Value) -> Json {
-    mask(value, |value| match value.view() {
-        _ if value.marks().is_sensitive() => Some("true"),
-        View::Unknown => match value.ty() {
-            Type::List(_) | Type::Set(_) | Type::Tuple(_) => Some("[]"),
-            Type::Map(_) | Type::Object(_) => Some("{}"),
-            _ => None,
-        },
-        _ => None,
-    })
-}
-
-/// Parts that `flag` has no text for are false, and attributes that would be false are left out.
-fn mask(value: &Value, flag: fn(&Value) -> Option<&'static str>) -> Json {
-    let has_parts = |value: &Value| value.as_seq().is_some() || value.as_fields().is_some();
-    let leaf = |value: &Value| flag(value).or((!has_parts(value)).then_some("false"));
-    let mut text = String::new();
-    write(&mut text, value, &leaf, &|value| {
-        has_parts(value) || flag(value).is_some()
-    });
-    Json(text)
-}
-
-/// `leaf` may give a text to stand for a value, and `keep` chooses among attributes.
-fn write(
-    out: &mut String,
-    value: &Value,
-    leaf: &impl Fn(&Value) -> Option<&'static str>,
-    keep: &impl Fn(&Value) -> bool,
-) {
-    if let Some(text) = leaf(value) {
-        return out.push_str(text);
+impl Serialize for TypeJson {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let json = |ty: &Type| TypeJson(ty.clone());
+        match &self.0 {
+            Type::Dynamic | Type::Bool | Type::Number | Type::String => {
+                serializer.serialize_str(&self.0.friendly_name())
+            }
+            Type::List(element) => ("list", json(element)).serialize(serializer),
+            Type::Set(element) => ("set", json(element)).serialize(serializer),
+            Type::Map(element) => ("map", json(element)).serialize(serializer),
+            Type::Tuple(elements) => {
+                let elements: Vec<_> = elements.iter().map(json).collect();
+                ("tuple", elements).serialize(serializer)
+            }
+            Type::Object(object) => {
+                let attributes = object.attributes.iter();
+                let attributes: Object<_> = attributes.map(|(name, ty)| (name, json(ty))).collect();
+                if object.optional.is_empty() {
+                    ("object", attributes).serialize(serializer)
+                } else {
+                    ("object", attributes, &object.optional).serialize(serializer)
+                }
+            }
+        }
     }
-    match value.view() {
-        View::Null | View::Unknown => out.push_str("null"),
-        View::Bool(flag) => out.push_str(if flag { "true" } else { "false" }),
-        // JSON has no infinity.
-        View::Number(number) if number.is_infinite() => write_string(out, &number.to_string()),
-        View::Number(number) => out.push_str(&number.to_string()),
-        View::String(text) => write_string(out, text),
-        View::List(items) | View::Set(items) | View::Tuple(items) => {
-            out.push('[');
-            for (index, item) in items.iter().enumerate() {
-                out.extend((index > 0).then_some(','));
-                write(out, item, leaf, keep);
-            }
-            out.push(']');
-        }
-        View::Map(fields) | View::Object(fields) => {
-            out.push('{');
-            for (index, (name, field)) in fields.iter().filter(|(_, field)| keep(field)).enumerate()
-            {
-                out.extend((index > 0).then_some(','));
-                write_string(out, name);
-                out.push(':');
-                write(out, field, leaf, keep);
-            }
-            out.push('}');
-        }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::json::write::compact;
+    use berm_value::Marks;
+    use berm_value::json::{decode_implied, decode_type};
+
+    #[test]
+    fn numbers_keep_every_digit() {
+        let text = "[123456789012345678901234567890,0.1234567890123456789012345,-7]";
+        assert_eq!(compact(&ValueJson(&decode_implied(text).unwrap())), text);
+    }
+
+    #[test]
+    fn types_are_spelled_as_in_a_state() {
+        let text =
+            r#"["object",{"a":["tuple",["bool","dynamic"]],"b":["map",["set","number"]]},["b"]]"#;
+        assert_eq!(compact(&TypeJson(decode_type(text).unwrap())), text);
+    }
+
+    #[test]
+    fn masks_leave_out_only_attributes() {
+        let secret = Value::string("x").with_marks(Marks::SENSITIVE);
+        let items = vec![secret, Value::unknown(Type::String)];
+        let value = Value::object([
+            ("items".into(), Value::list(Type::String, items)),
+            (
+                "later".into(),
+                Value::unknown(Type::Map(Type::String.into())),
+            ),
+            ("plain".into(), Value::bool(true)),
+        ]);
+        assert_eq!(
+            compact(&ValueJson(&value)),
+            r#"{"items":["x",null],"plain":true}"#
+        );
+        assert_eq!(
+            compact(&Mask::unknown(&value)),
+            r#"{"items":[false,true],"later":true}"#
+        );
+        assert_eq!(
+            compact(&Mask::sensitive(&value)),
+            r#"{"items":[true,false],"later":{}}"#
+        );
     }
 }

@@ -1,33 +1,64 @@
 //! The answers for programs.
 
 use super::Question;
-use crate::json::traffic::{ends, traffic_fields};
-use crate::json::{Fields, Json};
+use crate::json::traffic::{TrafficJson, ends, family_word};
+use crate::json::write::pretty;
 use crate::traffic::HIDDEN;
-use berm_traffic::{Answer, Family, Gate, Traffic, Verdict, Way};
+use berm_traffic::{Answer, Gate, Traffic, Verdict, Way};
+use serde::Serialize;
 
 pub fn reach_json(question: &Question, answer: &Answer) -> String {
-    let fields = head(question, answer.verdict)
-        .set("reasons", Json::array(answer.reasons.iter()))
-        .set(
-            "ways",
-            Json::array(answer.ways.iter().map(|way| way_fields(question, way))),
-        );
-    Json::from(fields).pretty()
+    #[derive(Serialize)]
+    struct ReachJson<'a> {
+        #[serde(flatten)]
+        head: Head<'a>,
+        reasons: &'a [String],
+        ways: Vec<WayJson<'a>>,
+    }
+    let ways = answer.ways.iter().map(|way| WayJson::new(question, way));
+    pretty(&ReachJson {
+        head: Head::new(question, answer.verdict),
+        reasons: &answer.reasons,
+        ways: ways.collect(),
+    })
 }
 
 pub fn reaching_json(question: &Question, verdict: Verdict, traffic: &Traffic) -> String {
-    Json::from(head(question, verdict).set("traffic", traffic_fields(traffic))).pretty()
+    #[derive(Serialize)]
+    struct ReachingJson<'a> {
+        #[serde(flatten)]
+        head: Head<'a>,
+        traffic: TrafficJson<'a>,
+    }
+    pretty(&ReachingJson {
+        head: Head::new(question, verdict),
+        traffic: TrafficJson::new(traffic),
+    })
 }
 
-fn head(question: &Question, verdict: Verdict) -> Fields {
-    Fields::new()
-        .set("format_version", "1.0")
-        .set("verdict", verdict_word(verdict))
-        .optional("from", question.from)
-        .set("to", question.to)
-        .set("services", Json::of(question.services))
-        .set("unchecked", Json::array(question.unchecked.iter()))
+/// The fields with which both answers begin.
+#[derive(Serialize)]
+struct Head<'a> {
+    format_version: &'static str,
+    verdict: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    from: Option<&'a str>,
+    to: &'a str,
+    services: String,
+    unchecked: &'a [String],
+}
+
+impl<'a> Head<'a> {
+    fn new(question: &'a Question, verdict: Verdict) -> Self {
+        Self {
+            format_version: "1.0",
+            verdict: verdict_word(verdict),
+            from: question.from,
+            to: question.to,
+            services: question.services.to_string(),
+            unchecked: question.unchecked,
+        }
+    }
 }
 
 fn verdict_word(verdict: Verdict) -> &'static str {
@@ -38,60 +69,103 @@ fn verdict_word(verdict: Verdict) -> &'static str {
     }
 }
 
-fn way_fields(question: &Question, way: &Way) -> Fields {
-    let blocker = way.blocker.as_ref().map(|blocker| {
-        let fields = gate_fields(question, &blocker.gate).set("reason", &blocker.reason);
-        match &blocker.address {
-            Some(address) => with_source(fields, question, address),
-            None => fields,
+#[derive(Serialize)]
+struct WayJson<'a> {
+    verdict: &'static str,
+    from: Vec<String>,
+    to: Vec<String>,
+    family: &'static str,
+    services: String,
+    hops: Vec<GateJson<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    blocker: Option<BlockerJson<'a>>,
+    doubts: &'a [String],
+    unseen: &'a [String],
+}
+
+#[derive(Serialize)]
+struct BlockerJson<'a> {
+    #[serde(flatten)]
+    gate: GateJson<'a>,
+    reason: &'a str,
+    #[serde(flatten)]
+    source: Option<SourceJson<'a>>,
+}
+
+impl<'a> WayJson<'a> {
+    fn new(question: &'a Question, way: &'a Way) -> Self {
+        let blocker = way.blocker.as_ref().map(|blocker| {
+            let address = blocker.address.as_deref();
+            BlockerJson {
+                gate: GateJson::new(question, &blocker.gate),
+                reason: &blocker.reason,
+                source: address.map(|address| SourceJson::new(question, address)),
+            }
+        });
+        let services = match &way.services {
+            Some(services) => services.to_string(),
+            None => HIDDEN.to_owned(),
+        };
+        let hops = way.gates.iter().map(|gate| GateJson::new(question, gate));
+        Self {
+            verdict: verdict_word(way.verdict),
+            from: ends(&way.from),
+            to: ends(&way.to),
+            family: family_word(way.family),
+            services,
+            hops: hops.collect(),
+            blocker,
+            doubts: &way.doubts,
+            unseen: &way.unseen,
         }
-    });
-    Fields::new()
-        .set("verdict", verdict_word(way.verdict))
-        .set("from", ends(&way.from))
-        .set("to", ends(&way.to))
-        .set(
-            "family",
-            if way.family == Family::V4 {
-                "ipv4"
-            } else {
-                "ipv6"
-            },
-        )
-        .set(
-            "services",
-            way.services
-                .as_ref()
-                .map_or_else(|| Json::of(HIDDEN), Json::of),
-        )
-        .set(
-            "hops",
-            Json::array(way.gates.iter().map(|gate| gate_fields(question, gate))),
-        )
-        .optional("blocker", blocker)
-        .set("doubts", Json::array(way.doubts.iter()))
-        .set("unseen", Json::array(way.unseen.iter()))
+    }
 }
 
-fn gate_fields(question: &Question, gate: &Gate) -> Fields {
-    let decisions = gate.decisions.iter();
-    let decisions = decisions.map(|decision| {
-        with_source(
-            Fields::new().set("rule", &decision.rule),
-            question,
-            &decision.source,
-        )
-    });
-    Fields::new()
-        .set("gate", &gate.name)
-        .set("reply", gate.is_reply)
-        .set("decisions", Json::array(decisions))
+#[derive(Serialize)]
+struct GateJson<'a> {
+    gate: &'a str,
+    reply: bool,
+    decisions: Vec<DecisionJson<'a>>,
 }
 
-fn with_source(fields: Fields, question: &Question, address: &str) -> Fields {
-    let span = question.span(address);
-    fields
-        .set("address", address)
-        .optional("file", span.map(|span| Json::of(&span.source.name)))
-        .optional("line", span.map(|span| span.line()))
+#[derive(Serialize)]
+struct DecisionJson<'a> {
+    rule: &'a str,
+    #[serde(flatten)]
+    source: SourceJson<'a>,
+}
+
+impl<'a> GateJson<'a> {
+    fn new(question: &'a Question, gate: &'a Gate) -> Self {
+        let decisions = gate.decisions.iter().map(|decision| DecisionJson {
+            rule: &decision.rule,
+            source: SourceJson::new(question, &decision.source),
+        });
+        Self {
+            gate: &gate.name,
+            reply: gate.is_reply,
+            decisions: decisions.collect(),
+        }
+    }
+}
+
+/// A resource, and where the configuration declares it.
+#[derive(Serialize)]
+struct SourceJson<'a> {
+    address: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    file: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    line: Option<usize>,
+}
+
+impl<'a> SourceJson<'a> {
+    fn new(question: &'a Question, address: &'a str) -> Self {
+        let span = question.span(address);
+        Self {
+            address,
+            file: span.map(|span| &*span.source.name),
+            line: span.map(|span| span.line()),
+        }
+    }
 }

@@ -4,7 +4,8 @@ use berm_address::{InstanceKey, Mode, ResourceInstance};
 use berm_plan::{Action, Change, Importing, Reason};
 use berm_value::text::go_quote;
 
-use crate::json::Json;
+use crate::json::value::ValueJson;
+use crate::json::write::compact;
 use crate::style::{BOLD, CYAN, GREEN, RED, StyledText, YELLOW};
 
 /// `resource "aws_vpc" "main"`.
@@ -130,7 +131,7 @@ fn notes(change: &Change, cause: Option<&str>) -> Vec<String> {
             _ if change.import_is_secret => "(imported from a sensitive value)".to_owned(),
             Importing::Id(id) => format!("(imported from {})", go_quote(id)),
             Importing::Identity(identity) => {
-                format!("(imported by identity {})", Json::from(identity).0)
+                format!("(imported by identity {})", compact(&ValueJson(identity)))
             }
         }));
     }

@@ -2,8 +2,8 @@ use super::Exit;
 use crate::ui::Ui;
 use berm_diagnostic::Diagnostic;
 use berm_lang::{Parameter, Signature};
-use berm_value::Type;
-use serde::{Serialize, Serializer};
+use berm_render::TypeJson;
+use serde::Serialize;
 use std::collections::BTreeMap;
 use std::process::ExitCode;
 
@@ -19,8 +19,7 @@ pub enum Command {
 
 #[derive(Serialize)]
 struct FunctionJson<'a> {
-    #[serde(serialize_with = "type_json")]
-    return_type: &'a Type,
+    return_type: TypeJson,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     parameters: Vec<ParameterJson<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -32,8 +31,8 @@ struct ParameterJson<'a> {
     name: &'a str,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     is_nullable: bool,
-    #[serde(rename = "type", serialize_with = "type_json")]
-    ty: &'a Type,
+    #[serde(rename = "type")]
+    ty: TypeJson,
 }
 
 pub fn run(Command::Functions { json }: Command, ui: &Ui) -> Exit {
@@ -58,7 +57,7 @@ pub fn run(Command::Functions { json }: Command, ui: &Ui) -> Exit {
 
 fn function_json(signature: &Signature) -> FunctionJson<'_> {
     FunctionJson {
-        return_type: &signature.returns,
+        return_type: TypeJson(signature.returns.clone()),
         parameters: signature.parameters.iter().map(parameter_json).collect(),
         variadic_parameter: signature.variadic.as_ref().map(parameter_json),
     }
@@ -68,12 +67,6 @@ fn parameter_json(parameter: &Parameter) -> ParameterJson<'_> {
     ParameterJson {
         name: parameter.name,
         is_nullable: parameter.is_nullable,
-        ty: &parameter.ty,
+        ty: TypeJson(parameter.ty.clone()),
     }
-}
-
-fn type_json<S: Serializer>(ty: &&Type, serializer: S) -> Result<S::Ok, S::Error> {
-    let json: serde_json::Value = serde_json::from_str(&berm_value::json::encode_type(ty))
-        .map_err(serde::ser::Error::custom)?;
-    json.serialize(serializer)
 }
