@@ -118,6 +118,45 @@ impl Inputs {
         Some(value)
     }
 
+    /// The value given for a variable, if there is one. It is an error if that does not fit the variable's type.
+    pub fn checked(&self, variable: &Variable) -> Result<Option<Value>, Diagnostics> {
+        let Some(value) = self.given(variable).transpose()? else {
+            return Ok(None);
+        };
+        if let Err(cause) = variable.accept(Some(&value)) {
+            let place = self.place(&variable.name).unwrap_or_default();
+            let detail = format!("{cause} It is set by {place}.");
+            let error = Diagnostic::error("Invalid value for input variable", detail);
+            return Err(error.at(&variable.span).into());
+        }
+        Ok(Some(value))
+    }
+
+    /// The value given for each variable of `module`. One that is required and has none is an error with `require_all`, and
+    /// otherwise unknown.
+    pub fn values(
+        &self,
+        module: &Module,
+        require_all: bool,
+    ) -> Result<BTreeMap<Str, Value>, Diagnostics> {
+        let mut values = BTreeMap::new();
+        let mut problems = Diagnostics::new();
+        for (name, variable) in &module.variables {
+            match self.checked(variable) {
+                Ok(Some(value)) => {
+                    values.insert(name.clone(), value);
+                }
+                Ok(None) if variable.default.is_some() => {}
+                Ok(None) if require_all => problems.push(variable.missing_value()),
+                Ok(None) => {
+                    values.insert(name.clone(), Value::dynamic());
+                }
+                Err(errors) => problems.extend(errors),
+            }
+        }
+        problems.into_result(values)
+    }
+
     /// The value for a name that nothing declares. Text that is no constant expression is a string.
     pub fn untyped(&self, name: &str) -> Option<Result<Value, Diagnostics>> {
         Some(match &self.raw.get(name)?.0 {
@@ -126,7 +165,7 @@ impl Inputs {
         })
     }
 
-    /// An undeclared name is an error in a flag, a warning in a file, and nothing in the environment.
+    /// Checks for names that `module` does not declare. One is an error in a flag, a warning in a file, and nothing in the environment.
     pub fn undeclared(&self, module: &Module) -> Diagnostics {
         let mut diagnostics = Diagnostics::default();
         for (name, (raw, origin)) in self
@@ -170,7 +209,7 @@ fn parse_value(name: &str, text: &str) -> Result<Value, Diagnostics> {
     ))?)
 }
 
-/// Names the place in words in place of quoting it, since a line of values may hold a secret.
+/// Names the line in words instead of quoting it, since a line of values may hold a secret.
 fn without_source(problems: Diagnostics) -> Diagnostics {
     let mut result = Diagnostics::default();
     for mut problem in problems {

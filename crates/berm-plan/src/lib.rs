@@ -18,6 +18,7 @@ mod rollout;
 mod staleness;
 #[cfg(test)]
 mod tests;
+mod variables;
 mod version_1;
 
 pub use change::{Action, Change, Importing, OutputChange, Reason};
@@ -36,3 +37,4 @@ pub use rollout::{
     Apply, Await, Condition, Edit, Op, Rollout, Source, StaleEntries, Step, Target, list_subjects,
 };
 pub use staleness::{Circumstances, state_digest};
+pub use variables::ephemeral_values;

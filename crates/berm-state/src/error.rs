@@ -4,6 +4,8 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use berm_diagnostic::{Diagnostic, Diagnostics};
+
 use crate::{FormatError, LockInfo};
 
 pub type Result<T> = std::result::Result<T, StateError>;
@@ -97,6 +99,18 @@ pub enum StateError {
 
     #[error("The journal has been closed. What it had acknowledged is on disk.")]
     Closed,
+}
+
+impl From<StateError> for Diagnostic {
+    fn from(error: StateError) -> Self {
+        Diagnostic::error(error.summary(), error.to_string())
+    }
+}
+
+impl From<StateError> for Diagnostics {
+    fn from(error: StateError) -> Self {
+        Diagnostic::from(error).into()
+    }
 }
 
 impl StateError {

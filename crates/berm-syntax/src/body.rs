@@ -8,7 +8,7 @@ use berm_value::Str;
 
 use crate::{Expr, json};
 
-/// Cloning a body is O(1).
+/// The arguments and blocks of a file or block. Cloning it is O(1).
 #[derive(Clone, Debug)]
 pub struct Body {
     pub(crate) form: Form,
@@ -207,7 +207,7 @@ impl Body {
                 let mut seen = HashSet::new();
                 let (first, repeated): (Vec<_>, Vec<_>) = json::properties(object)
                     .filter(|property| property.name != "//" && !self.hides(property.name))
-                    .map(|property| property.attribute())
+                    .map(json_attribute)
                     .partition(|attribute| seen.insert(attribute.name.clone()));
                 diagnostics.extend(repeated.iter().map(redefined));
                 first
@@ -373,13 +373,21 @@ impl Body {
         let mut content = Content::default();
         for property in json::properties(object).filter(|property| !self.hides(property.name)) {
             if shape.attributes.contains(&property.name) {
-                let attribute = property.attribute();
+                let attribute = json_attribute(property);
                 if content.attributes.contains_key(property.name) {
                     diagnostics.push(redefined(&attribute));
                 }
                 content.attributes.insert(attribute.name.clone(), attribute);
             } else if let Some(labels) = shape.labels(property.name) {
-                property.blocks(labels, &mut content.blocks, diagnostics);
+                let kind = property.name.into();
+                json_blocks(
+                    property,
+                    &kind,
+                    &[],
+                    labels,
+                    &mut content.blocks,
+                    diagnostics,
+                );
             } else if strict && property.name != "//" {
                 let detail = format!(
                     "There is no argument or block type \"{}\" here.",
@@ -391,6 +399,60 @@ impl Body {
             }
         }
         content
+    }
+}
+
+fn json_attribute(property: json::Property) -> Attribute {
+    Attribute {
+        name: property.name.into(),
+        expr: property.value.clone(),
+        span: property.key.span.to(&property.value.span),
+    }
+}
+
+/// Reads a property as blocks, with one level of objects for each of the `wanted` labels. `labels` are those so far.
+fn json_blocks(
+    property: json::Property,
+    kind: &Str,
+    labels: &[Str],
+    wanted: usize,
+    blocks: &mut Vec<Block>,
+    diagnostics: &mut Diagnostics,
+) {
+    let complete = labels.len() == wanted;
+    if let Some(wrong) = json::elements(property.value)
+        .iter()
+        .find(|element| !json::is_object(element) && !json::is_null(element))
+    {
+        let role = if complete {
+            "that is the body"
+        } else {
+            "whose keys are the labels"
+        };
+        let detail =
+            format!("Expected an object {role} of a {kind} block, or an array of such objects.");
+        diagnostics.push(Diagnostic::error("Incorrect JSON value type", detail).at(&wrong.span));
+    } else if complete {
+        blocks.extend(json::objects(property.value).map(|object| Block {
+            kind: kind.clone(),
+            labels: labels.to_vec(),
+            body: Body::json(object.clone()),
+            span: property.key.span.clone(),
+        }));
+    } else if json::properties(property.value).next().is_none() {
+        let detail = format!("This object needs a key, to be the label of a {kind} block.");
+        diagnostics.push(Diagnostic::error("Missing block label", detail).at(&property.value.span));
+    } else {
+        for inner in json::properties(property.value) {
+            json_blocks(
+                inner,
+                kind,
+                &[labels, &[inner.name.into()]].concat(),
+                wanted,
+                blocks,
+                diagnostics,
+            );
+        }
     }
 }
 

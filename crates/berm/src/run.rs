@@ -1,7 +1,7 @@
 //! What the commands that plan and apply share: the locked state, the providers, and the steps between them.
 
 use crate::flags::{PlanningFlags, RunFlags};
-use crate::state_messages::{recovery_warnings, state_error};
+use crate::state_messages::recovery_warnings;
 use crate::state_out::Destination;
 use crate::ui::Ui;
 use crate::view::review;
@@ -52,7 +52,7 @@ impl<'a> Run<'a> {
             let _question = time(Kind::Question, "variables");
             variables::ask_for_missing(ui, config.root(), &mut inputs).await;
         }
-        let values = variables::values(config.root(), &inputs, true)?;
+        let values = inputs.values(config.root(), true)?;
         Ok((config, values))
     }
 
@@ -70,7 +70,7 @@ impl<'a> Run<'a> {
         let remote_states = workdir.keys.for_remote_states(&config)?;
         let file = workdir.states.file(&backend, &flags.state)?;
         let lock = flags.lock.request(operation);
-        let session = file.open(lock.as_ref()).await.map_err(state_error)?;
+        let session = file.open(lock.as_ref()).await?;
         drop(phase);
         ui.diagnostics(&recovery_warnings(&session.loaded().recovery));
         let providers = workdir
@@ -206,13 +206,10 @@ impl<'a> Run<'a> {
         work: impl AsyncFnOnce(&Journal) -> Result<T, Diagnostics>,
     ) -> Result<(T, State), Diagnostics> {
         let session = self.destination.open(session).await?;
-        let journal = session
-            .by(command(mode))
-            .into_journal()
-            .map_err(state_error)?;
+        let journal = session.by(command(mode)).into_journal()?;
         let result = work(&journal).await;
         let _phase = time(Kind::Phase, "save the state");
-        match (result, journal.finish().await.map_err(state_error)) {
+        match (result, journal.finish().await.map_err(Diagnostic::from)) {
             (Ok(value), Ok(state)) => Ok((value, state)),
             (Ok(_), Err(unsaved)) => Err(unsaved.into()),
             (Err(problems), Ok(_)) => Err(problems),

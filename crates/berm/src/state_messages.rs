@@ -1,12 +1,8 @@
-//! Errors and warnings of the state, as diagnostics.
+//! What a recovered journal has to tell, as diagnostics.
 
 use crate::ui::Ui;
 use berm_diagnostic::{Diagnostic, Diagnostics};
-use berm_state::{Recovery, StateError, StateFile};
-
-pub fn state_error(error: StateError) -> Diagnostic {
-    Diagnostic::error(error.summary(), error.to_string())
-}
+use berm_state::{Recovery, StateFile};
 
 pub fn recovery_warnings(recovery: &Recovery) -> Diagnostics {
     recovery
@@ -26,5 +22,5 @@ pub fn report_recovery(ui: &Ui, recovery: &Recovery) {
 pub fn read_reporting(ui: &Ui, file: &StateFile) -> Result<berm_state::Loaded, Diagnostic> {
     file.read()
         .inspect(|loaded| report_recovery(ui, &loaded.recovery))
-        .map_err(state_error)
+        .map_err(Diagnostic::from)
 }

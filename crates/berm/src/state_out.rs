@@ -1,7 +1,6 @@
 //! `-state-out`: a command reads one state, and leaves its result in another file.
 
 use crate::flags::{LockFlags, StateFlags};
-use crate::state_messages::state_error;
 use crate::workdir::Workdir;
 use berm_diagnostic::{Diagnostic, Diagnostics};
 use berm_state::{Entry, Intent, LockRequest, Session, StateError, StateFile};
@@ -56,7 +55,7 @@ impl Destination {
         };
         copy(&source, file, lock.as_ref())
             .await
-            .map_err(state_error)
+            .map_err(Diagnostic::from)
     }
 }
 

@@ -2,11 +2,8 @@
 
 use crate::flags::{VariableFlag, VariableFlags};
 use crate::ui::Ui;
-use berm_config::{InputOrigin, Inputs, Module, Variable};
+use berm_config::{InputOrigin, Inputs, Module};
 use berm_diagnostic::{Diagnostic, Diagnostics};
-use berm_engine::Variables;
-use berm_plan::Plan;
-use berm_value::Value;
 
 pub fn gather(flags: &VariableFlags) -> Result<Inputs, Diagnostics> {
     let mut environment = Vec::new();
@@ -71,79 +68,6 @@ pub fn values(
     module: &Module,
     inputs: &Inputs,
     require_all: bool,
-) -> Result<Variables, Diagnostics> {
-    let mut values = Variables::new();
-    let mut problems = Diagnostics::new();
-    for (name, variable) in &module.variables {
-        match problems.take(given(variable, inputs)) {
-            Some(Some(value)) => drop(values.insert(name.clone(), value)),
-            Some(None) if variable.default.is_none() && require_all => {
-                problems.push(missing(variable))
-            }
-            Some(None) if variable.default.is_none() => {
-                drop(values.insert(name.clone(), Value::dynamic()))
-            }
-            _ => {}
-        }
-    }
-    problems.into_result(values)
-}
-
-/// The ephemeral variables that a saved plan needs again. Any other that a flag sets must agree with the plan.
-pub fn for_saved_plan(
-    module: &Module,
-    inputs: &Inputs,
-    plan: &Plan,
-) -> Result<Variables, Diagnostics> {
-    let mut values = Variables::new();
-    for (name, variable) in &module.variables {
-        if variable.ephemeral {
-            match given(variable, inputs)? {
-                None if plan.ephemeral_variables.contains(name) => {
-                    return Err(missing(variable).into());
-                }
-                value => values.extend(value.map(|value| (name.clone(), value))),
-            }
-        } else if matches!(
-            inputs.origin(name),
-            Some(InputOrigin::Flag | InputOrigin::NamedFile)
-        ) && variable.accept(given(variable, inputs)?.as_ref())
-            != variable.accept(plan.variables.get(name))
-        {
-            let detail = format!(
-                "The plan was made with another value of var.{name}. Make a new plan to change it."
-            );
-            return Err(Diagnostic::error(
-                "Cannot change a variable when applying a saved plan",
-                detail,
-            )
-            .into());
-        }
-    }
-    Ok(values)
-}
-
-fn given(variable: &Variable, inputs: &Inputs) -> Result<Option<Value>, Diagnostics> {
-    let Some(value) = inputs.given(variable).transpose()? else {
-        return Ok(None);
-    };
-    variable.accept(Some(&value)).map_err(|cause| {
-        let place = inputs.place(&variable.name).unwrap_or_default();
-        Diagnostic::error(
-            "Invalid value for input variable",
-            format!("{cause} It is set by {place}."),
-        )
-        .at(&variable.span)
-    })?;
-    Ok(Some(value))
-}
-
-fn missing(variable: &Variable) -> Diagnostic {
-    let name = &variable.name;
-    Diagnostic::error(
-        "No value for required variable",
-        format!("var.{name} needs a value."),
-    )
-    .at(&variable.span)
-    .hint(format!("Set it with -var, -var-file or TF_VAR_{name}."))
+) -> Result<berm_engine::Variables, Diagnostics> {
+    inputs.values(module, require_all)
 }

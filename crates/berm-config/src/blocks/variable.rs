@@ -130,6 +130,15 @@ impl Variable {
         mark(self.sensitive, Marks::SENSITIVE) | mark(self.ephemeral, Marks::EPHEMERAL)
     }
 
+    /// The error for a variable that needs a value and has none.
+    pub fn missing_value(&self) -> Diagnostic {
+        let name = &self.name;
+        let detail = format!("var.{name} needs a value.");
+        Diagnostic::error("No value for required variable", detail)
+            .at(&self.span)
+            .hint(format!("Set it with -var, -var-file or TF_VAR_{name}."))
+    }
+
     /// The value that the module sees when it is `given` this one, or why there is none.
     pub fn accept(&self, given: Option<&Value>) -> Result<Value, String> {
         let name = &self.name;

@@ -73,3 +73,21 @@ fn an_undeclared_name_is_an_error_in_a_flag_and_a_warning_in_a_file() {
         .map(|problem| (problem.is_error(), problem.detail.contains("\"in_flag\"")));
     assert_eq!(Vec::from_iter(found), [(false, false), (true, true)]);
 }
+
+#[test]
+fn a_required_variable_without_a_value_is_an_error_or_unknown() {
+    let text =
+        "variable \"given\" {}\nvariable \"optional\" { default = 1 }\nvariable \"required\" {}";
+    let config = load(&[("main.tf", text)]);
+    let mut inputs = Inputs::default();
+    inputs.add_text("given", "x".into(), InputOrigin::Flag);
+
+    let errors = inputs.values(config.root(), true).unwrap_err();
+    let details: Vec<_> = errors.iter().map(|error| &error.detail).collect();
+    assert_eq!(details, ["var.required needs a value."]);
+
+    let values = inputs.values(config.root(), false).unwrap();
+    assert_eq!(values["given"], Value::string("x"));
+    assert!(!values["required"].is_known());
+    assert!(!values.contains_key("optional"));
+}

@@ -1,6 +1,5 @@
 //! When an apply ends the doubt about creations that an earlier run never heard the end of.
 
-use super::recorder::journal_error;
 use crate::{Engine, Variables};
 use berm_diagnostic::{Diagnostic, Diagnostics};
 use berm_plan::{Plan, PlanMode, Tally};
@@ -46,7 +45,6 @@ impl Engine<'_> {
                 deposed: None,
             });
         }
-        let recorded = journal.record(entries).await;
-        recorded.map_err(|error| journal_error(&error))
+        Ok(journal.record(entries).await?)
     }
 }

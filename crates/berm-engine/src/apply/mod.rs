@@ -31,7 +31,6 @@ use berm_diagnostic::{Diagnostic, Diagnostics};
 use berm_plan::{Plan, Tally};
 use berm_state::{Entry, Journal};
 use context::ApplyContext;
-use recorder::journal_error;
 
 impl Engine<'_> {
     /// Applies a plan, and counts what was done. `ephemeral` gives the variables that the plan could not hold.
@@ -50,7 +49,7 @@ impl Engine<'_> {
         // Every later entry is a change to the prior state, with its moves, imports and refreshed objects.
         let prior_state = Entry::Replace(plan.prior_state.clone());
         if let Err(error) = journal.record(vec![prior_state]).await {
-            return (Tally::default(), journal_error(&error).into());
+            return (Tally::default(), error.into());
         }
         // Where both have a variable, the value that the user has approved counts.
         let mut variables = ephemeral.clone();

@@ -6,10 +6,10 @@ use crate::object::{decode_stored, to_stored};
 use crate::resource_context::ResourceContext;
 use berm_address::{ProviderConfig, ResourceInstance};
 use berm_config::OnFailure;
-use berm_diagnostic::Diagnostic;
+
 use berm_plan::Plan;
 use berm_provider::RemoteObject;
-use berm_state::{Entry, Journal, Object, Slot, State, StateError};
+use berm_state::{Entry, Journal, Object, Slot, State};
 use berm_value::json;
 use std::cell::{Cell, RefCell};
 use std::collections::{HashMap, HashSet};
@@ -60,7 +60,7 @@ impl<'a> Recorder<'a> {
             self.remember(entry);
         }
         if let Err(error) = self.journal.record(entries).await {
-            let failed = self.walk.fail(journal_error(&error));
+            let failed = self.walk.fail(error.into());
             self.health.set(Err(failed));
             return Err(failed);
         }
@@ -112,7 +112,7 @@ impl<'a> Recorder<'a> {
         self.check_health()?;
         match self.journal.checkpoint().await {
             Ok(_) => Ok(()),
-            Err(error) => Err(self.walk.fail(journal_error(&error))),
+            Err(error) => Err(self.walk.fail(error.into())),
         }
     }
 
@@ -197,8 +197,4 @@ pub(super) fn remove_object(slot: Slot) -> Entry {
         address: slot.address,
         deposed: slot.deposed,
     }
-}
-
-pub(super) fn journal_error(error: &StateError) -> Diagnostic {
-    Diagnostic::error(error.summary(), error.to_string())
 }

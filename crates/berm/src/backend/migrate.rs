@@ -1,6 +1,5 @@
 //! Copies the states to a backend that has changed.
 
-use crate::state_messages::state_error;
 use berm_backend::Backend;
 use berm_diagnostic::Diagnostic;
 use berm_state::{DEFAULT_WORKSPACE, Entry, Intent, LockRequest, Session, StateError, StateFile};
@@ -40,14 +39,14 @@ impl Migration<'_> {
                 read => read.map_err(unreadable)?.state,
             };
             if !state.is_empty() {
-                let destination = self.to.state_file(name).map_err(state_error)?;
+                let destination = self.to.state_file(name)?;
                 self.check(&source, &destination, &state)?;
                 pairs.push((source, destination));
             }
         }
         let mut moved = Vec::new();
         for (source, destination) in &pairs {
-            let session = self.copy(source, destination).await.map_err(state_error)?;
+            let session = self.copy(source, destination).await?;
             // A local state stays locked until it is gone, or another run could add to it unseen.
             if self.to.is_remote() && !self.from.is_remote() {
                 moved.push((source, session));
@@ -55,7 +54,7 @@ impl Migration<'_> {
         }
         let mut left = String::new();
         for (source, session) in moved {
-            for path in source.retire(&session).map_err(state_error)? {
+            for path in source.retire(&session)? {
                 left += &format!("\n  {}", path.display());
             }
         }
@@ -110,7 +109,7 @@ impl Migration<'_> {
                 };
                 return std::fs::remove_file(&path).map_err(failed);
             }
-            read => read.map_err(state_error)?.state,
+            read => read?.state,
         };
         if self.is_forced || there.is_empty() || there.same_content(state) {
             return Ok(());

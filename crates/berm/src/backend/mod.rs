@@ -2,7 +2,6 @@
 
 pub mod migrate;
 
-use crate::state_messages::state_error;
 use berm_backend::{Arguments, Backend};
 use berm_config::Config;
 use berm_crypt::Evaluate;
@@ -169,7 +168,7 @@ pub fn current(data_dir: &Path, written: Option<&Choice>) -> Result<Backend, Dia
     match (written, recorded(data_dir)?) {
         (None, None) => Ok(Backend::default()),
         (Some(written), Some(recorded)) if recorded.fits(written) => {
-            Choice::open(Some(&recorded), data_dir).map_err(state_error)
+            Choice::open(Some(&recorded), data_dir).map_err(Diagnostic::from)
         }
         _ => {
             let error = Diagnostic::error(

@@ -1,7 +1,6 @@
 use super::Exit;
 use crate::flags::{PlanningFlags, ProfileFlag, RunFlags};
 use crate::run::Run;
-use crate::state_messages::state_error;
 use crate::state_out::StateOutFlag;
 use crate::ui::Ui;
 use crate::workdir::Workdir;
@@ -107,7 +106,7 @@ async fn apply_and_continue(
         }
         options = next;
         // The next question may wait for hours, and those who only read the state should not.
-        let state = journal.checkpoint().await.map_err(state_error)?;
+        let state = journal.checkpoint().await?;
         run.ui
             .line("\n\x1b[1mThis round is applied. Planning what it deferred...\x1b[0m\n");
         match approved_plan(run, flags, engine, &state, &options).await? {
@@ -236,7 +235,7 @@ async fn apply_saved(path: &Path, flags: &Flags, ui: &Ui, workdir: &Workdir) -> 
     let config = Config::from_snapshot(&plan.configuration)?;
     let inputs = variables::gather(&flags.run.variables)?;
     inputs.undeclared(config.root()).into_result(())?;
-    let ephemeral = variables::for_saved_plan(config.root(), &inputs, &plan)?;
+    let ephemeral = berm_plan::ephemeral_values(&plan, config.root(), &inputs)?;
     let (mut run, session) =
         Run::open(ui, workdir, config, &flags.run, "OperationTypeApply").await?;
     let circumstances = Circumstances {

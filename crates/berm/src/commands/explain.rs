@@ -55,11 +55,8 @@ pub async fn run(flags: Flags, ui: &Ui, workdir: &Workdir) -> Exit {
         let config = Config::from_snapshot(&plan.configuration)?;
         // Variables can only give the key of an encrypted plan, so they must be those that it was made with.
         if !flags.run.variables.0.is_empty() {
-            variables::for_saved_plan(
-                config.root(),
-                &variables::gather(&flags.run.variables)?,
-                &plan,
-            )?;
+            let inputs = variables::gather(&flags.run.variables)?;
+            berm_plan::ephemeral_values(&plan, config.root(), &inputs)?;
         }
         return explain(ui, &flags.address, &plan, &config);
     }

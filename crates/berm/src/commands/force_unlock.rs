@@ -1,6 +1,5 @@
 use super::Exit;
 use crate::flags::{StateFlags, VariableFlags};
-use crate::state_messages::state_error;
 use crate::ui::Ui;
 use crate::workdir::Workdir;
 use berm_diagnostic::Diagnostic;
@@ -36,8 +35,8 @@ pub async fn run(flags: Flags, ui: &Ui, workdir: &Workdir) -> Exit {
             ui.line("force-unlock cancelled.");
             return Ok(ExitCode::FAILURE);
         }
-        remote.unlock(&flags.id).map_err(state_error)?;
-    } else if !file.clear_lock().await.map_err(state_error)? {
+        remote.unlock(&flags.id)?;
+    } else if !file.clear_lock().await? {
         return Err(Diagnostic::error(
             "The state is not locked",
             format!("Nobody holds {}.", file.place()),

@@ -1,7 +1,6 @@
 use super::Exit;
 use crate::flags::RunFlags;
 use crate::run::{Run, now};
-use crate::state_messages::state_error;
 use crate::state_out::StateOutFlag;
 use crate::ui::Ui;
 use crate::workdir::Workdir;
@@ -70,10 +69,9 @@ pub async fn run(flags: Flags, ui: &Ui, workdir: &Workdir) -> Exit {
             .open(session)
             .await?
             .by("import")
-            .into_journal()
-            .map_err(state_error)?;
+            .into_journal()?;
         let recorded = journal.record(vec![Entry::Replace(plan.prior_state)]).await;
-        journal.finish().await.and(recorded).map_err(state_error)?;
+        journal.finish().await.and(recorded)?;
         ui.line(format!(
             "\n\x1b[32mImport successful!\x1b[0m\n\n{} is now in the state.",
             flags.address

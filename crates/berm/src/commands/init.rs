@@ -4,7 +4,7 @@ use crate::backend::{self, Choice};
 use crate::downloads::Downloads;
 use crate::flags::ViewFlags;
 use crate::flags::{LockFlags, StateFlags, VariableFlags};
-use crate::state_messages::{read_reporting, state_error};
+use crate::state_messages::read_reporting;
 use crate::ui::Ui;
 use crate::variables;
 use crate::workdir::Workdir;
@@ -238,7 +238,7 @@ async fn set_up_backend(
         }
         (written, _) => complete(written, &flags.backend_config)?,
     };
-    let mut destination = Choice::open(new.as_ref(), &workdir.data_dir).map_err(state_error)?;
+    let mut destination = Choice::open(new.as_ref(), &workdir.data_dir)?;
     destination.encryption = workdir.keys.for_state(config)?;
     if new != old {
         // -reconfigure forgets the former backend. As in Terraform, -force-copy then still brings a local state along.

@@ -102,7 +102,7 @@ fn load(flags: &Flags, ui: &Ui, workdir: &Workdir) -> Result<(Network, Config), 
     let config = Config::from_snapshot(&plan.configuration)?;
     // Variables can only give the key of an encrypted plan, so they must be those that it was made with.
     if !flags.variables.0.is_empty() {
-        variables::for_saved_plan(config.root(), &variables::gather(&flags.variables)?, &plan)?;
+        berm_plan::ephemeral_values(&plan, config.root(), &variables::gather(&flags.variables)?)?;
     }
     Ok((Network::of_plan(&plan, &config)?, config))
 }

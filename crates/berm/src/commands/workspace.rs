@@ -1,7 +1,6 @@
 use super::Exit;
 use super::state::{open, read_file, save};
 use crate::flags::{LockFlags, VariableFlags};
-use crate::state_messages::state_error;
 use crate::ui::Ui;
 use crate::workdir::Workdir;
 use berm_backend::Backend;
@@ -83,11 +82,7 @@ pub async fn run(command: Command, ui: &Ui, workdir: &Workdir) -> Exit {
 
 fn list(json: bool, ui: &Ui, workdir: &Workdir) -> Result<(), Diagnostics> {
     let selected = workdir.states.workspace()?;
-    let names = workdir
-        .states
-        .backend()?
-        .workspaces()
-        .map_err(state_error)?;
+    let names = workdir.states.backend()?.workspaces()?;
     if json {
         let workspaces: Vec<_> = names
             .iter()
@@ -116,7 +111,7 @@ async fn select(
     workdir: &Workdir,
 ) -> Result<(), Diagnostics> {
     let backend = workdir.states.backend()?;
-    let found = require(&backend.workspaces().map_err(state_error)?, name);
+    let found = require(&backend.workspaces()?, name);
     if found.is_err() && or_create {
         let lock = LockFlags {
             lock: true,
@@ -126,9 +121,7 @@ async fn select(
     }
     found?;
     check_not_overridden(name)?;
-    Workspaces::new(&workdir.data_dir)
-        .select(name)
-        .map_err(state_error)?;
+    Workspaces::new(&workdir.data_dir).select(name)?;
     ui.line(format!("\x1b[32mSwitched to workspace {name:?}.\x1b[0m"));
     Ok(())
 }
@@ -140,7 +133,7 @@ async fn open_new(
     lock: &LockFlags,
     ui: &Ui,
 ) -> Result<berm_state::Session, Diagnostics> {
-    let file = backend.state_file(name).map_err(state_error)?;
+    let file = backend.state_file(name)?;
     open(ui, &file, lock, "workspace-new").await
 }
 
@@ -156,7 +149,7 @@ async fn create(
     let copy = copy
         .map(|path| read_file(path, &backend.encryption))
         .transpose()?;
-    backend.create_workspace(name).map_err(state_error)?;
+    backend.create_workspace(name)?;
     if copy.is_some() || backend.is_remote() {
         let session = open_new(&backend, name, lock, ui).await?;
         if !session.state().is_empty() {
@@ -168,9 +161,7 @@ async fn create(
         }
         save(session, copy.unwrap_or_default()).await?;
     }
-    Workspaces::new(&workdir.data_dir)
-        .select(name)
-        .map_err(state_error)?;
+    Workspaces::new(&workdir.data_dir).select(name)?;
     ui.line(format!(
         "\x1b[1m\x1b[32mCreated and switched to workspace {name:?}!\x1b[0m"
     ));
@@ -185,13 +176,8 @@ pub async fn create_if_missing(
     ui: &Ui,
 ) -> Result<(), Diagnostics> {
     if !backend.is_remote() {
-        if !backend
-            .workspaces()
-            .map_err(state_error)?
-            .iter()
-            .any(|known| known == name)
-        {
-            backend.create_workspace(name).map_err(state_error)?;
+        if !backend.workspaces()?.iter().any(|known| known == name) {
+            backend.create_workspace(name)?;
         }
         return Ok(());
     }
@@ -211,7 +197,7 @@ async fn delete(
     workdir: &Workdir,
 ) -> Result<(), Diagnostics> {
     let backend = workdir.states.backend()?;
-    require(&backend.workspaces().map_err(state_error)?, name)?;
+    require(&backend.workspaces()?, name)?;
     let refuse = |cause: &str| {
         Diagnostic::error(
             "Cannot delete the workspace",
@@ -224,13 +210,7 @@ async fn delete(
     if name == workdir.states.workspace()? {
         return Err(refuse("is selected").hint("Select another first.").into());
     }
-    let session = open(
-        ui,
-        &backend.state_file(name).map_err(state_error)?,
-        lock,
-        "workspace-delete",
-    )
-    .await?;
+    let session = open(ui, &backend.state_file(name)?, lock, "workspace-delete").await?;
     let managed = session
         .state()
         .instances()
@@ -242,7 +222,7 @@ async fn delete(
             .hint(hint)
             .into());
     }
-    backend.delete_workspace(name).map_err(state_error)?;
+    backend.delete_workspace(name)?;
     ui.line(format!("\x1b[32mDeleted workspace {name:?}!\x1b[0m"));
     if objects > 0 {
         ui.line(format!(

@@ -5,7 +5,7 @@ use super::keys::{Keys, root_as_it_is};
 use crate::backend;
 use crate::backend::Choice;
 use crate::flags::StateFlags;
-use crate::state_messages::{read_reporting, state_error};
+use crate::state_messages::read_reporting;
 use crate::ui::Ui;
 use berm_backend::Backend;
 use berm_config::Config;
@@ -35,16 +35,14 @@ impl States {
     pub fn workspace(&self) -> Result<String, Diagnostic> {
         Workspaces::new(&self.data_dir)
             .selected()
-            .map_err(state_error)
+            .map_err(Diagnostic::from)
     }
 
     /// The backend, for commands that need only the state, and so work even while the configuration has errors.
     pub fn backend(&self) -> Result<Backend, Diagnostics> {
         let (config, is_whole) = root_as_it_is()?;
         let mut backend = match backend::recorded(&self.data_dir)? {
-            Some(recorded) if !is_whole => {
-                Choice::open(Some(&recorded), &self.data_dir).map_err(state_error)?
-            }
+            Some(recorded) if !is_whole => Choice::open(Some(&recorded), &self.data_dir)?,
             _ => self.current_backend(&config)?,
         };
         backend.encryption = self.keys.for_state(&config)?;
@@ -79,9 +77,7 @@ impl States {
                 encryption: backend.encryption.clone(),
                 ..StateFile::new(path)
             },
-            None => backend
-                .state_file(&self.workspace()?)
-                .map_err(state_error)?,
+            None => backend.state_file(&self.workspace()?)?,
         };
         Ok(self.with_flags(file, flags))
     }

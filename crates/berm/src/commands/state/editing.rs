@@ -1,7 +1,7 @@
 //! The flags and steps of every command that edits the state.
 
 use crate::flags::{LockFlags, StateFlags, VariableFlags};
-use crate::state_messages::{recovery_warnings, state_error};
+use crate::state_messages::recovery_warnings;
 use crate::state_out::StateOutFlag;
 use crate::ui::Ui;
 use crate::workdir::Workdir;
@@ -88,16 +88,17 @@ pub async fn open(
     lock: &LockFlags,
     operation: &str,
 ) -> Result<Session, Diagnostics> {
-    let session = file
-        .open(lock.request(operation).as_ref())
-        .await
-        .map_err(state_error)?;
+    let session = file.open(lock.request(operation).as_ref()).await?;
     ui.diagnostics(&recovery_warnings(&session.loaded().recovery));
     Ok(session.by(&operation.replacen('-', " ", 1)))
 }
 
 pub async fn save(session: Session, state: State) -> Result<(), Diagnostic> {
-    let journal = session.into_journal().map_err(state_error)?;
+    let journal = session.into_journal()?;
     let recorded = journal.record(vec![Entry::Replace(state)]).await;
-    journal.finish().await.and(recorded).map_err(state_error)
+    journal
+        .finish()
+        .await
+        .and(recorded)
+        .map_err(Diagnostic::from)
 }

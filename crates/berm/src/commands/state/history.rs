@@ -1,6 +1,6 @@
 use super::Exit;
 use crate::flags::{StateFlags, VariableFlags};
-use crate::state_messages::{report_recovery, state_error};
+use crate::state_messages::report_recovery;
 use crate::ui::Ui;
 use crate::workdir::Workdir;
 use berm_diagnostic::Diagnostic;
@@ -36,7 +36,7 @@ pub fn run(flags: Flags, ui: &Ui, workdir: &Workdir) -> Exit {
         Ok(loaded) => report_recovery(ui, &loaded.recovery),
         Err(error) => problems.push(Diagnostic::warning(error.summary(), error.to_string())),
     }
-    for snapshot in file.history().list().map_err(state_error)? {
+    for snapshot in file.history().list()? {
         match snapshot {
             Ok(snapshot) => snapshots.push(snapshot),
             Err(error) => problems.push(Diagnostic::warning(
@@ -48,7 +48,7 @@ pub fn run(flags: Flags, ui: &Ui, workdir: &Workdir) -> Exit {
     ui.aside(&berm_render::diagnostics_text(&problems));
     match (flags.json, snapshots.is_empty()) {
         (true, _) => ui.data(&format!("{}\n", serde_json::json!(snapshots))),
-        (false, true) if !file.keeps_history().map_err(state_error)? => {
+        (false, true) if !file.keeps_history()? => {
             ui.line("No history is kept of this state. Set BERM_STATE_HISTORY=1 to keep one on this machine.");
         }
         (false, true) => {

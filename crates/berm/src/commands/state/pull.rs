@@ -1,7 +1,6 @@
 use super::Exit;
 use super::reading::read;
 use crate::flags::VariableFlags;
-use crate::state_messages::state_error;
 use crate::ui::Ui;
 use crate::workdir::Workdir;
 use berm_state::StateError;
@@ -11,13 +10,7 @@ use std::process::ExitCode;
 pub fn run(variables: &VariableFlags, ui: &Ui, workdir: &Workdir) -> Exit {
     let loaded = read(ui, workdir, None, variables)?;
     if loaded.exists {
-        ui.data(
-            &loaded
-                .state
-                .encode()
-                .map_err(StateError::Unstorable)
-                .map_err(state_error)?,
-        );
+        ui.data(&loaded.state.encode().map_err(StateError::Unstorable)?);
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -1,5 +1,4 @@
 use super::{EditFlags, Exit, save};
-use crate::state_messages::state_error;
 use crate::ui::Ui;
 use crate::workdir::Workdir;
 use berm_diagnostic::Diagnostic;
@@ -17,7 +16,7 @@ pub struct Flags {
 pub async fn run(Flags { serial, edit }: Flags, ui: &Ui, workdir: &Workdir) -> Exit {
     let history = edit.file(workdir)?.history();
     let session = edit.open(ui, workdir, "state-restore").await?;
-    let former = history.state(serial).map_err(state_error)?.ok_or_else(|| {
+    let former = history.state(serial)?.ok_or_else(|| {
         Diagnostic::error(
             "Unknown serial",
             format!("The history has no whole snapshot with serial {serial}."),
@@ -34,8 +33,7 @@ pub async fn run(Flags { serial, edit }: Flags, ui: &Ui, workdir: &Workdir) -> E
     }
     // Above the history's too, since the state file may have been lost.
     let used = history
-        .list()
-        .map_err(state_error)?
+        .list()?
         .into_iter()
         .flatten()
         .map(|snapshot| snapshot.serial);

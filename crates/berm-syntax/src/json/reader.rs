@@ -1,12 +1,14 @@
-//! The JSON form of the language. A document is parsed to an expression, which a shape later reads as a body.
+//! Parses a JSON document to an expression.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use berm_diagnostic::{Diagnostic, Diagnostics, Source, Span, check_size};
-use berm_value::{Str, Type, Value};
+use berm_value::{Type, Value};
 
-use crate::parser::{self, MAX_NESTING, Origin};
-use crate::{Attribute, Block, Body, Expr, ExprKind};
+use super::JsonString;
+use super::properties::{elements, is_object};
+use crate::parser::{self, MAX_NESTING};
+use crate::{Body, Expr, ExprKind};
 
 /// Parses a JSON file. After an error the body is empty.
 pub fn parse_json(source: &Arc<Source>) -> (Body, Diagnostics) {
@@ -19,148 +21,6 @@ pub fn parse_json(source: &Arc<Source>) -> (Body, Diagnostics) {
             }),
             error.into(),
         ),
-    }
-}
-
-/// A JSON string. Its place decides whether it is plain text, a template or an expression.
-#[derive(Debug)]
-pub struct JsonString {
-    pub text: Str,
-    template: OnceLock<Box<Result<Expr, Diagnostic>>>,
-}
-
-impl JsonString {
-    /// The string as a template, parsed once. `span` is that of the expression that holds the string.
-    pub fn template(&self, span: &Span) -> Result<&Expr, &Diagnostic> {
-        (**self
-            .template
-            .get_or_init(|| Box::new(self.parse(span, parser::template))))
-        .as_ref()
-    }
-
-    pub(crate) fn expression(&self, span: &Span) -> Result<Expr, Diagnostic> {
-        self.parse(span, parser::expression)
-    }
-
-    fn parse(
-        &self,
-        span: &Span,
-        parse: fn(&str, Origin) -> Result<Expr, Diagnostic>,
-    ) -> Result<Expr, Diagnostic> {
-        if span.text().len() != self.text.len() + 2 {
-            return parse(&self.text, Origin::Within(span));
-        }
-        parse(
-            &self.text,
-            Origin::At(&Span {
-                start: span.start + 1,
-                ..span.clone()
-            }),
-        )
-    }
-}
-
-#[derive(Clone, Copy)]
-pub(crate) struct Property<'a> {
-    pub name: &'a str,
-    pub key: &'a Expr,
-    pub value: &'a Expr,
-}
-
-/// The elements of an array, or else the one value.
-fn elements(value: &Expr) -> &[Expr] {
-    match &*value.kind {
-        ExprKind::Tuple(items) => items,
-        _ => std::slice::from_ref(value),
-    }
-}
-
-fn is_object(value: &Expr) -> bool {
-    matches!(*value.kind, ExprKind::JsonObject(_))
-}
-
-fn is_null(value: &Expr) -> bool {
-    matches!(&*value.kind, ExprKind::Literal(value) if value.is_null())
-}
-
-/// An object, or the objects in an array.
-pub(crate) fn objects(value: &Expr) -> impl Iterator<Item = &Expr> {
-    elements(value).iter().filter(|element| is_object(element))
-}
-
-/// The properties of an object, or of the objects in an array.
-pub(crate) fn properties(value: &Expr) -> impl Iterator<Item = Property<'_>> {
-    let pairs = elements(value)
-        .iter()
-        .flat_map(|element| match &*element.kind {
-            ExprKind::JsonObject(pairs) => pairs.as_slice(),
-            _ => &[],
-        });
-    pairs.map(|(key, value)| Property {
-        name: key.as_string().unwrap_or_default(),
-        key,
-        value,
-    })
-}
-
-impl Property<'_> {
-    pub fn attribute(self) -> Attribute {
-        Attribute {
-            name: self.name.into(),
-            expr: self.value.clone(),
-            span: self.key.span.to(&self.value.span),
-        }
-    }
-
-    /// Reads the property as blocks, with one level of objects for each label.
-    pub fn blocks(self, labels: usize, blocks: &mut Vec<Block>, diagnostics: &mut Diagnostics) {
-        self.unpack(&self.name.into(), &[], labels, blocks, diagnostics);
-    }
-
-    fn unpack(
-        self,
-        kind: &Str,
-        labels: &[Str],
-        wanted: usize,
-        blocks: &mut Vec<Block>,
-        diagnostics: &mut Diagnostics,
-    ) {
-        let complete = labels.len() == wanted;
-        if let Some(wrong) = elements(self.value)
-            .iter()
-            .find(|element| !is_object(element) && !is_null(element))
-        {
-            let role = if complete {
-                "that is the body"
-            } else {
-                "whose keys are the labels"
-            };
-            let detail = format!(
-                "Expected an object {role} of a {kind} block, or an array of such objects."
-            );
-            diagnostics
-                .push(Diagnostic::error("Incorrect JSON value type", detail).at(&wrong.span));
-        } else if complete {
-            blocks.extend(objects(self.value).map(|object| Block {
-                kind: kind.clone(),
-                labels: labels.to_vec(),
-                body: Body::json(object.clone()),
-                span: self.key.span.clone(),
-            }));
-        } else if properties(self.value).next().is_none() {
-            let detail = format!("This object needs a key, to be the label of a {kind} block.");
-            diagnostics.push(Diagnostic::error("Missing block label", detail).at(&self.value.span));
-        } else {
-            for inner in properties(self.value) {
-                inner.unpack(
-                    kind,
-                    &[labels, &[inner.name.into()]].concat(),
-                    wanted,
-                    blocks,
-                    diagnostics,
-                );
-            }
-        }
     }
 }
 
@@ -271,10 +131,7 @@ impl<'a> Reader<'a> {
             return Err(self.expected("a string that ends on its line and has only JSON's escapes"));
         };
         self.at += strings.byte_offset();
-        let string = JsonString {
-            text: text.into(),
-            template: OnceLock::new(),
-        };
+        let string = JsonString::new(text.into());
         Ok(Expr::new(
             ExprKind::JsonString(string),
             self.span_from(start),

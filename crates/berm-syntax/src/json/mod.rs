@@ -1,0 +1,9 @@
+//! The JSON form of the language. A document is parsed to an expression, which a shape later reads as a body.
+
+mod properties;
+mod reader;
+mod string;
+
+pub(crate) use properties::{Property, elements, is_null, is_object, objects, properties};
+pub use reader::parse_json;
+pub use string::JsonString;
