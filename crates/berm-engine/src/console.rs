@@ -1,11 +1,11 @@
 //! Evaluates expressions against a state or a plan.
 
-use crate::eval::{Each, Frame, Phase, Verdict, Walk, judge};
+use crate::eval::{Each, Frame, Phase, Verdict, Walk, evaluate_node, judge};
 use crate::object::decode_stored;
-use crate::resource_context::ResourceContext;
+use crate::resource_context::{load_instances, load_with};
 use crate::schedule::Work;
 use crate::{Engine, Outcome, Variables};
-use berm_address::{Mode, ModuleInstance, ResourceInstance};
+use berm_address::{Mode, ModuleInstance};
 use berm_config::{Condition, Node};
 use berm_diagnostic::{Diagnostic, Diagnostics};
 use berm_lang::Scope;
@@ -117,7 +117,7 @@ impl<'a> Console<'a> {
             if node.block().is_some() {
                 return load(&walk, node);
             }
-            walk.evaluate(node)?;
+            evaluate_node(&walk, node)?;
             for frame in walk.frames(&node.module) {
                 if let Some(applied) = applied
                     .as_ref()
@@ -176,24 +176,4 @@ impl<'a> Console<'a> {
             Verdict::Fail(message) => (CheckStatus::Fail, message),
         })
     }
-}
-
-pub(crate) fn load_instances(walk: &Walk, node: &Node, state: &State) -> Outcome {
-    load_with(walk, node, |resource, address| {
-        Some(decode_stored(&resource.schema, state.current(address)?))
-    })
-}
-
-fn load_with(
-    walk: &Walk,
-    node: &Node,
-    find: impl Fn(&ResourceContext, &ResourceInstance) -> Option<Value>,
-) -> Outcome {
-    let resource = ResourceContext::of_node(walk, node)?;
-    for (frame, each) in resource.expand_all()? {
-        if let Some(value) = find(&resource, &resource.slot(&frame, &each).address) {
-            frame.set_instance(&resource.name, &each.key, value);
-        }
-    }
-    Ok(())
 }

@@ -62,12 +62,3 @@ pub async fn ask_for_missing(ui: &Ui, module: &Module, inputs: &mut Inputs) {
         inputs.add_text(&variable.name, answer, InputOrigin::Prompt);
     }
 }
-
-/// The value given for each variable. One that is required and has none is an error, or else unknown.
-pub fn values(
-    module: &Module,
-    inputs: &Inputs,
-    require_all: bool,
-) -> Result<berm_engine::Variables, Diagnostics> {
-    inputs.values(module, require_all)
-}

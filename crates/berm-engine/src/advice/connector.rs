@@ -1,8 +1,8 @@
 //! Configures providers outside any plan, for an `ObjectReader`.
 
-use crate::console::load_instances;
 use crate::ephemeral::Ephemerals;
 use crate::eval::{Phase, Walk, evaluate_node};
+use crate::resource_context::load_instances;
 use crate::{Engine, Variables};
 use async_trait::async_trait;
 use berm_address::{Mode, ProviderConfig};

@@ -1,8 +1,8 @@
 //! Configures a provider with the values that resources have before the plan changes them.
 
 use crate::Outcome;
-use crate::console::load_instances;
 use crate::eval::{Phase, Walk, evaluate_node};
+use crate::resource_context::load_instances;
 use berm_address::ProviderConfig;
 use berm_diagnostic::Diagnostic;
 use berm_plan::Plan;

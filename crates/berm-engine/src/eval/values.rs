@@ -322,9 +322,3 @@ pub(crate) fn unmarked_secret(output: &Output) -> Diagnostic {
     let error = Diagnostic::error("Output refers to sensitive values", detail).at(&output.span);
     error.hint("Declare it with `sensitive = true`.")
 }
-
-impl Walk<'_> {
-    pub fn evaluate(&self, node: &Node) -> Outcome {
-        evaluate_node(self, node)
-    }
-}

@@ -14,7 +14,7 @@ use berm_value::Value;
 use std::rc::Rc;
 use std::sync::Arc;
 
-/// Each part owns its state, and shares only the report, the surroundings and the parts above it.
+/// What everything in one pass shares. Each of its parts owns its state, and uses only the fields above it.
 pub(crate) struct Walk<'a> {
     pub engine: &'a Engine<'a>,
     pub phase: Phase,

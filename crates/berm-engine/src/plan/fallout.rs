@@ -1,7 +1,7 @@
 //! Follows references instance by instance, to find what a targeted destroy really takes with it.
 
-use crate::console::load_instances;
 use crate::eval::{Each, Frame, Phase, Walk, evaluate_node, keys_used};
+use crate::resource_context::load_instances;
 use crate::{Engine, Variables};
 use berm_address::{ConfigResource, InstanceKey, Mode, ModuleInstance, Selector};
 use berm_config::{Node, NodeId, NodeKind};

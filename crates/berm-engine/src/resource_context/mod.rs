@@ -3,11 +3,13 @@
 mod data;
 mod diff;
 
+mod load;
 mod progress;
 mod surplus;
 
 pub(crate) use data::{read, unread};
 pub(crate) use diff::diff;
+pub(crate) use load::{load_instances, load_with};
 
 use crate::eval::{Each, Frame, InstanceScope, Phase, Walk};
 use crate::provider_messages::translate;

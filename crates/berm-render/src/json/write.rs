@@ -18,21 +18,20 @@ fn finish(written: serde_json::Result<String>) -> String {
 }
 
 /// Escapes the characters that matter to HTML and JavaScript, as Go does. JSON has them only inside strings.
-fn escape_html(json: String) -> String {
-    let mut escaped = String::new();
-    let mut done = 0;
-    for (position, special) in json.match_indices(['<', '>', '&', '\u{2028}', '\u{2029}']) {
-        escaped.extend(json.get(done..position));
-        for character in special.chars() {
-            escaped += &format!("\\u{:04x}", u32::from(character));
+fn escape_html(mut json: String) -> String {
+    const ESCAPES: [(char, &str); 5] = [
+        ('<', r"\u003c"),
+        ('>', r"\u003e"),
+        ('&', r"\u0026"),
+        ('\u{2028}', r"\u2028"),
+        ('\u{2029}', r"\u2029"),
+    ];
+    for (character, escape) in ESCAPES {
+        if json.contains(character) {
+            json = json.replace(character, escape);
         }
-        done = position + special.len();
     }
-    if done == 0 {
-        return json;
-    }
-    escaped.extend(json.get(done..));
-    escaped
+    json
 }
 
 /// An object whose keys are data. They keep the order in which they were added.

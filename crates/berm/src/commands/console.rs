@@ -31,7 +31,7 @@ pub async fn run(flags: Flags, ui: &Ui, workdir: &Workdir) -> Exit {
     let inputs = variables::gather(&flags.variables)?;
     let (config, _) = workdir.config.load(&inputs)?;
     inputs.undeclared(config.root()).into_result(())?;
-    let values = variables::values(config.root(), &inputs, flags.plan)?;
+    let values = inputs.values(config.root(), flags.plan)?;
     let state = workdir.states.read(ui, &flags.state)?.state;
     // Only a plan reads data sources, so the plain console works without these keys.
     let remote_states = if flags.plan {
