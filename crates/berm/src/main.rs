@@ -1,7 +1,7 @@
 //! The command line: flags, and the wiring between the other crates. It knows no rule of the domain.
 
 mod arguments;
-mod backend;
+
 mod commands;
 mod downloads;
 mod flags;

@@ -1,6 +1,5 @@
 use super::Exit;
-use crate::backend::migrate::{self, Migration};
-use crate::backend::{self, Choice};
+
 use crate::downloads::Downloads;
 use crate::flags::ViewFlags;
 use crate::flags::{LockFlags, StateFlags, VariableFlags};
@@ -9,6 +8,7 @@ use crate::ui::Ui;
 use crate::variables;
 use crate::workdir::Workdir;
 use berm_backend::Backend;
+use berm_backend_setup::{Choice, Migration, unreadable_former};
 use berm_config::Config;
 use berm_diagnostic::{Diagnostic, Diagnostics, read_source};
 use berm_install::Requirements;
@@ -229,7 +229,7 @@ async fn set_up_backend(
         let detail = "-backend-config adds to a backend block, and there is none. So the state is in a local file.";
         ui.diagnostics(&[Diagnostic::warning("Missing backend configuration", detail)]);
     }
-    let old = backend::recorded(&workdir.data_dir)?;
+    let old = berm_backend_setup::recorded(&workdir.data_dir)?;
     let new = match (written, &old) {
         (Some(written), Some(old))
             if flags.backend_config.is_empty() && !flags.reconfigure && old.fits(&written) =>
@@ -244,7 +244,7 @@ async fn set_up_backend(
         // -reconfigure forgets the former backend. As in Terraform, -force-copy then still brings a local state along.
         if !flags.reconfigure || (flags.force_copy && old.is_none()) {
             let mut source =
-                Choice::open(old.as_ref(), &workdir.data_dir).map_err(migrate::unreadable)?;
+                Choice::open(old.as_ref(), &workdir.data_dir).map_err(unreadable_former)?;
             source.encryption = destination.encryption.clone();
             let is_wanted = flags.migrate_state || flags.force_copy;
             let lock = flags.lock.request("migration");
@@ -257,7 +257,7 @@ async fn set_up_backend(
             };
             ui.diagnostics(&migration.run().await?);
         }
-        backend::record(&workdir.data_dir, new)?;
+        berm_backend_setup::record(&workdir.data_dir, new)?;
     }
     Ok(destination)
 }

@@ -2,12 +2,11 @@
 
 use super::early_values::EarlyValues;
 use super::keys::{Keys, root_as_it_is};
-use crate::backend;
-use crate::backend::Choice;
 use crate::flags::StateFlags;
 use crate::state_messages::read_reporting;
 use crate::ui::Ui;
 use berm_backend::Backend;
+use berm_backend_setup::Choice;
 use berm_config::Config;
 use berm_diagnostic::{Diagnostic, Diagnostics};
 use berm_state::{StateFile, Workspaces};
@@ -41,7 +40,7 @@ impl States {
     /// The backend, for commands that need only the state, and so work even while the configuration has errors.
     pub fn backend(&self) -> Result<Backend, Diagnostics> {
         let (config, is_whole) = root_as_it_is()?;
-        let mut backend = match backend::recorded(&self.data_dir)? {
+        let mut backend = match berm_backend_setup::recorded(&self.data_dir)? {
             Some(recorded) if !is_whole => Choice::open(Some(&recorded), &self.data_dir)?,
             _ => self.current_backend(&config)?,
         };
@@ -61,7 +60,10 @@ impl States {
         let written = self.early.evaluate(config, |evaluate| {
             Choice::of_block(config, has_inputs.then_some(evaluate))
         })?;
-        Ok(backend::current(&self.data_dir, written.as_ref())?)
+        Ok(berm_backend_setup::current(
+            &self.data_dir,
+            written.as_ref(),
+        )?)
     }
 
     /// The selected workspace's state, unless the flags name another.

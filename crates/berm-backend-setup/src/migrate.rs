@@ -15,7 +15,7 @@ pub struct Migration<'a> {
 }
 
 impl Migration<'_> {
-    /// Finds every objection before it copies anything. A remote state stays where it was, too.
+    /// Copies the states, once it has found no objection to any. A remote state stays where it was, too.
     ///
     /// Gives the warnings.
     pub async fn run(&self) -> Result<Vec<Diagnostic>, Diagnostic> {
@@ -24,8 +24,8 @@ impl Migration<'_> {
             return Ok(Vec::new());
         }
         let mut pairs = Vec::new();
-        for name in self.from.workspaces().map_err(unreadable)?.iter() {
-            let source = self.from.state_file(name).map_err(unreadable)?;
+        for name in self.from.workspaces().map_err(unreadable_former)?.iter() {
+            let source = self.from.state_file(name).map_err(unreadable_former)?;
             if self.stays(name) {
                 continue;
             }
@@ -36,7 +36,7 @@ impl Migration<'_> {
                 {
                     continue;
                 }
-                read => read.map_err(unreadable)?.state,
+                read => read.map_err(unreadable_former)?.state,
             };
             if !state.is_empty() {
                 let destination = self.to.state_file(name)?;
@@ -70,7 +70,7 @@ impl Migration<'_> {
         )])
     }
 
-    /// A workspace that neither backend can have stays too.
+    /// Whether the state of a workspace is at the same path in both backends. One that neither can have stays too.
     fn stays(&self, name: &str) -> bool {
         let [from, to] =
             [self.from, self.to].map(|backend| backend.state_file(name).ok().map(|file| file.path));
@@ -120,7 +120,7 @@ impl Migration<'_> {
         )
     }
 
-    /// Gives the source's session, which still holds its lock.
+    /// Copies one state. Gives the source's session, which still holds its lock.
     async fn copy(
         &self,
         source: &StateFile,
@@ -159,7 +159,8 @@ impl Migration<'_> {
     }
 }
 
-pub fn unreadable(error: StateError) -> Diagnostic {
+/// The error for a former backend that cannot be read.
+pub fn unreadable_former(error: StateError) -> Diagnostic {
     Diagnostic::error(
         "Backend configuration changed",
         format!("The former backend cannot be read. {error}"),

@@ -1,18 +1,15 @@
-//! Which backend a folder uses: what its `backend` block says, and what `init` recorded in the data directory.
-
-pub mod migrate;
+//! A backend with its arguments, and whether a recorded one still agrees with the block.
 
 use berm_backend::{Arguments, Backend};
 use berm_config::Config;
 use berm_crypt::Evaluate;
-use berm_diagnostic::{Diagnostic, Diagnostics};
-use berm_state::{StateError, TERRAFORM_VERSION};
+use berm_diagnostic::{Diagnostic, Diagnostics, Source};
+use berm_state::StateError;
 use berm_syntax::{Body, Expr};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use std::collections::BTreeSet;
-use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 /// A backend with its arguments, as Terraform records it too. Has no `Debug`, since those may be secret.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -26,13 +23,6 @@ pub struct Choice {
     /// does not record them.
     #[serde(default, rename = "berm_block")]
     block: Option<Arguments>,
-}
-
-#[derive(Default, Serialize, Deserialize)]
-struct Record {
-    version: u32,
-    terraform_version: Option<String>,
-    backend: Option<Choice>,
 }
 
 impl Choice {
@@ -74,11 +64,9 @@ impl Choice {
     /// and otherwise text.
     pub fn set(&mut self, name: &str, text: &str) -> Result<(), Diagnostics> {
         let value = if text.trim_start().starts_with(['{', '[']) {
+            let source = Source::new("-backend-config", text);
             to_json(
-                &berm_syntax::parse_expression(&berm_diagnostic::Source::new(
-                    "-backend-config",
-                    text,
-                ))?,
+                &berm_syntax::parse_expression(&source)?,
                 berm_lang::constant,
             )?
         } else {
@@ -105,13 +93,13 @@ impl Choice {
             return true;
         }
         let recorded = self.block.as_ref().unwrap_or(&self.config);
-        let lost_one = self
+        let has_lost_argument = self
             .block
             .iter()
             .flatten()
             .any(|(name, _)| !written.config.contains_key(name));
         self.kind == written.kind
-            && !lost_one
+            && !has_lost_argument
             && written
                 .config
                 .iter()
@@ -119,6 +107,8 @@ impl Choice {
     }
 }
 
+/// Whether a written value is the recorded one.
+///
 /// Terraform records each value in its argument's type, and with null for all that is left out.
 fn agrees(written: &Value, recorded: Option<&Value>) -> bool {
     let text = |value: &Value| {
@@ -163,62 +153,42 @@ fn to_json(expr: &Expr, value_of: impl Fn(&Expr) -> Evaluated) -> Result<Value, 
         .ok_or_else(|| Diagnostic::error("Invalid backend configuration", detail).at(&expr.span))?)
 }
 
-/// The backend in use. Guessing could mean planning against an empty state, so any doubt is an error.
-pub fn current(data_dir: &Path, written: Option<&Choice>) -> Result<Backend, Diagnostic> {
-    match (written, recorded(data_dir)?) {
-        (None, None) => Ok(Backend::default()),
-        (Some(written), Some(recorded)) if recorded.fits(written) => {
-            Choice::open(Some(&recorded), data_dir).map_err(Diagnostic::from)
-        }
-        _ => {
-            let error = Diagnostic::error(
-                "Backend initialization required",
-                "The backend block is new, has changed or is gone.",
-            );
-            Err(error.hint("Run `berm init`."))
-        }
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use serde_json::json;
+
+    fn choice(config: Value, block: Option<Value>, hash: u64) -> Choice {
+        let record = json!({ "type": "s3", "config": config, "hash": hash, "berm_block": block });
+        serde_json::from_value(record).unwrap()
     }
-}
 
-fn record_path(data_dir: &Path) -> PathBuf {
-    data_dir.join("terraform.tfstate")
-}
-
-pub fn recorded(data_dir: &Path) -> Result<Option<Choice>, Diagnostic> {
-    let path = record_path(data_dir);
-    let unreadable = |cause: String| {
-        Diagnostic::error(
-            "Unreadable backend record",
-            format!("{}: {cause}.", path.display()),
-        )
-    };
-    match std::fs::read(&path) {
-        Ok(bytes) => Ok(serde_json::from_slice::<Record>(&bytes)
-            .map_err(|error| unreadable(format!("line {} is malformed", error.line())))?
-            .backend),
-        Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(None),
-        Err(error) => Err(unreadable(error.to_string())),
+    fn written(block: Value) -> Choice {
+        choice(block.clone(), Some(block), 1)
     }
-}
 
-/// Records the backend in the data directory. Only its owner can read the file.
-pub fn record(data_dir: &Path, backend: Option<Choice>) -> Result<(), Diagnostic> {
-    let path = record_path(data_dir);
-    let record = Record {
-        version: 3,
-        terraform_version: Some(TERRAFORM_VERSION.to_owned()),
-        backend,
-    };
-    let write = || -> std::io::Result<()> {
-        let mut file = std::fs::create_dir_all(data_dir)
-            .and_then(|()| tempfile::NamedTempFile::new_in(data_dir))?;
-        file.write_all(serde_json::to_string_pretty(&record)?.as_bytes())?;
-        Ok(file.persist(&path).map(drop)?)
-    };
-    write().map_err(|error| {
-        Diagnostic::error(
-            "Cannot record the backend",
-            format!("{}: {error}.", path.display()),
-        )
-    })
+    #[test]
+    fn a_change_to_the_block_shows_even_where_a_flag_overrides_it() {
+        let block = json!({ "bucket": "a", "key": "k" });
+        let recorded = choice(
+            json!({ "bucket": "flag", "key": "k" }),
+            Some(block.clone()),
+            1,
+        );
+        assert!(recorded.fits(&written(block)));
+        assert!(!recorded.fits(&written(json!({ "bucket": "flag", "key": "k" }))));
+        assert!(!recorded.fits(&written(json!({ "bucket": "a" }))));
+    }
+
+    #[test]
+    fn a_record_of_terraforms_has_converted_values_and_nulls() {
+        let recorded = choice(
+            json!({ "encrypt": true, "ids": ["b", "a"], "region": null }),
+            None,
+            2,
+        );
+        assert!(recorded.fits(&written(json!({ "encrypt": "true", "ids": ["a", "b"] }))));
+        assert!(!recorded.fits(&written(json!({ "encrypt": false }))));
+        assert!(!recorded.fits(&written(json!({ "region": "eu-west-1" }))));
+    }
 }
