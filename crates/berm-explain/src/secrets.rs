@@ -152,8 +152,9 @@ impl Secrets {
                 _ => false,
             };
             tainted.extend(is_tainted.then_some(node.id));
-            if let (NodeKind::Output(output), true) =
-                (&node.kind, is_tainted && node.module.is_root())
+            if is_tainted
+                && node.module.is_root()
+                && let NodeKind::Output(output) = &node.kind
             {
                 self.outputs.insert(output.name.clone());
             }

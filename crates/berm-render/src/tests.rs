@@ -242,6 +242,19 @@ fn a_plan_as_json() {
 }
 
 #[test]
+fn an_identity_that_cannot_be_read_is_an_error() {
+    let mut state = state();
+    let address = slot("module.m[0].terraform_data.a").address;
+    let object = Object {
+        identity: Some(r#"{"id":1e9999999999}"#.to_owned()),
+        ..Object::clone(state.current(&address).unwrap())
+    };
+    state.set_object(&address, None, &provider(), object);
+    let error = state_json(&state, &schemas()).unwrap_err();
+    assert_eq!(error.summary, "Invalid stored identity");
+}
+
+#[test]
 fn a_state_as_text() {
     assert_snapshot!(
         state_text(&state(), &schemas()).unwrap() + "\n" + &outputs_text(&state().outputs)
