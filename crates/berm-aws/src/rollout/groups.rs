@@ -333,6 +333,11 @@ fn retire_one(
     drain
         .steps
         .push((Op::Await(wait), format!("no interface is in {name}")));
+    if is_first_leg {
+        // A later plan does not read a member that its targets leave out. Once the old group is gone, only the state
+        // can say that such a member is in the stand-in.
+        drain.steps.push((Op::Checkpoint, String::new()));
+    }
     drain.needs.push(Milestone::Left(id.to_owned()));
     drain.provides.push(Milestone::Drained(id.to_owned()));
     drain.waits_for = list.departing.remove(id).unwrap_or_default();

@@ -157,7 +157,8 @@ impl Machine {
                 targets: targets.to_vec(),
                 ..PlanOptions::default()
             };
-            engine.unwrap().plan(&loaded.state, &options).await
+            let engine = engine.unwrap().with_clock(&ec2.time);
+            engine.plan(&loaded.state, &options).await
         };
         drive(planning, &ec2.time, || {})
     }

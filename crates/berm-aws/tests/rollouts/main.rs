@@ -166,6 +166,11 @@ fn faults_that_were_found_stay_mended() {
             8,
             "groups that list each other are not replaced together",
         ),
+        (
+            100563,
+            8,
+            "a member that the target leaves out stays in the stand-in",
+        ),
         (42310, 8, "a route to a deleted gateway is taken to work"),
         (
             40178,
