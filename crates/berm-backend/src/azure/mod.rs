@@ -1,4 +1,7 @@
 //! The `azurerm` backend: a blob for each workspace, locked by a lease on it.
+//!
+//! Microsoft's crates are not used. `azure_storage_blob` 1.1 cannot sign with the account's key, which is this backend's
+//! default. `azure_identity` 1.0 needs OpenSSL for a certificate, and takes no `msi_endpoint`.
 
 mod account;
 mod blob;
