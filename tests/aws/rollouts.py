@@ -129,7 +129,7 @@ def fleeting_member(workdir: Workdir, files: list[str]) -> None:
 
     def join(description: str) -> str:
         made = ec2.create_network_interface(SubnetId=subnet, Groups=[group], Description=description)
-        return made["NetworkInterface"]["NetworkInterfaceId"]
+        return str(made["NetworkInterface"]["NetworkInterfaceId"])
 
     fleeting, stranger = join("fleeting"), join("made by hand")
     refused = workdir.run("plan", exits=(1,))

@@ -233,12 +233,8 @@ impl Function {
                 return Err(CallError::at(index, "the argument must not be null"));
             }
             unknown |= !arg.is_known() && !param.takes_unknown;
-            // A bare `null` has no type either, but a function that takes null needs none.
-            let is_taken_null = arg.is_null() && param.takes_null;
-            untyped |= !param.takes_untyped
-                && !is_taken_null
-                && (arg.is_null() || !arg.is_known())
-                && arg.ty().is_dynamic();
+            untyped |=
+                !param.takes_untyped && (arg.is_null() || !arg.is_known()) && arg.ty().is_dynamic();
             if !param.takes_marks {
                 marks |= arg.deep_marks();
                 arg = arg.unmarked_deep();

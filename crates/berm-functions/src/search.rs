@@ -16,12 +16,7 @@ pub const FUNCTIONS: &[Function] = &[
     }),
     Function::new("coalesce", &[], Any, coalesce).variadic(any("vals").or_anything()),
     Function::new("coalescelist", &[], Any, coalesce_list).variadic(any("vals").or_anything()),
-    Function::new(
-        "contains",
-        &[any("list"), any("value").or_null()],
-        Bool,
-        contains,
-    ),
+    Function::new("contains", &[any("list"), any("value")], Bool, contains),
     Function::new("index", &[any("list"), any("value")], Num, index),
     Function::generic(
         "matchkeys",

@@ -213,18 +213,3 @@ fn every_function_on_files_says_that_it_reads_them() {
         assert_eq!(reads_files, name.starts_with("file"), "{name}");
     }
 }
-
-/// Terraform 1.15.5 refuses these, so they cannot be recorded.
-#[test]
-fn contains_looks_for_null() {
-    let text = |value: &str| Value::string(value);
-    let with_null = Value::list(Type::String, vec![text("a"), Value::null(Type::String)]);
-    let without = Value::tuple(vec![text("a"), Value::number(1)]);
-    let undecided = Value::tuple(vec![Value::unknown(Type::String)]);
-    for null in [Value::null(Type::Dynamic), Value::null(Type::String)] {
-        let contains = |list: &Value| call("contains", vec![list.clone(), null.clone()]).unwrap();
-        assert_eq!(contains(&with_null), Value::bool(true));
-        assert_eq!(contains(&without), Value::bool(false));
-        assert!(!contains(&undecided).is_known());
-    }
-}
