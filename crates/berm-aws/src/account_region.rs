@@ -66,7 +66,8 @@ impl AccountRegion {
             .await
     }
 
-    /// The same for a data source that fails if it finds nothing. Any other failure is an error.
+    /// Like `look_up`, but gives `None` where the data source fails because it finds nothing. Any other failure is an
+    /// error.
     pub async fn look_up_if_any<'a>(
         &self,
         object_reader: &ObjectReader<'_>,

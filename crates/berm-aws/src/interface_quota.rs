@@ -46,8 +46,8 @@ pub async fn review(draft: &Draft<'_>, object_reader: &ObjectReader<'_>, review:
         let Some(first) = changes.iter().find(adds) else {
             continue;
         };
-        let place = AccountRegion::new(&first.provider, &first.after);
-        match place
+        let account_region = AccountRegion::new(&first.provider, &first.after);
+        match account_region
             .look_up(object_reader, INTERFACE, [("id", Value::string(id))])
             .await
         {

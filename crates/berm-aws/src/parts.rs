@@ -8,8 +8,8 @@ use berm_engine::ObjectReader;
 use berm_plan::Change;
 use berm_value::Value;
 
-/// For a resource that is a part of another: its argument that names the other, and the other's that would list it.
-pub fn place_of(kind: &str, part: &Value) -> Option<(&'static str, &'static [&'static str])> {
+/// The argument by which a part names its whole, and the whole's arguments that would list it. `None` for no part.
+pub fn link_to_whole(kind: &str, part: &Value) -> Option<(&'static str, &'static [&'static str])> {
     let direction = |egress: bool| -> &'static [&'static str] {
         if egress { &["egress"] } else { &["ingress"] }
     };
@@ -68,9 +68,9 @@ pub fn is_listed_apart(object_reader: &ObjectReader, drift: &Change, attribute: 
         return ["accept_status", "requester", "accepter"].contains(&attribute)
             && same_link.count() > 1;
     }
-    let mut parts = object_reader.stored(|kind| place_of(kind, &drift.after).is_some());
+    let mut parts = object_reader.stored(|kind| link_to_whole(kind, &drift.after).is_some());
     parts.retain(|part| {
-        place_of(&part.kind, part.value()).is_some_and(|(pointer, lists)| {
+        link_to_whole(&part.kind, part.value()).is_some_and(|(pointer, lists)| {
             text(part.value(), pointer) == id && lists.contains(&attribute)
         })
     });

@@ -8,7 +8,7 @@ use berm_diagnostic::Diagnostic;
 use berm_plan::Plan;
 use berm_state::State;
 use berm_traffic::{
-    Answer, Claim, Fact, Place, Protocol, Services, Traffic, Unchecked, UnknownPlace, Verdict,
+    Answer, Claim, Endpoint, Fact, Protocol, Services, Traffic, Unchecked, UnknownEndpoint, Verdict,
 };
 use std::collections::BTreeSet;
 
@@ -141,8 +141,8 @@ impl Network {
     pub fn reach(&self, from: &str, to: &str, asked: &Asked) -> Result<Answer, Diagnostic> {
         self.check_public_address(from, to)?;
         self.check_public_address(to, from)?;
-        let from = self.place(from);
-        let to = self.place(to);
+        let from = self.endpoint(from);
+        let to = self.endpoint(to);
         if self.is_outside(&from) && self.is_outside(&to) {
             let detail = "Neither place is in a VPC that berm knows, so it cannot tell what passes between them.";
             return Err(Diagnostic::error("No such end", detail));
@@ -152,7 +152,7 @@ impl Network {
         } else {
             berm_traffic::reach(&self.claims, &from, &to, &asked.services)
         };
-        let mut answer = answer.map_err(unknown_place)?;
+        let mut answer = answer.map_err(unknown_endpoint)?;
         if self.is_partial {
             answer.verdict = Verdict::Unknown;
             answer.reasons =
@@ -163,8 +163,8 @@ impl Network {
 
     /// All that reaches `to`. The verdict is open if anything does for certain, and closed if nothing may.
     pub fn reaching(&self, to: &str, asked: &Asked) -> Result<(Verdict, Traffic), Diagnostic> {
-        let traffic = berm_traffic::reaching(&self.claims, &self.place(to), &asked.services)
-            .map_err(unknown_place)?;
+        let traffic = berm_traffic::reaching(&self.claims, &self.endpoint(to), &asked.services)
+            .map_err(unknown_endpoint)?;
         let verdict = if self.is_partial {
             Verdict::Unknown
         } else if traffic.opens.iter().any(|flow| flow.unseen.is_empty()) {
@@ -177,15 +177,15 @@ impl Network {
         Ok((verdict, traffic))
     }
 
-    fn place(&self, name: &str) -> Place {
-        Place::parse(self.end_of(name).unwrap_or(name))
+    fn endpoint(&self, name: &str) -> Endpoint {
+        Endpoint::parse(self.end_of(name).unwrap_or(name))
     }
 
-    fn is_outside(&self, place: &Place) -> bool {
-        let asked = match place {
-            Place::Named(_) => return false,
-            Place::Internet => return true,
-            Place::Range(range) => *range,
+    fn is_outside(&self, endpoint: &Endpoint) -> bool {
+        let asked = match endpoint {
+            Endpoint::Named(_) => return false,
+            Endpoint::Internet => return true,
+            Endpoint::Range(range) => *range,
         };
         let mut own = self.claims.iter().filter_map(|claim| match &claim.fact {
             Fact::VpcRange { range, .. } | Fact::SubnetRange { range, .. } => range.known(),
@@ -196,15 +196,17 @@ impl Network {
         !own.any(|own| own.contains(asked) || (asked.is_private() && asked.contains(own)))
     }
 
-    /// From inside, a connection to a public address leaves by a gateway and comes back, which the model does not follow.
+    /// Refuses a question from inside to a public address. That leaves by a gateway and comes back, which the model does
+    /// not follow.
     fn check_public_address(&self, address: &str, other: &str) -> Result<(), Diagnostic> {
-        let (Place::Range(_), Some(end)) = (Place::parse(address), self.end_of(address)) else {
+        let (Endpoint::Range(_), Some(end)) = (Endpoint::parse(address), self.end_of(address))
+        else {
             return Ok(());
         };
-        match self.place(other) {
-            Place::Internet => Ok(()),
-            Place::Range(range) if !range.is_private() => Ok(()),
-            Place::Range(_) | Place::Named(_) => {
+        match self.endpoint(other) {
+            Endpoint::Internet => Ok(()),
+            Endpoint::Range(range) if !range.is_private() => Ok(()),
+            Endpoint::Range(_) | Endpoint::Named(_) => {
                 let detail = format!(
                     "{address} is the public address of {end}. berm follows it only to and from the internet."
                 );
@@ -226,7 +228,7 @@ fn unmodelled<'n>(names: impl Iterator<Item = &'n berm_address::ResourceName>) -
         .collect()
 }
 
-fn unknown_place(unknown: UnknownPlace) -> Diagnostic {
+fn unknown_endpoint(unknown: UnknownEndpoint) -> Diagnostic {
     let end = if unknown.suggestions.is_empty() {
         "."
     } else {

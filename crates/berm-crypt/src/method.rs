@@ -31,8 +31,9 @@ impl AesGcm {
     }
 
     pub fn encrypt(&self, content: &[u8]) -> Result<(Notes, Vec<u8>)> {
-        let ((notes, key), nonce, mut sealed) =
-            (self.own_key()?, random(NONCE_LEN)?, content.to_vec());
+        let (notes, key) = self.own_key()?;
+        let nonce = random(NONCE_LEN)?;
+        let mut sealed = content.to_vec();
         Nonce::try_assume_unique_for_key(&nonce)
             .and_then(|nonce| {
                 key.seal_in_place_append_tag(nonce, Aad::from(&self.aad), &mut sealed)
@@ -74,11 +75,10 @@ impl AesGcm {
 
     fn stored_key(&self, notes: &Notes) -> Result<Arc<LessSafeKey>> {
         let mut keys = self.keys.lock().unwrap_or_else(PoisonError::into_inner);
-        let key = keys
-            .known
-            .get(notes)
-            .cloned()
-            .map_or_else(|| prepare(&self.key.recover(notes)?), Ok)?;
+        if let Some(key) = keys.known.get(notes) {
+            return Ok(key.clone());
+        }
+        let key = prepare(&self.key.recover(notes)?)?;
         keys.known.insert(notes.clone(), key.clone());
         Ok(key)
     }

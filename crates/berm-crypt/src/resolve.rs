@@ -75,7 +75,7 @@ fn content(block: &Block, attributes: &[&str], blocks: &[(&str, usize)]) -> Resu
 }
 
 impl Resolver<'_> {
-    /// Its method, then those of its fallbacks. `None` stands for no encryption.
+    /// The method of a target, then those of its fallbacks. `None` stands for no encryption.
     fn target(&self, block: &Block) -> Result<Vec<Option<AesGcm>>> {
         let is_own = matches!(&*block.kind, "state" | "plan");
         let content = content(
@@ -192,9 +192,10 @@ impl Resolver<'_> {
             body,
             ..block.clone()
         })?;
-        let source = match name.starts_with("key_provider.pbkdf2.") {
-            true => Source::Pbkdf2(self.derivation(block, depth)?),
-            false => Source::Kms(self.kms(&name, block)?.into()),
+        let source = if name.starts_with("key_provider.pbkdf2.") {
+            Source::Pbkdf2(self.derivation(block, depth)?)
+        } else {
+            Source::Kms(self.kms(&name, block)?.into())
         };
         Ok(Key {
             name: self.argument(&common, ALIAS, Type::String)?.unwrap_or(name),
@@ -240,17 +241,14 @@ impl Resolver<'_> {
                 .argument(&content, "salt_length", Type::Number)?
                 .unwrap_or(32),
         };
-        let problem = match &derivation {
-            provider if provider.iterations < MIN_ITERATIONS => {
-                format!("iterations must be at least {MIN_ITERATIONS}.")
-            }
-            provider if provider.key_length == 0 || provider.salt_length == 0 => {
-                "A length must be at least 1.".to_owned()
-            }
-            provider if crate::key::algorithm(&provider.hash_function).is_none() => {
-                "hash_function must be sha256 or sha512.".to_owned()
-            }
-            _ => return Ok(derivation),
+        let problem = if derivation.iterations < MIN_ITERATIONS {
+            format!("iterations must be at least {MIN_ITERATIONS}.")
+        } else if derivation.key_length == 0 || derivation.salt_length == 0 {
+            "A length must be at least 1.".to_owned()
+        } else if crate::key::algorithm(&derivation.hash_function).is_none() {
+            "hash_function must be sha256 or sha512.".to_owned()
+        } else {
+            return Ok(derivation);
         };
         Err(invalid(&block.span, problem))
     }
@@ -289,7 +287,7 @@ impl Resolver<'_> {
         Ok(all)
     }
 
-    /// `None` if it is absent or null.
+    /// The value of an argument. `None` if it is absent or null.
     fn argument<T: DeserializeOwned>(
         &self,
         content: &Content,

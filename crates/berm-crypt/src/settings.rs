@@ -23,7 +23,7 @@ pub struct Settings {
 }
 
 impl Settings {
-    /// Each body overrides the arguments of those before it, and `variable` comes last.
+    /// Merges the `encryption` blocks. Each overrides the arguments of those before it, and `variable` comes last.
     pub fn read(bodies: &[Body], variable: Option<&str>) -> Result<Self, Diagnostics> {
         let mut settings = Self::default();
         let mut problems = Diagnostics::new();

@@ -31,7 +31,7 @@ pub struct AclStep {
     pub waits_for: Vec<usize>,
 }
 
-/// `None` if no order is safe, as when the numbers leave no room for a copy.
+/// A safe order of steps from one ACL to another. `None` if there is none, as when the numbers leave no room for a copy.
 pub fn order_acl(before: &AclList, after: &AclList) -> Option<Vec<AclStep>> {
     let start = Attempt::new(before, after);
     // A list that is fuller than the default shows that the quota is raised, though not how far.

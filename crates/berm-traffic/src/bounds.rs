@@ -68,7 +68,7 @@ impl Bounds {
         self.certain == self.possible
     }
 
-    /// The same if `condition` holds, and nothing if it does not.
+    /// These bounds if `condition` holds, and nothing if it does not.
     pub fn given(self, condition: Truth) -> Self {
         match condition {
             Truth::Yes => self,

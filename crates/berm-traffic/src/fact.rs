@@ -12,7 +12,7 @@ pub const UNKNOWN: &str = "(known after apply)";
 
 /// A fact, and where it comes from.
 ///
-/// Two certain claims for a place that holds one value, such as a subnet's route table, mean that one of them holds.
+/// Two certain claims for a setting that holds one value, such as a subnet's route table, mean that one of them holds.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Claim {
     pub fact: Fact,
@@ -163,7 +163,7 @@ pub enum Fact {
         id: Id,
     },
 
-    /// A role has a policy, or a listener forwards to target groups. `through` is a place that holds one value.
+    /// A role has a policy, or a listener forwards to target groups. `through` is a setting that holds one value.
     Uses {
         user: Id,
         through: Id,

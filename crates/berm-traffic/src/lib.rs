@@ -27,7 +27,7 @@ pub use fact::{
 };
 pub use network::range_of;
 pub use reach::{
-    Answer, Blocker, Decision, Gate, Place, UnknownPlace, Verdict, Way, reach, reach_on_any,
+    Answer, Blocker, Decision, Endpoint, Gate, UnknownEndpoint, Verdict, Way, reach, reach_on_any,
     reaching,
 };
 pub use report::{Change, End, Flow, Traffic, Unchecked, compare};

@@ -83,7 +83,7 @@ impl Appearance {
         is_exact && self.names_sender != Truth::Maybe && self.names_target != Truth::Maybe
     }
 
-    /// One of the two holds, and it is not known which.
+    /// The appearance if one of the two holds, and it is not known which.
     pub fn or(self, other: Self, family: Family) -> Self {
         let either = |ours: Truth, theirs: Truth| if ours == theirs { ours } else { Truth::Maybe };
         let anywhere = Some(Address::Within(Cidr::everything(family)));

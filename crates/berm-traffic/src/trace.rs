@@ -49,7 +49,7 @@ pub(crate) struct Trace<'a> {
 }
 
 impl<'a> Trace<'a> {
-    /// One that has met nothing yet.
+    /// A trace that has met nothing yet.
     pub fn new(focus: &Services) -> Self {
         Self {
             focus: focus.clone(),

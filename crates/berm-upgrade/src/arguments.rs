@@ -175,7 +175,7 @@ fn ignored(edits: &mut Edits, list: &Expr, items: &[Expr]) {
     }
 }
 
-/// In 0.11 the resource supplied the address.
+/// Notes each connection that lacks a `host`. In 0.11 the resource supplied the address.
 fn check_connections(edits: &mut Edits, resource: &Block) {
     let connection = |block: &'_ Block| {
         block

@@ -287,7 +287,7 @@ impl Rewriter<'_> {
         }
     }
 
-    /// In 0.11 a boolean was 1 or 0 where a number was wanted.
+    /// Upgrades the expression of a `count`. In 0.11 a boolean was 1 or 0 where a number was wanted.
     pub fn count(&mut self, expr: &Expr) {
         self.expression(expr, Position::Line);
         let is_comparison = match &*bare(expr).kind {

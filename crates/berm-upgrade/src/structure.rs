@@ -51,7 +51,7 @@ pub fn rewrite(edits: &mut Edits) {
     scanner.body(0, tokens.len().saturating_sub(1), false);
 }
 
-/// `None` if brackets or quotes do not pair.
+/// For each token, the position after it and all that it encloses. `None` if brackets or quotes do not pair.
 fn pair_up(tokens: &[Token]) -> Option<Vec<usize>> {
     let mut after = Vec::from_iter(1..=tokens.len());
     let mut open = Vec::new();
@@ -339,7 +339,7 @@ impl<'a> Scanner<'a> {
         (!parts.is_empty() && parts.iter().all(is_plain)).then_some(parts)
     }
 
-    /// Of what is between and around the objects, only the comments stay.
+    /// Writes each object as a block. Of what is between and around the objects, only the comments stay.
     fn write_as_blocks(&mut self, item: Item, name: &'a str, objects: &[usize]) {
         let mut from = item.start;
         for to in objects.iter().copied().chain([item.end]) {

@@ -21,7 +21,7 @@ pub struct Changed {
     pub entries: Vec<Entry>,
 }
 
-/// Those that changed, and those that vanished.
+/// The objects that changed, and those that vanished.
 pub fn objects(plan: &Plan, object_reader: &ObjectReader) -> (Vec<Changed>, Vec<Changed>) {
     let mut changed = Vec::new();
     let mut vanished = Vec::new();

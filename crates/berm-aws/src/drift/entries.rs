@@ -30,7 +30,7 @@ enum Key<'a> {
     Rule(&'a berm_traffic::Rule),
 }
 
-/// By the address of the resource that has them.
+/// The entries that differ, by the address of the resource that has them.
 pub fn by_resource<'a>(before: &'a [Claim], after: &'a [Claim]) -> HashMap<&'a str, Vec<Entry>> {
     let words = Words::new(before.iter().chain(after));
     let mut pairs: BTreeMap<Key, (Option<&Claim>, Option<&Claim>)> = BTreeMap::new();

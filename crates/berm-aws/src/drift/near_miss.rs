@@ -68,7 +68,7 @@ pub fn near<'g, 'p>(
         .filter(move |declaration| !declaration.is_sensitive && is_near(stray, &declaration.rule))
 }
 
-/// The same but for the protocol, for one end of the ports, or for the length of the range.
+/// Whether two rules differ only in the protocol, in one end of the ports, or in the length of the range.
 fn is_near(a: &Rule, b: &Rule) -> bool {
     let network = |rule: &Rule| rule.peer.as_str().split('/').next().map(str::to_owned);
     let near = match (

@@ -35,7 +35,7 @@ pub fn groups_with_strays<'p>(
     strays_among(draft, object_reader, &|_| true)
 }
 
-/// The same for the groups whose id is `wanted`.
+/// The groups that have stray rules, among those whose id `is_wanted`.
 pub fn strays_among<'p>(
     draft: &Draft<'p>,
     object_reader: &ObjectReader,

@@ -28,7 +28,7 @@ struct Found {
 
 struct Network<'a, 'w> {
     object_reader: &'a ObjectReader<'w>,
-    place: AccountRegion,
+    account_region: AccountRegion,
     vpc: Handle,
     id: &'a str,
     /// What the state has or an import block names, by id.
@@ -126,11 +126,12 @@ impl<'a, 'w> Network<'a, 'w> {
         let neighbours = &generator.neighbours;
         let mut problems = Diagnostics::new();
         for provider in providers(object_reader, provider)? {
-            let place = AccountRegion {
+            let account_region = AccountRegion {
                 provider,
                 region: None,
             };
-            let Some(vpc) = problems.take(place.fetch(object_reader, "aws_vpc", id).await) else {
+            let Some(vpc) = problems.take(account_region.fetch(object_reader, "aws_vpc", id).await)
+            else {
                 continue;
             };
             let managed = neighbours
@@ -152,21 +153,22 @@ impl<'a, 'w> Network<'a, 'w> {
             let stored = neighbours
                 .iter()
                 .filter_map(|neighbour| Some(&neighbour.address.as_ref()?.resource));
-            stored
-                .filter(|resource| resource.module.is_root())
-                .for_each(|resource| _ = names.reserve(resource.name.clone()));
-            let (owned, (labels, subjects, warnings)) = (owned.collect(), Default::default());
+            for resource in stored {
+                if resource.module.is_root() {
+                    names.reserve(resource.name.clone());
+                }
+            }
             return Ok(Self {
                 object_reader,
-                place,
+                account_region,
                 vpc,
                 id,
                 managed,
-                owned,
+                owned: owned.collect(),
                 names,
-                labels,
-                subjects,
-                warnings,
+                labels: Default::default(),
+                subjects: Vec::new(),
+                warnings: Default::default(),
             });
         }
         Err(problems
@@ -192,7 +194,7 @@ impl<'a, 'w> Network<'a, 'w> {
             kind => {
                 self.object_reader
                     .fetch(
-                        &self.place.provider,
+                        &self.account_region.provider,
                         kind,
                         ImportTarget::Id(&candidate.import_id),
                     )
@@ -262,7 +264,7 @@ impl<'a, 'w> Network<'a, 'w> {
         filter: &str,
     ) -> Result<Vec<Found>, Diagnostics> {
         let ids = self
-            .place
+            .account_region
             .list(self.object_reader, source, filter, self.id)
             .await?;
         Ok(ids.iter().map(|id| Found::new(kind, id)).collect())
@@ -286,7 +288,7 @@ impl<'a, 'w> Network<'a, 'w> {
 
     async fn vpc(&self) -> Result<Vec<Found>, Diagnostics> {
         let described = self
-            .place
+            .account_region
             .look_up(
                 self.object_reader,
                 "aws_vpc",
@@ -318,7 +320,7 @@ impl<'a, 'w> Network<'a, 'w> {
         filters
             .extend((kind == "aws_vpn_gateway").then(|| filter("attachment.state", ["attached"])));
         match self
-            .place
+            .account_region
             .look_up(
                 self.object_reader,
                 kind,
@@ -348,7 +350,7 @@ impl<'a, 'w> Network<'a, 'w> {
             filter("state", ["pending", "available"]),
         ]);
         let listing = self
-            .place
+            .account_region
             .look_up(
                 self.object_reader,
                 "aws_nat_gateways",
@@ -358,7 +360,7 @@ impl<'a, 'w> Network<'a, 'w> {
         let mut found = Vec::new();
         for id in texts(&listing, "ids") {
             let gateway = self
-                .place
+                .account_region
                 .look_up(
                     self.object_reader,
                     "aws_nat_gateway",
@@ -399,7 +401,11 @@ impl<'a, 'w> Network<'a, 'w> {
                 let target = ImportTarget::Id(&peering.id);
                 let link = self
                     .object_reader
-                    .fetch(&self.place.provider, "aws_vpc_peering_connection", target)
+                    .fetch(
+                        &self.account_region.provider,
+                        "aws_vpc_peering_connection",
+                        target,
+                    )
                     .await?;
                 found.extend(
                     link.is_some_and(|link| text(link.value(), attribute) == Some(self.id))
@@ -421,13 +427,13 @@ impl<'a, 'w> Network<'a, 'w> {
         Ok(tables)
     }
 
-    /// Their associations, and the egress-only gateways that they lead to, which no data source lists.
+    /// The associations of route tables, and the egress-only gateways that they lead to, which no data source lists.
     async fn around_tables(&self, tables: &[String]) -> Result<Vec<Found>, Diagnostics> {
         let mut found = BTreeMap::new();
         for id in tables {
             let arguments = [("route_table_id", Value::string(id))];
             let table = self
-                .place
+                .account_region
                 .look_up(self.object_reader, "aws_route_table", arguments)
                 .await?;
             let associations = items(&table, "associations")
@@ -484,7 +490,7 @@ impl<'a, 'w> Network<'a, 'w> {
         Ok(groups)
     }
 
-    /// Those that neither the group's own block nor another resource owns.
+    /// The rules of a group that neither its own block nor another resource owns.
     async fn rules(&self, group: &str) -> Result<Vec<Found>, Diagnostics> {
         let is_default = |subject: &Subject| {
             &*subject.handle.kind == "aws_default_security_group"
@@ -500,7 +506,7 @@ impl<'a, 'w> Network<'a, 'w> {
         let block =
             address.and_then(|address| self.object_reader.config().resource(&address.config()));
         let inline = block.map(|block| block.body.names()).unwrap_or_default();
-        let found = listed(self.object_reader, &self.place, group)
+        let found = listed(self.object_reader, &self.account_region, group)
             .await?
             .into_iter()
             .filter_map(|(rule, id)| {
@@ -527,7 +533,7 @@ impl<'a, 'w> Network<'a, 'w> {
         Ok(found.collect())
     }
 
-    /// Without those that an autoscaling group makes and ends.
+    /// The instances in the VPC, without those that an autoscaling group makes and ends.
     async fn instances(&self) -> Result<Vec<Found>, Diagnostics> {
         let list = async |more: Option<Value>| {
             let filters = Value::tuple(
@@ -540,7 +546,7 @@ impl<'a, 'w> Network<'a, 'w> {
                 ("filter", filters),
                 ("instance_state_names", strings(LIVE_STATES)),
             ];
-            self.place
+            self.account_region
                 .look_up(self.object_reader, "aws_instances", arguments)
                 .await
         };

@@ -1,7 +1,7 @@
 //! Rules and routes can be written inline or as resources. If both ways own one, each apply undoes the other.
 
 use crate::fields::{object, text};
-use crate::parts::place_of;
+use crate::parts::link_to_whole;
 use crate::rules::{Declared, is_rule};
 use berm_address::ConfigResource;
 use berm_config::Node;
@@ -19,7 +19,7 @@ pub fn withhold_parts(subjects: &mut [Subject], generator: &Generator) {
         .map(|subject| &subject.handle)
         .chain(&generator.neighbours)
     {
-        if let Some((pointer, lists)) = place_of(&part.kind, part.value())
+        if let Some((pointer, lists)) = link_to_whole(&part.kind, part.value())
             && let Some(id) = text(part.value(), pointer)
         {
             by_id.entry(id.to_owned()).or_default().extend(lists);
@@ -55,7 +55,7 @@ fn declared_part(
 ) -> Option<(Vec<ConfigResource>, &'static [&'static str])> {
     let block = node.block()?;
     let graph = generator.object_reader.graph();
-    let (pointer, _) = place_of(&block.name.kind, &object([]))?;
+    let (pointer, _) = link_to_whole(&block.name.kind, &object([]))?;
     let (content, ..) = block
         .body
         .partial(&Shape::new(&[pointer, "type", "egress"], &[]));
@@ -90,7 +90,10 @@ fn declared_part(
     let is_container =
         |whole: &ConfigResource| whole.name.kind.ends_with(pointer.trim_end_matches("_id"));
     let wholes = nearest.filter(|whole| is_container(whole) && (!is_direct || is_named(whole)));
-    Some((wholes.collect(), place_of(&block.name.kind, &written)?.1))
+    Some((
+        wholes.collect(),
+        link_to_whole(&block.name.kind, &written)?.1,
+    ))
 }
 
 /// An error for each generated rule resource that has a rule of another one.

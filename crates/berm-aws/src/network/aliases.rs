@@ -121,7 +121,7 @@ impl Aliases {
         id.into()
     }
 
-    /// `None` if the value is not set.
+    /// The id that a value names. `None` if the value is not set.
     pub fn id_of(&self, value: &Value) -> Option<Id> {
         if !value.is_known() {
             return Some(UNKNOWN.into());

@@ -132,7 +132,7 @@ fn peers(scene: &Scene, group: &Id, block: &Value) -> Vec<Peer> {
     peers
 }
 
-/// `None` while the protocol or a port is unknown.
+/// The services that a rule allows. `None` while the protocol or a port is unknown.
 fn services_of(block: &Value) -> Option<Services> {
     if PORT_ARGUMENTS.iter().any(|name| is_unknown(block, name)) {
         return None;
@@ -152,6 +152,8 @@ fn widest_services(block: &Value) -> Services {
     protocol.map_or_else(Services::all, Services::protocol)
 }
 
+/// The services of a protocol and its ports.
+///
 /// For ICMP, `from` is the type and `to` the code, and -1 means any. Other protocols than those with ports ignore both.
 pub fn services(protocol: &str, from: i64, to: i64) -> Option<Services> {
     if protocol == "-1" || protocol.eq_ignore_ascii_case("all") {

@@ -80,9 +80,9 @@ pub fn background(plan: &Plan, versions: &Versions, ordered: &HashSet<Fact>) -> 
         || by_fact(&versions.before),
         || by_fact(&versions.after),
     );
-    let switched = switched_places(&fates, versions);
+    let switched = switched_settings(&fates, versions);
     let is_switched =
-        |claim: &Claim| setting_of(&claim.fact).is_some_and(|place| switched.contains(&place));
+        |claim: &Claim| setting_of(&claim.fact).is_some_and(|setting| switched.contains(&setting));
     let lasting = &end_names(&versions.before) & &end_names(&versions.after);
     let mut claims = Vec::with_capacity(versions.before.len());
     let mut is_changing = false;
@@ -190,19 +190,21 @@ fn is_default_of_vpc(stated: &Statement) -> bool {
     address.is_some_and(|address| super::vpcs::VPCS.contains(&&**address.kind()))
 }
 
-/// The places whose value is replaced in one call: a route's target, a subnet's route table, or the main table.
-fn switched_places(fates: &Fates, versions: &Versions) -> HashSet<Setting> {
+/// The settings whose value is replaced in one call: a route's target, a subnet's route table, or the main table.
+fn switched_settings(fates: &Fates, versions: &Versions) -> HashSet<Setting> {
     let held = |statements: &[Statement]| -> HashSet<(Setting, Option<Arc<str>>)> {
         let mut held = HashSet::new();
         for stated in statements {
             let Claim { fact, source, .. } = &stated.claim;
             match fact {
                 // A VPC always has a main table.
-                Fact::MainTable { .. } => held.extend(setting_of(fact).map(|place| (place, None))),
+                Fact::MainTable { .. } => {
+                    held.extend(setting_of(fact).map(|setting| (setting, None)))
+                }
                 Fact::Route { .. } | Fact::TableAssociation { .. }
                     if fates.action(source) == Action::Update =>
                 {
-                    held.extend(setting_of(fact).map(|place| (place, Some(source.clone()))));
+                    held.extend(setting_of(fact).map(|setting| (setting, Some(source.clone()))));
                 }
                 _ => {}
             }
@@ -211,7 +213,7 @@ fn switched_places(fates: &Fates, versions: &Versions) -> HashSet<Setting> {
     };
     held(&versions.before)
         .intersection(&held(&versions.after))
-        .map(|(place, _)| place.clone())
+        .map(|(setting, _)| setting.clone())
         .collect()
 }
 

@@ -41,7 +41,7 @@ pub struct Scene<'a> {
 }
 
 impl<'a> Scene<'a> {
-    /// One in which nothing is stated yet.
+    /// A scene in which nothing is stated yet.
     pub fn new(resources: &'a [Resource], aliases: &'a Aliases) -> Self {
         let mut by_kind: HashMap<&str, Vec<&Resource>> = HashMap::new();
         let mut by_id = HashMap::with_capacity(resources.len());
@@ -238,10 +238,11 @@ impl<'a> Scene<'a> {
                 continue;
             }
             let mut stated = stated.clone();
-            let place = setting_of(fact);
+            let setting = setting_of(fact);
             if stated.standing != Standing::Mirror {
-                taken.extend(place);
-            } else if had_owner.contains(fact) || place.is_some_and(|place| taken.contains(&place))
+                taken.extend(setting);
+            } else if had_owner.contains(fact)
+                || setting.is_some_and(|setting| taken.contains(&setting))
             {
                 continue;
             } else if !stated.is_fresh && is_a_part(fact) {

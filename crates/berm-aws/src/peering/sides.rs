@@ -55,10 +55,10 @@ pub struct Link(Value);
 impl Link {
     pub async fn read(
         object_reader: &ObjectReader<'_>,
-        place: &AccountRegion,
+        account_region: &AccountRegion,
         id: &str,
     ) -> Result<Self, Diagnostics> {
-        place
+        account_region
             .look_up(object_reader, CONNECTION, [("id", Value::string(id))])
             .await
             .map(Self)
@@ -92,14 +92,16 @@ impl Identities {
         if let Some(known) = self.0.get(provider) {
             return Ok(known.clone());
         }
-        let place = AccountRegion {
+        let account_region = AccountRegion {
             provider: provider.clone(),
             region: None,
         };
-        let caller = place
+        let caller = account_region
             .look_up(object_reader, "aws_caller_identity", [])
             .await?;
-        let region = place.look_up(object_reader, "aws_region", []).await?;
+        let region = account_region
+            .look_up(object_reader, "aws_region", [])
+            .await?;
         let region = text(&region, "region")
             .or(text(&region, "name"))
             .unwrap_or_default()
@@ -126,17 +128,17 @@ impl Identities {
         let mut elsewhere = None;
         let mut problems = Diagnostics::new();
         for provider in [first].into_iter().chain(others) {
-            let place = AccountRegion {
+            let account_region = AccountRegion {
                 provider: provider.clone(),
                 region: Some(owner.region.clone()),
             };
             match problems.take(self.of(object_reader, provider).await) {
-                Some(found) if found == *owner => return Ok(Some(place)),
+                Some(found) if found == *owner => return Ok(Some(account_region)),
                 Some(found)
                     if found.account == owner.account
                         && schema.block.attributes.contains_key("region") =>
                 {
-                    _ = elsewhere.get_or_insert(place)
+                    _ = elsewhere.get_or_insert(account_region)
                 }
                 _ => {}
             }

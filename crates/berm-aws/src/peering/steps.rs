@@ -27,7 +27,7 @@ struct Peering<'a> {
 struct Setting<'a> {
     side: Side,
     change: &'a Change,
-    place: AccountRegion,
+    account_region: AccountRegion,
 }
 
 pub async fn plan(context: &Context<'_>, review: &mut Review) {
@@ -37,13 +37,13 @@ pub async fn plan(context: &Context<'_>, review: &mut Review) {
         let mut settings: Vec<Setting> = Vec::new();
         let mut withheld: BTreeMap<&ResourceInstance, Vec<Side>> = BTreeMap::new();
         for change in &peering.changes {
-            let mut places = Vec::new();
+            let mut account_regions = Vec::new();
             for side in changing_sides(context, change) {
                 match peering
-                    .place_for(context, change, side, &mut identities)
+                    .account_region_for(context, change, side, &mut identities)
                     .await
                 {
-                    Ok(Ok(place)) => places.push((side, place)),
+                    Ok(Ok(account_region)) => account_regions.push((side, account_region)),
                     Ok(Err(owner)) => review.diagnostics.push(
                         context
                             .located(&change.address, no_provider(&change.address, side, &owner)),
@@ -59,25 +59,27 @@ pub async fn plan(context: &Context<'_>, review: &mut Review) {
                 }
             }
             let own = AccountRegion::new(&change.provider, context.after(change));
-            let is_own = |place: &AccountRegion| {
-                place.provider == own.provider
+            let is_own = |account_region: &AccountRegion| {
+                account_region.provider == own.provider
                     && (own.region.is_none()
-                        || place.region.is_none()
-                        || own.region == place.region)
+                        || account_region.region.is_none()
+                        || own.region == account_region.region)
             };
             if context.draft.forbids_steps
-                || (places.iter().all(|(_, place)| is_own(place))
+                || (account_regions
+                    .iter()
+                    .all(|(_, account_region)| is_own(account_region))
                     && is_active_by_then(context, change))
             {
                 continue;
             }
-            for (side, place) in places {
+            for (side, account_region) in account_regions {
                 withheld.entry(&change.address).or_default().push(side);
                 if settings.iter().all(|setting| setting.side != side) {
                     settings.push(Setting {
                         side,
                         change,
-                        place,
+                        account_region,
                     });
                 }
             }
@@ -178,7 +180,7 @@ impl<'a> Peering<'a> {
     }
 
     /// Where to act for a side. Or else its owner, for whom no provider configuration acts.
-    async fn place_for(
+    async fn account_region_for(
         &self,
         context: &Context<'a>,
         change: &'a Change,
@@ -239,7 +241,7 @@ impl<'a> Peering<'a> {
         for Setting {
             side,
             change,
-            place,
+            account_region,
         } in settings
         {
             let name = &self.resource(CONNECTION).unwrap_or(change).address;
@@ -247,8 +249,8 @@ impl<'a> Peering<'a> {
                 // The resource can name its region, which the data source cannot.
                 target: Target {
                     address: unstored(Mode::Managed, CONNECTION),
-                    provider: place.provider.clone(),
-                    source: Source::Imported(place.import_id(self.id)),
+                    provider: account_region.provider.clone(),
+                    source: Source::Imported(account_region.import_id(self.id)),
                 },
                 until: Condition::Includes(object([("accept_status", Value::string("active"))])),
                 limit: if is_accepted_here {
@@ -263,7 +265,7 @@ impl<'a> Peering<'a> {
             };
             let active = rollout.add(1, Op::Await(wait), format!("{name} is active"));
             rollout.order(applied, active);
-            let arguments = place.arguments(
+            let arguments = account_region.arguments(
                 context.object_reader,
                 Mode::Managed,
                 OPTIONS,
@@ -271,7 +273,7 @@ impl<'a> Peering<'a> {
             );
             let target = Target {
                 address: unstored(Mode::Managed, OPTIONS),
-                provider: place.provider.clone(),
+                provider: account_region.provider.clone(),
                 source: Source::Described(arguments),
             };
             let create = Op::Create {
@@ -283,7 +285,7 @@ impl<'a> Peering<'a> {
                 "the {} options of {} through {}",
                 side.name(),
                 change.address,
-                short_name(place)
+                short_name(account_region)
             );
             let step = rollout.add(2, create, subject);
             rollout.order(active, step);
@@ -337,12 +339,12 @@ async fn accepter_of(
     Ok(Owner { account, region })
 }
 
-fn short_name(place: &AccountRegion) -> String {
-    let alias = place
+fn short_name(account_region: &AccountRegion) -> String {
+    let alias = account_region
         .provider
         .alias
         .as_ref()
         .map(|alias| format!(".{alias}"))
         .unwrap_or_default();
-    format!("provider {}{alias}", place.provider.source.name)
+    format!("provider {}{alias}", account_region.provider.source.name)
 }

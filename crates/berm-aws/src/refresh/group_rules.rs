@@ -222,7 +222,7 @@ impl<'a> Listed<'a> {
     }
 }
 
-/// `None` if the rule has both `self` and a source group, which its read may count as one peer or as two.
+/// The peers of a rule. `None` if it has both `self` and a source group, which its read may count as one peer or as two.
 fn peers(rule: &Value) -> Option<Vec<&str>> {
     let lists = ["cidr_blocks", "ipv6_cidr_blocks", "prefix_list_ids"];
     let mut peers: Vec<&str> = lists.iter().flat_map(|name| texts(rule, name)).collect();

@@ -123,7 +123,7 @@ fn is_same_alias(alias: Option<&Value>, target: Option<&Value>) -> bool {
         && flag(alias, "evaluate_target_health") == flag(target, "evaluate_target_health")
 }
 
-/// As the provider stores them, which is without the outer quotes of a text.
+/// The values of a record set as the provider stores them, which is without the outer quotes of a text.
 fn values(set: &Value) -> Option<BTreeSet<&str>> {
     let is_text = matches!(text(set, "type"), Some("TXT" | "SPF"));
     let mut values = BTreeSet::new();

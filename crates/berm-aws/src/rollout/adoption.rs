@@ -80,7 +80,7 @@ pub async fn review(
                 .after
                 .get("security_group_id")
                 .is_some_and(berm_value::Value::is_known);
-        let place = AccountRegion::new(&change.provider, context.after(change));
+        let account_region = AccountRegion::new(&change.provider, context.after(change));
         let source = if &**change.address.kind() == MANY_PEERS && !is_whole_import {
             Source::Described(with_id(
                 context.after(change),
@@ -89,17 +89,17 @@ pub async fn review(
         } else {
             let Some(id) = review
                 .diagnostics
-                .take(import_id(context, holdings, change, &place, &mut listings).await)
+                .take(import_id(context, holdings, change, &account_region, &mut listings).await)
             else {
                 continue;
             };
             if is_whole_import {
                 review
                     .imports
-                    .insert(change.address.clone(), place.import_id(&id));
+                    .insert(change.address.clone(), account_region.import_id(&id));
                 continue;
             }
-            Source::Imported(place.import_id(&id))
+            Source::Imported(account_region.import_id(&id))
         };
         takeovers.insert(
             change.address.clone(),
@@ -123,15 +123,15 @@ pub async fn review(
         if &**kind == MANY_PEERS || !exists {
             continue;
         }
-        let place = AccountRegion::new(&follower.provider, &follower.value);
+        let account_region = AccountRegion::new(&follower.provider, &follower.value);
         // Without the id it stays a temporary object, which the plan that takes the resource in hands on.
         if let Ok(id) = declared
-            .import_id(context.object_reader, &place, &mut listings)
+            .import_id(context.object_reader, &account_region, &mut listings)
             .await
         {
             takeovers.insert(
                 follower.address.clone(),
-                follower.target(Source::Imported(place.import_id(&id))),
+                follower.target(Source::Imported(account_region.import_id(&id))),
             );
         }
     }
@@ -142,7 +142,7 @@ async fn import_id(
     context: &Context<'_>,
     holdings: &Holdings<'_>,
     change: &Change,
-    place: &AccountRegion,
+    account_region: &AccountRegion,
     listings: &mut Listings,
 ) -> Result<String, Diagnostics> {
     let kind = change.address.kind();
@@ -169,7 +169,7 @@ async fn import_id(
     };
     Declared::new(kind, after)
         .ok_or_else(unknown)?
-        .import_id(context.object_reader, place, listings)
+        .import_id(context.object_reader, account_region, listings)
         .await
 }
 

@@ -19,6 +19,7 @@ use berm_traffic::{Action, Fact, Layer, Schedule, Stage, StageKind, Unchecked, s
 use foldhash::{HashMap, HashMapExt, HashSet};
 use std::collections::{BTreeMap, BTreeSet};
 
+/// Puts the steps for the work into `review`, and into `course` what the network goes through meanwhile.
 pub async fn rollout(
     context: &Context<'_>,
     versions: &Versions,
@@ -27,38 +28,12 @@ pub async fn rollout(
     review: &mut Review,
     course: &mut Course,
 ) {
-    let ordered: HashSet<Fact> = list
-        .works
-        .iter()
-        .flat_map(|work| {
-            work.adds
-                .iter()
-                .map(|claim| &claim.fact)
-                .chain(&work.removes)
-        })
-        .chain(&list.handed_on)
-        .cloned()
-        .collect();
-    let kinds: BTreeSet<StageKind> = list
-        .works
-        .iter()
-        .filter(|work| work.changes_facts())
-        .map(|work| work.kind)
-        .collect();
-    let has_bookkeeping = !list.releases.is_empty() || !list.stores.is_empty();
-    let is_trivial = kinds.len() < 2 && !kinds.contains(&StageKind::Switch);
-    if is_trivial
-        && !has_bookkeeping
-        && !list
-            .works
-            .iter()
-            .any(|work| work.is_required || work.has_unknown_effect())
-    {
-        // Changes that only add, or only remove, are safe in any order.
+    if !needs_order(&list) {
         course.during = unordered(context, versions);
         write_ahead::add(&list, &mut review.rollout);
         return;
     }
+    let ordered = ordered_facts(&list);
     let (mut start, has_background) = background(context.plan(), versions, &ordered);
     let [used_before, used_after] = &list.service_claims;
     start.extend(used_before.iter().cloned());
@@ -93,19 +68,11 @@ pub async fn rollout(
     let schedule = match found {
         Ok(schedule) => schedule,
         Err(cycle) => {
-            let works = cycle
-                .into_iter()
-                .rev()
-                .filter_map(|number| list.works.get(number));
-            review.cycle = Some(
-                works
-                    .map(|work| work.activity.as_str())
-                    .collect::<Vec<_>>()
-                    .join("; "),
-            );
+            review.cycle = Some(describe_cycle(&cycle, &list));
             return;
         }
     };
+    // A rule that cannot change safely in place may still be replaced safely, which takes another draft.
     if fails_groups(&schedule, &list) {
         for address in list.works.iter().filter_map(|work| work.in_place.as_ref()) {
             ask_for_replacement(context, address, review);
@@ -117,24 +84,9 @@ pub async fn rollout(
     review
         .diagnostics
         .extend(check_end(&schedule, &after, &ordered));
-    let overfull = schedule
-        .overfull
-        .iter()
-        .filter_map(|quota| match quotas.all.get(*quota)? {
-            Quota::Rules { group, .. } => Some((
-                list.name(group),
-                format!("{RULE_QUOTA} rules in one direction"),
-            )),
-            Quota::Policies { role } => {
-                Some((role.as_str(), format!("{POLICY_QUOTA} managed policies")))
-            }
-            Quota::Entries { .. } => None,
-        });
-    review.diagnostics.extend(
-        BTreeSet::from_iter(overfull)
-            .into_iter()
-            .map(|(holder, quota)| no_room(holder, &quota)),
-    );
+    review
+        .diagnostics
+        .extend(quota_warnings(&schedule, &quotas, &list));
     review.rollout = Builder::new(context, holdings, &list)
         .build(&schedule, &Overlaps::of(versions, &list.ties));
     write_ahead::add(&list, &mut review.rollout);
@@ -147,6 +99,67 @@ pub async fn rollout(
         course.during.push(start);
     }
     review.diagnostics.extend(remedies(&schedule, &list));
+    note_stages(schedule, &list, has_background, course);
+}
+
+/// Whether the work needs steps. Changes that only add, or only remove, are safe in any order.
+fn needs_order(list: &Worklist) -> bool {
+    let mut kinds = BTreeSet::new();
+    for work in &list.works {
+        if work.is_required || work.has_unknown_effect() {
+            return true;
+        }
+        if work.changes_facts() {
+            kinds.insert(work.kind);
+        }
+    }
+    let has_bookkeeping = !list.releases.is_empty() || !list.stores.is_empty();
+    has_bookkeeping || kinds.len() > 1 || kinds.contains(&StageKind::Switch)
+}
+
+/// The facts that the work adds, removes or hands on.
+fn ordered_facts(list: &Worklist) -> HashSet<Fact> {
+    let mut facts = HashSet::default();
+    for work in &list.works {
+        facts.extend(work.adds.iter().map(|claim| claim.fact.clone()));
+        facts.extend(work.removes.iter().cloned());
+    }
+    facts.extend(list.handed_on.iter().cloned());
+    facts
+}
+
+fn describe_cycle(cycle: &[usize], list: &Worklist) -> String {
+    let works = cycle
+        .iter()
+        .rev()
+        .filter_map(|number| list.works.get(*number));
+    let activities: Vec<&str> = works.map(|work| work.activity.as_str()).collect();
+    activities.join("; ")
+}
+
+/// A warning for each group or role that the schedule takes past its default quota.
+fn quota_warnings(schedule: &Schedule, quotas: &Quotas, list: &Worklist) -> Vec<Diagnostic> {
+    let mut exceeded = BTreeSet::new();
+    for number in &schedule.overfull {
+        match quotas.all.get(*number) {
+            Some(Quota::Rules { group, .. }) => {
+                let quota = format!("{RULE_QUOTA} rules in one direction");
+                exceeded.insert((list.name(group), quota));
+            }
+            Some(Quota::Policies { role }) => {
+                exceeded.insert((role.as_str(), format!("{POLICY_QUOTA} managed policies")));
+            }
+            Some(Quota::Entries { .. }) | None => {}
+        }
+    }
+    exceeded
+        .into_iter()
+        .map(|(holder, quota)| no_room(holder, &quota))
+        .collect()
+}
+
+/// Notes the states that the report must still judge, and what the schedule could not vouch for.
+fn note_stages(schedule: Schedule, list: &Worklist, has_background: bool, course: &mut Course) {
     if schedule.forgets_residents {
         let reason = "routes or ACLs change with them, and what both allow meanwhile is checked only for the members in this state";
         course.unchecked.push(Unchecked::Resource {
@@ -154,10 +167,10 @@ pub async fn rollout(
             reason: reason.to_owned(),
         });
     }
-    course.unchecked.extend(unsafe_layers(&schedule, &list));
+    course.unchecked.extend(unsafe_layers(&schedule, list));
     for stage in schedule.stages {
         for user in &stage.breached_users {
-            let activity = works_of(&stage, &list)
+            let activity = works_of(&stage, list)
                 .next()
                 .map(|work| work.activity.as_str())
                 .unwrap_or_default();
@@ -169,6 +182,7 @@ pub async fn rollout(
                 reason,
             });
         }
+        // The schedule has judged a safe stage already, unless something else changes beside it.
         if has_background || !stage.is_safe {
             course.during.push(stage.during);
         }

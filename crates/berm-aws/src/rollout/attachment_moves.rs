@@ -34,7 +34,7 @@ pub fn move_to_stand_ins<'a>(
         let new = retirements.meanwhile(&old).to_owned();
         let address = list
             .addresses
-            .fresh(attachment.kind.name, &attachment.place.provider);
+            .fresh(attachment.kind.name, &attachment.account_region.provider);
         let mut work = Work::new(
             StageKind::Switch,
             format!("{} changes its group", attachment.source),
@@ -154,7 +154,7 @@ fn as_planned(context: &Context, changing: &[&Attachment], work: &mut Work, list
         if let Some(group) = &attachment.after {
             let address = list
                 .addresses
-                .fresh(attachment.kind.name, &attachment.place.provider);
+                .fresh(attachment.kind.name, &attachment.account_region.provider);
             work.foreseen
                 .push(attachment.object(context, group, address.clone()));
             work.add_apply(
@@ -212,7 +212,7 @@ fn in_one_call(
         };
         let address = list
             .addresses
-            .fresh(attachment.kind.name, &attachment.place.provider);
+            .fresh(attachment.kind.name, &attachment.account_region.provider);
         work.foreseen
             .push(attachment.object(context, group, address.clone()));
         if attachment.is_left_out() {

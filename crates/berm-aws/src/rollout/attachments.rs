@@ -42,7 +42,7 @@ pub struct Attachment<'a> {
     pub slot: Slot,
     /// The resource that the model knows it by.
     pub source: String,
-    pub place: AccountRegion,
+    pub account_region: AccountRegion,
     pub holder: String,
     /// Its group by now, and after the plan.
     pub before: Option<String>,
@@ -60,7 +60,7 @@ pub fn all<'a>(context: &Context<'a>) -> Vec<Attachment<'a>> {
             .map(|change| &change.before)
             .collect();
         let mut add = |slot: Slot,
-                       place: AccountRegion,
+                       account_region: AccountRegion,
                        before: &Value,
                        after: &Value,
                        change: Option<&'a Change>| {
@@ -88,7 +88,7 @@ pub fn all<'a>(context: &Context<'a>) -> Vec<Attachment<'a>> {
                     kind,
                     slot,
                     source,
-                    place,
+                    account_region,
                     holder: holder.to_owned(),
                     before: group(old),
                     after: group(new),
@@ -102,7 +102,7 @@ pub fn all<'a>(context: &Context<'a>) -> Vec<Attachment<'a>> {
             } else {
                 context.after(change)
             };
-            let place = AccountRegion::new(
+            let account_region = AccountRegion::new(
                 &change.provider,
                 if change.before.is_null() {
                     after
@@ -110,7 +110,13 @@ pub fn all<'a>(context: &Context<'a>) -> Vec<Attachment<'a>> {
                     &change.before
                 },
             );
-            add(change.slot(), place, &change.before, after, Some(change));
+            add(
+                change.slot(),
+                account_region,
+                &change.before,
+                after,
+                Some(change),
+            );
         }
         for (address, handle) in context.unplanned(|address| &**address.kind() == kind.name) {
             add(
@@ -133,7 +139,7 @@ impl Attachment<'_> {
             (self.kind.holder_argument, Value::string(&self.holder)),
             (GROUP_ARGUMENT, Value::string(group)),
         ];
-        let value = self.place.arguments(
+        let value = self.account_region.arguments(
             context.object_reader,
             Mode::Managed,
             self.kind.name,
@@ -141,7 +147,7 @@ impl Attachment<'_> {
         );
         Target {
             address,
-            provider: self.place.provider.clone(),
+            provider: self.account_region.provider.clone(),
             source: Source::Described(value),
         }
     }
@@ -171,8 +177,8 @@ impl Attachment<'_> {
     pub fn exchange(&self, removed: &[&str], added: &[&str], list: &Worklist) -> (Op, String) {
         let target = Target {
             address: unstored(Mode::Managed, self.kind.holder_kind),
-            provider: self.place.provider.clone(),
-            source: Source::Imported(self.place.import_id(&self.holder)),
+            provider: self.account_region.provider.clone(),
+            source: Source::Imported(self.account_region.import_id(&self.holder)),
         };
         let owned = |ids: &[&str]| ids.iter().map(|id| (*id).to_owned()).collect();
         let edit = Edit::Exchange {

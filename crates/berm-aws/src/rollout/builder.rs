@@ -27,6 +27,7 @@ pub struct Builder<'b> {
     rollout: Rollout,
     /// The objects to store ahead, by the new objects whose ids they hold, and the steps that wait for that.
     write_ahead: BTreeMap<BTreeSet<ResourceInstance>, (Vec<Target>, Vec<usize>)>,
+    /// The steps that wait for no other.
     firsts: Vec<usize>,
 }
 
@@ -58,6 +59,7 @@ impl<'b> Builder<'b> {
         self.rollout
     }
 
+    /// Adds the stages of one component, each after the one before.
     fn add_component(&mut self, component: &Component, schedule: &Schedule) {
         let works = &self.list.works;
         let of_stage = |numbers: &[usize]| -> Vec<&'b Work> {
@@ -70,88 +72,70 @@ impl<'b> Builder<'b> {
             .values()
             .flat_map(|numbers| of_stage(numbers))
             .collect();
-        let mut relied_on = self.kept_rules(&everything);
+        let mut checks = DueChecks {
+            relied_on: self.kept_rules(&everything),
+            has_unconfirmed_rules: true,
+            has_unconfirmed_paths: !self.list.path_checks.is_empty(),
+            has_unsaved_group: false,
+        };
         let mut previous: Option<usize> = None;
         // How long the stage before takes to have its effect, if it has one.
         let mut unsettled: Option<Duration> = None;
         let mut is_gap = false;
-        let mut is_unconfirmed = true;
-        let mut has_unconfirmed_paths = !self.list.path_checks.is_empty();
-        let mut has_unsaved_group = false;
-        for (stage, numbers) in component {
+        for (position, numbers) in component {
             // Each stage lists its checks, its pause, its work, and then the groups that this frees.
-            let round = 4 * stage + 1;
-            let kind = schedule
-                .stages
-                .get(*stage)
-                .map_or(StageKind::Narrow, |stage| stage.kind);
+            let round = 4 * position + 1;
+            let stage = schedule.stages.get(*position);
+            let kind = stage.map_or(StageKind::Narrow, |stage| stage.kind);
             let works = of_stage(numbers);
-            let mut gate = previous;
-            // A new route or ACL entry can cut as much as a removal.
-            let may_cut = |work: &&Work| {
-                (kind != StageKind::Widen || work.layer == Layer::Paths) && work.changes_facts()
-            };
-            let is_risky =
-                works.iter().any(may_cut) || works.iter().any(|work| work.deletes_path());
-            if is_risky && is_unconfirmed {
-                gate = Some(self.confirm(round, gate, &relied_on));
-                is_unconfirmed = false;
-            }
-            if has_unconfirmed_paths
-                && is_risky
-                && works.iter().any(|work| work.layer == Layer::Paths)
-            {
-                gate = Some(self.confirm_paths(round, gate));
-                has_unconfirmed_paths = false;
-            }
-            if kind == StageKind::Switch && has_unsaved_group {
-                // A group that has members can no longer be told from someone else's by its name.
-                gate = Some(self.after(gate, round, Op::Checkpoint, ""));
-                has_unsaved_group = false;
-            }
+            let mut gate = self.add_checks(round, previous, kind, &works, &mut checks);
             // A gap must end as soon as it can.
             let is_in_gap = is_gap && works.iter().all(|work| work.layer != Layer::Groups);
             if let Some(delay) = unsettled
                 && !is_in_gap
-                && (is_risky || schedule.is_interlocked)
+                && (may_cut(kind, &works) || schedule.is_interlocked)
             {
                 let subject = format!("{} seconds for that to take effect", delay.as_secs());
                 gate = Some(self.after(gate, round + 1, Op::Pause(delay), &subject));
                 unsettled = None;
             }
-            let changing = works.iter().filter(|work| {
-                work.changes_facts() || (work.layer == Layer::Groups && work.has_unknown_effect())
-            });
-            let delays = changing.map(|work| work.settles.unwrap_or(PROPAGATION));
             // A stage that changes nothing, and so has not waited, leaves the wait to the next.
-            unsettled = delays.max().or(unsettled);
-            is_gap = schedule
-                .stages
-                .get(*stage)
-                .is_some_and(|stage| !stage.is_safe)
+            unsettled = time_to_settle(&works).or(unsettled);
+            is_gap = stage.is_some_and(|stage| !stage.is_safe)
                 || (is_in_gap && kind == StageKind::Widen);
             previous = Some(self.add_stage(round + 2, gate, &works));
             for work in works {
-                is_unconfirmed |= !work.grants.is_empty();
-                has_unsaved_group |= work
-                    .adds
-                    .iter()
-                    .any(|claim| matches!(claim.fact, Fact::Object { .. }));
-                relied_on.extend(
-                    work.grants
-                        .iter()
-                        .map(|(permission, details)| (permission, details)),
-                );
-                for permission in &work.revokes {
-                    relied_on.remove(permission);
-                }
-                for milestone in &work.provides {
-                    if let Milestone::Deleted(group) = milestone {
-                        relied_on.retain(|permission, _| permission.group != *group);
-                    }
-                }
+                checks.note(work);
             }
         }
+    }
+
+    /// Adds the checks that are due before a stage, and gives the step that the stage waits for.
+    fn add_checks(
+        &mut self,
+        round: usize,
+        mut gate: Option<usize>,
+        kind: StageKind,
+        works: &[&Work],
+        checks: &mut DueChecks,
+    ) -> Option<usize> {
+        // Nothing is taken away until AWS lists what carries its traffic from then on.
+        if may_cut(kind, works) {
+            if checks.has_unconfirmed_rules {
+                gate = Some(self.confirm(round, gate, &checks.relied_on));
+                checks.has_unconfirmed_rules = false;
+            }
+            if checks.has_unconfirmed_paths && works.iter().any(|work| work.layer == Layer::Paths) {
+                gate = Some(self.confirm_paths(round, gate));
+                checks.has_unconfirmed_paths = false;
+            }
+        }
+        // A group that has members can no longer be told from someone else's by its name.
+        if kind == StageKind::Switch && checks.has_unsaved_group {
+            gate = Some(self.after(gate, round, Op::Checkpoint, ""));
+            checks.has_unsaved_group = false;
+        }
+        gate
     }
 
     /// The declared rules that exist already in the groups whose rules the work changes.
@@ -175,6 +159,7 @@ impl<'b> Builder<'b> {
             .collect()
     }
 
+    /// Adds a step that waits for `gate`, and gives its number.
     fn after(&mut self, gate: Option<usize>, round: usize, op: Op, subject: &str) -> usize {
         let step = self.rollout.add(round, op, subject);
         match gate {
@@ -218,7 +203,7 @@ impl<'b> Builder<'b> {
         confirmed
     }
 
-    /// Gives the step that ends the stage.
+    /// Adds the work of a stage, and gives the step that ends it.
     fn add_stage(&mut self, round: usize, gate: Option<usize>, works: &[&'b Work]) -> usize {
         let end = self.after(gate, round, Op::Barrier, "");
         let mut providers: HashMap<&Milestone, Vec<usize>> = HashMap::new();
@@ -326,6 +311,58 @@ impl<'b> Builder<'b> {
             }
         }
     }
+}
+
+/// What the stages of a component have so far left to confirm or to save.
+struct DueChecks<'b> {
+    /// The rules that must be there by now.
+    relied_on: BTreeMap<&'b Permission, &'b Details>,
+    has_unconfirmed_rules: bool,
+    has_unconfirmed_paths: bool,
+    has_unsaved_group: bool,
+}
+
+impl<'b> DueChecks<'b> {
+    /// Takes in work that has got its steps.
+    fn note(&mut self, work: &'b Work) {
+        for (permission, details) in &work.grants {
+            self.relied_on.insert(permission, details);
+            self.has_unconfirmed_rules = true;
+        }
+        for claim in &work.adds {
+            if matches!(claim.fact, Fact::Object { .. }) {
+                self.has_unsaved_group = true;
+            }
+        }
+        for permission in &work.revokes {
+            self.relied_on.remove(permission);
+        }
+        for milestone in &work.provides {
+            if let Milestone::Deleted(group) = milestone {
+                self.relied_on
+                    .retain(|permission, _| permission.group != *group);
+            }
+        }
+    }
+}
+
+/// Whether a stage may cut traffic.
+fn may_cut(kind: StageKind, works: &[&Work]) -> bool {
+    works.iter().any(|work| {
+        // A new route or ACL entry can cut as much as a removal.
+        let can_narrow = kind != StageKind::Widen || work.layer == Layer::Paths;
+        (can_narrow && work.changes_facts()) || work.deletes_path()
+    })
+}
+
+/// How long the work of a stage takes to have its effect. `None` if it has none.
+fn time_to_settle(works: &[&Work]) -> Option<Duration> {
+    let changing = works.iter().filter(|work| {
+        work.changes_facts() || (work.layer == Layer::Groups && work.has_unknown_effect())
+    });
+    changing
+        .map(|work| work.settles.unwrap_or(PROPAGATION))
+        .max()
 }
 
 /// The work of one stage, each piece after those that it waits for, so that the steps read as they run.

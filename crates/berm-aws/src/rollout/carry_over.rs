@@ -18,7 +18,7 @@ use berm_traffic::{Fact, Peer};
 use berm_value::Value;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-/// Those are rules made by hand, rules whose resources the plan leaves out, and members that it does not change.
+/// Carries over rules made by hand, rules whose resources the plan leaves out, and members that it does not change.
 pub fn to_successors<'a>(
     context: &Context<'a>,
     retirements: &Retirements<'a>,

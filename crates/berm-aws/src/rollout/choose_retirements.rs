@@ -14,11 +14,13 @@ use super::work::Worklist;
 use crate::account_region::AccountRegion;
 use crate::fields::text;
 use crate::rules::GROUP;
+use berm_diagnostic::Diagnostics;
 use berm_engine::Review;
 use berm_plan::{Action, Change};
 use berm_value::Value;
 use std::collections::{BTreeMap, HashMap, HashSet};
 
+/// Sorts the groups that the plan destroys into those that need steps, and those that go as Terraform would have it.
 pub async fn decide<'a>(
     context: &Context<'a>,
     holdings: &Holdings<'a>,
@@ -27,64 +29,13 @@ pub async fn decide<'a>(
     review: &mut Review,
     course: &mut Course,
 ) -> Retirements<'a> {
-    let vpcs = context
-        .changes(|kind| kind == "aws_vpc")
-        .into_iter()
-        .filter(|change| change.action.deletes());
-    let lost_vpcs: HashSet<&str> = vpcs
-        .filter_map(|change| text(&change.before, "id"))
-        .collect();
     let named = named_by_staying_rules(context, holdings);
     let mut retirements = Retirements::default();
-    let mut candidates = Vec::new();
-    for change in context
-        .changes(|kind| kind == GROUP)
-        .into_iter()
-        .filter(|change| change.action.deletes())
-    {
-        let Some(id) = text(&change.before, "id") else {
-            continue;
-        };
-        // Nothing outlasts its VPC, and the group must be gone before that is.
-        if text(&change.before, "vpc_id").is_some_and(|vpc| lost_vpcs.contains(vpc)) {
-            retirements.loose.insert(id, change);
-            continue;
-        }
-        let place = AccountRegion::new(&change.provider, &change.before);
-        let drains_slowly = members.has_service_in(id);
-        candidates.push(Retirement {
-            change,
-            id,
-            place,
-            successor: successor(context, change),
-            stand_in: None,
-            drains_slowly,
-            idle_fleets: fleets::idle(context, members, id),
-            is_vacated: false,
-            may_have_outsiders: false,
-        });
-    }
-    // Whoever only removes a group means to cut what it allowed. Whoever replaces it, or adds another to its VPC, may
-    // not, so its users are looked for.
-    let created = context
-        .changes(|kind| kind == GROUP)
-        .into_iter()
-        .filter(|change| change.action == Action::Create);
-    let gaining: HashSet<&str> = created
-        .filter_map(|change| text(context.after(change), "vpc_id"))
-        .collect();
-    let looking = candidates.iter().map(async |group| {
-        let may_have_heir =
-            text(&group.change.before, "vpc_id").is_some_and(|vpc| gaining.contains(vpc));
-        if group.successor.is_none() && !may_have_heir {
-            return None;
-        }
-        Some(outsiders::look_up(context, holdings, members, group).await)
-    });
+    let candidates = find_candidates(context, members, &mut retirements);
+    let found = look_up_outsiders(context, holdings, members, &candidates).await;
     let new_names = NewNames::of(context);
     let mut stand_ins: Vec<&Change> = candidates.iter().map(|group| group.change).collect();
     stand_ins.retain(|change| is_temporary(&change.address));
-    let found = futures::future::join_all(looking).await;
     let mut unordered = BTreeMap::new();
     for (mut retirement, outsiders) in candidates.into_iter().zip(found) {
         let Retirement { change, id, .. } = retirement;
@@ -127,6 +78,91 @@ pub async fn decide<'a>(
             unordered.insert(id, retirement);
         }
     }
+    order_tied_groups(&named, &mut unordered, &mut retirements);
+    for (id, retirement) in unordered {
+        retirements.loose.insert(id, retirement.change);
+    }
+    choose_stand_ins(&mut retirements, context, members, &new_names, work);
+    retirements
+}
+
+/// The groups that the plan destroys and that may need steps. The others go into `retirements` as loose.
+fn find_candidates<'a>(
+    context: &Context<'a>,
+    members: &Members<'a>,
+    retirements: &mut Retirements<'a>,
+) -> Vec<Retirement<'a>> {
+    let vpcs = context
+        .changes(|kind| kind == "aws_vpc")
+        .into_iter()
+        .filter(|change| change.action.deletes());
+    let lost_vpcs: HashSet<&str> = vpcs
+        .filter_map(|change| text(&change.before, "id"))
+        .collect();
+    let mut candidates = Vec::new();
+    for change in context
+        .changes(|kind| kind == GROUP)
+        .into_iter()
+        .filter(|change| change.action.deletes())
+    {
+        let Some(id) = text(&change.before, "id") else {
+            continue;
+        };
+        // Nothing outlasts its VPC, and the group must be gone before that is.
+        if text(&change.before, "vpc_id").is_some_and(|vpc| lost_vpcs.contains(vpc)) {
+            retirements.loose.insert(id, change);
+            continue;
+        }
+        let account_region = AccountRegion::new(&change.provider, &change.before);
+        let drains_slowly = members.has_service_in(id);
+        candidates.push(Retirement {
+            change,
+            id,
+            account_region,
+            successor: successor(context, change),
+            stand_in: None,
+            drains_slowly,
+            idle_fleets: fleets::idle(context, members, id),
+            is_vacated: false,
+            may_have_outsiders: false,
+        });
+    }
+    candidates
+}
+
+/// For each candidate, what uses it outside the state. `None` where that is not looked for.
+async fn look_up_outsiders<'a>(
+    context: &Context<'a>,
+    holdings: &Holdings<'a>,
+    members: &Members<'a>,
+    candidates: &[Retirement<'a>],
+) -> Vec<Option<Result<Outsiders, Diagnostics>>> {
+    // Whoever only removes a group means to cut what it allowed. Whoever replaces it, or adds another to its VPC, may
+    // not, so its users are looked for.
+    let created = context
+        .changes(|kind| kind == GROUP)
+        .into_iter()
+        .filter(|change| change.action == Action::Create);
+    let gaining: HashSet<&str> = created
+        .filter_map(|change| text(context.after(change), "vpc_id"))
+        .collect();
+    let looking = candidates.iter().map(async |group| {
+        let may_have_heir =
+            text(&group.change.before, "vpc_id").is_some_and(|vpc| gaining.contains(vpc));
+        if group.successor.is_none() && !may_have_heir {
+            return None;
+        }
+        Some(outsiders::look_up(context, holdings, members, group).await)
+    });
+    futures::future::join_all(looking).await
+}
+
+/// Takes from `unordered` each group that a rule ties to an ordered one.
+fn order_tied_groups<'a>(
+    named: &Named,
+    unordered: &mut BTreeMap<&'a str, Retirement<'a>>,
+    retirements: &mut Retirements<'a>,
+) {
     // AWS will not delete a group that a rule names, so groups that such a rule ties together need one order.
     let mut held: Vec<&str> = retirements.ordered.keys().copied().collect();
     while let Some(group) = held.pop() {
@@ -137,13 +173,9 @@ pub async fn decide<'a>(
             }
         }
     }
-    for (id, retirement) in unordered {
-        retirements.loose.insert(id, retirement.change);
-    }
-    choose_stand_ins(&mut retirements, context, members, &new_names, work);
-    retirements
 }
 
+/// Gives a stand-in to each ordered group whose name a new one needs.
 fn choose_stand_ins<'a>(
     retirements: &mut Retirements<'a>,
     context: &Context<'a>,

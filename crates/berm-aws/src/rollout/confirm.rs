@@ -17,7 +17,8 @@ use std::time::Duration;
 /// AWS advises to allow a change up to five minutes to show.
 const LIMIT: Duration = Duration::from_secs(300);
 
-/// `None` if none of the rules has a form in the group's lists that can be told for sure.
+/// The step that waits until a group lists the rules. `None` if none has a form in those lists that can be told for
+/// sure.
 pub fn rules_listed(
     context: &Context,
     group: &str,
@@ -39,7 +40,7 @@ pub fn rules_listed(
     if lists.iter().all(|(_, blocks)| blocks.is_empty()) {
         return None;
     }
-    let attributes = details.place.arguments(
+    let attributes = details.account_region.arguments(
         context.object_reader,
         Mode::Managed,
         GROUP,
@@ -48,7 +49,7 @@ pub fn rules_listed(
     Some(Op::Await(Await {
         target: Target {
             address: unstored(Mode::Managed, GROUP),
-            provider: details.place.provider.clone(),
+            provider: details.account_region.provider.clone(),
             source: Source::Described(attributes),
         },
         until: Condition::Includes(object(

@@ -85,7 +85,7 @@ fn create_stand_in(context: &Context, retirement: &Retirement, list: &mut Workli
     let mut work = Work::new(StageKind::Widen, format!("{name} is created"));
     let target = Target {
         address: address.clone(),
-        provider: retirement.place.provider.clone(),
+        provider: retirement.account_region.provider.clone(),
         source: Source::Described(arguments.clone()),
     };
     work.steps.push((
@@ -96,7 +96,13 @@ fn create_stand_in(context: &Context, retirement: &Retirement, list: &mut Workli
         },
         format!("the stand-in group {name}"),
     ));
-    if let Some(note) = note_pending(context, address, &retirement.place, arguments, list) {
+    if let Some(note) = note_pending(
+        context,
+        address,
+        &retirement.account_region,
+        arguments,
+        list,
+    ) {
         let releases = vec![Slot::current(note.address.clone())];
         work.steps.push((
             Op::Rebind {
@@ -141,7 +147,7 @@ fn create_group(
 ) -> Work {
     let mut apply = Apply::new(change.address.clone());
     let mut arguments = context.after(change).clone();
-    let place = AccountRegion::new(&change.provider, &arguments);
+    let account_region = AccountRegion::new(&change.provider, &arguments);
     if let Some(name) = generated_name(context, change) {
         let fields = arguments
             .as_fields()
@@ -160,7 +166,7 @@ fn create_group(
         notes.extend(note_pending(
             context,
             &change.address,
-            &place,
+            &account_region,
             &arguments,
             list,
         ));
@@ -174,7 +180,7 @@ fn create_group(
         Fact::Interface(_) => false,
         _ => true,
     };
-    let listed = listed(id, context.after(change), &place);
+    let listed = listed(id, context.after(change), &account_region);
     // A rule that is carried over has the group as its source too, but comes in a step of its own.
     let inline: HashSet<Fact> = listed
         .iter()
@@ -270,7 +276,7 @@ pub fn retire(context: &Context, retirements: &Retirements, list: &mut Worklist)
             let mut destroy = Work::new(StageKind::Narrow, format!("{name} is destroyed"));
             let target = Target {
                 address: address.clone(),
-                provider: retirement.place.provider.clone(),
+                provider: retirement.account_region.provider.clone(),
                 source: Source::Stored,
             };
             destroy
@@ -305,7 +311,7 @@ fn retire_one(
         ("values", strings([id])),
     ]);
     let kind = "aws_network_interfaces";
-    let arguments = retirement.place.arguments(
+    let arguments = retirement.account_region.arguments(
         context.object_reader,
         Mode::Data,
         kind,
@@ -314,7 +320,7 @@ fn retire_one(
     let wait = Await {
         target: Target {
             address: unstored(Mode::Data, kind),
-            provider: retirement.place.provider.clone(),
+            provider: retirement.account_region.provider.clone(),
             source: Source::Described(arguments),
         },
         until: Condition::IsEmpty("ids".into()),

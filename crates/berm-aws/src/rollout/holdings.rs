@@ -115,16 +115,20 @@ pub fn permissions(kind: &str, value: &Value) -> Option<Vec<Permission>> {
     })
 }
 
-fn details(place: AccountRegion, value: &Value) -> Details {
+fn details(account_region: AccountRegion, value: &Value) -> Details {
     Details {
         description: text(value, "description").unwrap_or_default().to_owned(),
         marks: value.deep_marks(),
-        place,
+        account_region,
     }
 }
 
 /// The rules in the lists of a group.
-pub fn listed(id: &str, value: &Value, place: &AccountRegion) -> Vec<(Permission, Details)> {
+pub fn listed(
+    id: &str,
+    value: &Value,
+    account_region: &AccountRegion,
+) -> Vec<(Permission, Details)> {
     let mut found = Vec::new();
     for (rule, description) in Group::rules_of(value, id) {
         let marks = value
@@ -139,7 +143,7 @@ pub fn listed(id: &str, value: &Value, place: &AccountRegion) -> Vec<(Permission
             Details {
                 description,
                 marks,
-                place: place.clone(),
+                account_region: account_region.clone(),
             },
         ));
     }
@@ -198,10 +202,10 @@ impl<'a> Holdings<'a> {
         }
     }
 
-    fn add_group(&mut self, value: &Value, place: &AccountRegion) {
+    fn add_group(&mut self, value: &Value, account_region: &AccountRegion) {
         let Some(id) = text(value, "id") else { return };
         self.known_groups.insert(id.to_owned());
-        for (permission, details) in listed(id, value, place) {
+        for (permission, details) in listed(id, value, account_region) {
             self.existing.entry(permission).or_insert(Holding {
                 details,
                 owners: Vec::new(),
@@ -221,8 +225,8 @@ impl<'a> Holdings<'a> {
         holding.owners.push(owner);
     }
 
-    fn add_staying(&mut self, slot: Slot, value: &Value, place: AccountRegion) {
-        let details = details(place, value);
+    fn add_staying(&mut self, slot: Slot, value: &Value, account_region: AccountRegion) {
+        let details = details(account_region, value);
         for permission in permissions(slot.address.kind(), value).unwrap_or_default() {
             self.add_owner(
                 &permission,
@@ -253,21 +257,25 @@ impl<'a> Holdings<'a> {
         } else {
             permissions(kind, context.after(change))
         };
-        let place = AccountRegion::new(&change.provider, &change.before);
+        let account_region = AccountRegion::new(&change.provider, &change.before);
         let keeps_rules = match change.action {
             Action::NoOp | Action::Forget => true,
             Action::Update => after.as_ref() == Some(&before),
             _ => false,
         };
         if keeps_rules {
-            return self.add_staying(change.slot(), &change.before, place);
+            return self.add_staying(change.slot(), &change.before, account_region);
         }
         for permission in &before {
             let owner = Owner {
                 slot: change.slot(),
                 leaving: Some(change),
             };
-            self.add_owner(permission, details(place.clone(), &change.before), owner);
+            self.add_owner(
+                permission,
+                details(account_region.clone(), &change.before),
+                owner,
+            );
         }
         self.edits.push(Edit {
             change,
@@ -377,12 +385,12 @@ impl<'a> Holdings<'a> {
             return;
         };
         let after = context.after(change);
-        let place = AccountRegion::new(&change.provider, after);
-        let kept = listed(id, after, &place);
+        let account_region = AccountRegion::new(&change.provider, after);
+        let kept = listed(id, after, &account_region);
         if change.action == Action::Update && has_known_lists(after) {
             let kept: BTreeSet<&Permission> =
                 kept.iter().map(|(permission, _)| permission).collect();
-            for (permission, _) in listed(id, &change.before, &place) {
+            for (permission, _) in listed(id, &change.before, &account_region) {
                 if !kept.contains(&permission) {
                     self.unlisted.insert(permission, change);
                 }
@@ -412,18 +420,18 @@ impl<'a> Holdings<'a> {
                 && !self.known_groups.contains(&permission.group)
                 && !self.existing.contains_key(permission)
             {
-                foreign.insert(&permission.group, &wish.details.place);
+                foreign.insert(&permission.group, &wish.details.account_region);
             }
         }
-        let reading = foreign.into_iter().map(async |(id, place)| {
+        let reading = foreign.into_iter().map(async |(id, account_region)| {
             (
-                place.clone(),
-                Group::fetch(context.object_reader, place, id).await,
+                account_region.clone(),
+                Group::fetch(context.object_reader, account_region, id).await,
             )
         });
-        for (place, fetched) in futures::future::join_all(reading).await {
+        for (account_region, fetched) in futures::future::join_all(reading).await {
             match fetched {
-                Ok(group) => self.add_group(group.handle.value(), &place),
+                Ok(group) => self.add_group(group.handle.value(), &account_region),
                 Err(problems) => review
                     .diagnostics
                     .push(unchecked("for rules that exist already", &problems)),

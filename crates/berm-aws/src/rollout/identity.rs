@@ -1,7 +1,8 @@
 //! What makes two objects one in the eyes of AWS, which allows only one of them at a time.
 
 use super::context::Context;
-use super::{parts, services};
+use super::parts;
+use super::shared_kinds::has_unique_name;
 use crate::fields::text;
 use berm_plan::fingerprint;
 use berm_traffic::Cidr;
@@ -69,7 +70,7 @@ pub fn key_arguments(kind: &str) -> Option<&'static [&'static str]> {
     if let Some(part) = parts::kind_of(kind) {
         return Some(part.key);
     }
-    if NAMED_HOLDERS.iter().any(|(holder, _)| *holder == kind) || services::has_unique_name(kind) {
+    if NAMED_HOLDERS.iter().any(|(holder, _)| *holder == kind) || has_unique_name(kind) {
         return Some(&["name"]);
     }
     KEYED
@@ -78,7 +79,7 @@ pub fn key_arguments(kind: &str) -> Option<&'static [&'static str]> {
         .map(|(_, arguments)| *arguments)
 }
 
-/// `None` if there is no object, if none of the arguments is set, or if one is not known yet.
+/// The key of an object. `None` if there is no object, if none of the arguments is set, or if one is not known yet.
 pub fn key(kind: &str, object: &Value) -> Option<Vec<String>> {
     let mut key = Vec::new();
     for name in key_arguments(kind)? {

@@ -3,7 +3,7 @@
 //! No block declares a temporary object, so no target brings it in, and the state has no dependencies to or from it.
 
 use super::context::Context;
-use super::services::{is_shared, shared_objects_named};
+use super::shared_kinds::{is_shared, shared_objects_named};
 use super::temporary::{is_temporary, owner_of};
 use crate::account_region::unchecked;
 use crate::fields::text;

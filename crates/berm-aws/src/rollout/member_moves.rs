@@ -114,7 +114,8 @@ fn move_to_stand_ins(
     list.push(work);
 }
 
-/// Each triple has a group that the stored member is in, the one that it is in by now, and the one to move it to.
+/// The step that moves a member. Each triple has a group that it is stored in, the one that it is in by now, and the
+/// next.
 fn patch(member: &Member, moves: &[(&str, &str, &str)], list: &Worklist) -> (Op, String) {
     let mut edits = Vec::new();
     for (attribute, value) in member.value.as_fields().into_iter().flatten() {

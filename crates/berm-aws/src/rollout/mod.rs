@@ -36,6 +36,7 @@ mod retirement;
 mod rings;
 mod rule_changes;
 mod services;
+mod shared_kinds;
 mod switches;
 mod temporary;
 mod work;
@@ -49,7 +50,8 @@ pub use paths::{find_noted_associations, find_noted_gateways};
 pub use readdressing::{moved_blocks, moves};
 pub use recovery::find_noted_groups;
 pub use rings::unlink;
-pub use services::{is_named_by_arn, touches_services};
+pub use services::touches_services;
+pub use shared_kinds::is_named_by_arn;
 pub use temporary::{is_temporary, unstored};
 
 use crate::network::Versions;
@@ -137,7 +139,7 @@ pub async fn plan(context: &Context<'_>, versions: &mut Versions, review: &mut R
     course
 }
 
-/// The same for a plan that changes services, and no network.
+/// Like [`plan`], for a draft that changes services and no network.
 pub async fn plan_services(context: &Context<'_>, review: &mut Review) -> Course {
     let mut course = Course::default();
     let mut work = Worklist::new(context);

@@ -17,7 +17,7 @@ use std::collections::HashSet;
 pub fn write(
     context: &Context,
     owner: &ResourceInstance,
-    place: &AccountRegion,
+    account_region: &AccountRegion,
     arguments: &Value,
     telling: &[&str],
     list: &mut Worklist,
@@ -29,8 +29,8 @@ pub fn write(
         .filter_map(|name| Some((*name, arguments.get(name)?.unknown_as_null())));
     Target {
         address: list.addresses.beside(&address, PENDING),
-        provider: place.provider.clone(),
-        source: Source::Described(place.arguments(
+        provider: account_region.provider.clone(),
+        source: Source::Described(account_region.arguments(
             context.object_reader,
             Mode::Data,
             owner.kind(),

@@ -72,8 +72,8 @@ pub async fn fully_known_groups(
             groups.push((id, AccountRegion::new(&change.provider, &change.before)));
         }
     }
-    let listing = groups.iter().map(|(id, place)| {
-        place.list(
+    let listing = groups.iter().map(|(id, account_region)| {
+        account_region.list(
             context.object_reader,
             "aws_network_interfaces",
             "group-id",
@@ -96,7 +96,7 @@ async fn interfaces(
 ) -> Result<Vec<String>, Diagnostics> {
     let list = async || {
         group
-            .place
+            .account_region
             .list(
                 context.object_reader,
                 "aws_network_interfaces",
@@ -108,7 +108,7 @@ async fn interfaces(
     let mut ids = list().await?;
     ids.retain(|id| !members.holds_interface(id));
     let reading = ids.iter().map(|id| {
-        group.place.look_up(
+        group.account_region.look_up(
             context.object_reader,
             "aws_network_interface",
             [("id", Value::string(id))],
@@ -151,7 +151,7 @@ async fn rules(
     let filters = ["ip-permission.group-id", "egress.ip-permission.group-id"];
     let listing = filters.map(|filter| {
         group
-            .place
+            .account_region
             .list(object_reader, "aws_security_groups", filter, group.id)
     });
     let mut others: BTreeSet<String> = try_join_all(listing).await?.into_iter().flatten().collect();
@@ -170,7 +170,7 @@ async fn rules(
     for other in try_join_all(
         others
             .iter()
-            .map(|other| Group::fetch(object_reader, &group.place, other)),
+            .map(|other| Group::fetch(object_reader, &group.account_region, other)),
     )
     .await?
     {
@@ -208,8 +208,11 @@ async fn links(context: &Context<'_>, group: &Retirement<'_>) -> Result<Vec<Stri
         ("aws_vpc_peering_connections", "accepter-vpc-info.vpc-id"),
         ("aws_ec2_transit_gateway_vpc_attachments", "vpc-id"),
     ];
-    let listing =
-        look_ups.map(|(kind, filter)| group.place.list(context.object_reader, kind, filter, vpc));
+    let listing = look_ups.map(|(kind, filter)| {
+        group
+            .account_region
+            .list(context.object_reader, kind, filter, vpc)
+    });
     let ids: BTreeSet<String> = try_join_all(listing).await?.into_iter().flatten().collect();
     Ok(ids.into_iter().collect())
 }

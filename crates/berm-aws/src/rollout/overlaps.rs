@@ -38,7 +38,8 @@ impl Overlaps {
         Self(related)
     }
 
-    /// It leads from a peer to the groups that admit it, and from a group to its ends, but never back.
+    /// The links that `link` leads to: from a peer to the groups that admit it, and from a group to its ends, but never
+    /// back.
     pub fn brought_by(&self, link: &str) -> impl Iterator<Item = &str> {
         self.0.get(link).into_iter().flatten().map(String::as_str)
     }

@@ -15,7 +15,7 @@ pub struct Permission {
 pub struct Details {
     pub description: String,
     pub marks: Marks,
-    pub place: AccountRegion,
+    pub account_region: AccountRegion,
 }
 
 impl Permission {
@@ -26,7 +26,7 @@ impl Permission {
         }
     }
 
-    /// Its own group, and the one that it names.
+    /// The group that has the rule, and the one that the rule names.
     pub fn groups(&self) -> impl Iterator<Item = &str> {
         [Some(self.group.as_str()), self.peer_group()]
             .into_iter()

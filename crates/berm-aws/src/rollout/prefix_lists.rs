@@ -139,7 +139,9 @@ pub fn rewritten_entries<'a>(context: &Context<'a>) -> BTreeMap<&'a str, Vec<&'a
         } else {
             continue;
         };
-        if let (Some(list), false) = (list, ranges.is_empty()) {
+        if let Some(list) = list
+            && !ranges.is_empty()
+        {
             rewritten.entry(list).or_default().extend(ranges);
         }
     }

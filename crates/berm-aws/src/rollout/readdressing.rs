@@ -227,7 +227,7 @@ fn would_lose_protection(context: &Context, from: &Change, to: &Change) -> bool 
         && from.address.config() != to.address.config()
 }
 
-/// None if `value` is null, or has an unknown part that matters.
+/// The identities of an object. There are none if `value` is null, or has an unknown part that matters.
 fn identities(context: &Context, change: &Change, value: &Value, is_wanted: bool) -> Vec<Identity> {
     let kind = &**change.address.kind();
     let fields = |names: &[&str]| {
@@ -285,9 +285,10 @@ pub fn moved_blocks(context: &Context) -> Option<Diagnostic> {
         .iter()
         .filter(|change| revised.contains(&change.slot()))
     {
-        let (Some(from), to) = (&change.moved_from, &change.address) else {
+        let Some(from) = &change.moved_from else {
             continue;
         };
+        let to = &change.address;
         if is_temporary(from) || is_temporary(to) || change.action == Action::Delete {
             continue;
         }

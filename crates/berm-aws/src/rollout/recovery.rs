@@ -30,7 +30,7 @@ pub type Taken = HashSet<ResourceInstance>;
 struct Candidate {
     /// Where the state would have it, or a temporary address beside that.
     owner: ResourceInstance,
-    place: AccountRegion,
+    account_region: AccountRegion,
     arguments: Value,
 }
 
@@ -38,14 +38,19 @@ struct Candidate {
 pub fn note_pending(
     context: &Context,
     owner: &ResourceInstance,
-    place: &AccountRegion,
+    account_region: &AccountRegion,
     arguments: &Value,
     list: &mut Worklist,
 ) -> Option<Target> {
     text(arguments, "name")?;
     let telling = ["name", "description", "vpc_id"];
     Some(notes::write(
-        context, owner, place, arguments, &telling, list,
+        context,
+        owner,
+        account_region,
+        arguments,
+        &telling,
+        list,
     ))
 }
 
@@ -55,7 +60,7 @@ pub async fn find_noted_groups(context: &Context<'_>, review: &mut Review) {
     for (owner, note) in notes::read(context, GROUP) {
         candidates.push(Candidate {
             owner,
-            place: AccountRegion::of(&note),
+            account_region: AccountRegion::of(&note),
             arguments: note.value().clone(),
         });
     }
@@ -80,7 +85,7 @@ pub async fn find_half_made_groups(
         {
             candidates.push(Candidate {
                 owner,
-                place: retirement.place.clone(),
+                account_region: retirement.account_region.clone(),
                 arguments,
             });
         }
@@ -93,10 +98,10 @@ pub async fn find_half_made_groups(
         {
             continue;
         }
-        let place = AccountRegion::new(&change.provider, &arguments);
+        let account_region = AccountRegion::new(&change.provider, &arguments);
         candidates.push(Candidate {
             owner: change.address.clone(),
-            place,
+            account_region,
             arguments,
         });
     }
@@ -151,12 +156,14 @@ async fn look_up(
     stored: &HashSet<String>,
 ) -> Result<Option<Handle>, Diagnostics> {
     let Candidate {
-        place, arguments, ..
+        account_region,
+        arguments,
+        ..
     } = candidate;
     let Some(name) = text(arguments, "name") else {
         return Ok(None);
     };
-    for id in place
+    for id in account_region
         .list(
             context.object_reader,
             "aws_security_groups",
@@ -168,14 +175,16 @@ async fn look_up(
         if stored.contains(&id) {
             continue;
         }
-        let group = place.fetch(context.object_reader, GROUP, &id).await?;
+        let group = account_region
+            .fetch(context.object_reader, GROUP, &id)
+            .await?;
         let description = text(arguments, "description");
         let is_as_described =
             description.is_none() || description == text(group.value(), "description");
         if !is_as_described || !collide(arguments, group.value()) {
             continue;
         }
-        if place
+        if account_region
             .list(
                 context.object_reader,
                 "aws_network_interfaces",
@@ -191,6 +200,8 @@ async fn look_up(
     Ok(None)
 }
 
+/// Stores a group that a stopped run has made, as a temporary object.
+///
 /// Each of its rules becomes a temporary object too. Otherwise the outbound rule that AWS gives a new group, and that
 /// the provider had yet to revoke, would pass for one made by hand, and stay.
 fn store(
@@ -200,7 +211,7 @@ fn store(
     work: &mut Worklist,
     revisions: &mut Revisions,
 ) -> Result<(), Diagnostic> {
-    let provider = &candidate.place.provider;
+    let provider = &candidate.account_region.provider;
     // A read by its id knows nothing of what the configuration keeps secret.
     let value = group.value().with_secrets_of(&candidate.arguments);
     let (stored_provider, object) = context.object_reader.to_stored(provider, GROUP, &value)?;
@@ -212,7 +223,7 @@ fn store(
     for (permission, details) in listed(
         text(&value, "id").unwrap_or_default(),
         &value,
-        &candidate.place,
+        &candidate.account_region,
     ) {
         let rule = work.temporary_rule(&permission, &details);
         if let Source::Described(attributes) = &rule.source {
@@ -250,16 +261,16 @@ pub async fn taken_names(context: &Context<'_>) -> Taken {
     }
     let stored = notes::stored_ids(context, GROUP);
     let mut batches = Vec::new();
-    for ((place, vpc), groups) in &by_vpc {
+    for ((account_region, vpc), groups) in &by_vpc {
         batches.extend(
             groups
                 .chunks(NAMES_PER_CALL)
-                .map(|groups| (place, *vpc, groups)),
+                .map(|groups| (account_region, *vpc, groups)),
         );
     }
-    let asking = batches
-        .iter()
-        .map(|(place, vpc, groups)| namesakes(context, place, *vpc, groups, &stored));
+    let asking = batches.iter().map(|(account_region, vpc, groups)| {
+        namesakes(context, account_region, *vpc, groups, &stored)
+    });
     let mut taken = Taken::new();
     for ((_, _, groups), found) in batches.iter().zip(join_all(asking).await) {
         for change in *groups {
@@ -280,7 +291,7 @@ pub async fn taken_names(context: &Context<'_>) -> Taken {
 /// The groups outside the state that have the name of one of `groups`.
 async fn namesakes<'a>(
     context: &Context<'a>,
-    place: &AccountRegion,
+    account_region: &AccountRegion,
     vpc: Option<&str>,
     groups: &[&'a Change],
     stored: &HashSet<String>,
@@ -292,7 +303,7 @@ async fn namesakes<'a>(
         .filter_map(|change| text(context.after(change), "name"));
     let mut filters = vec![filter("group-name", strings(names))];
     filters.extend(vpc.map(|vpc| filter("vpc-id", strings([vpc]))));
-    let found = place
+    let found = account_region
         .look_up(
             context.object_reader,
             "aws_security_groups",
@@ -300,5 +311,5 @@ async fn namesakes<'a>(
         )
         .await?;
     let others = texts(&found, "ids").filter(|id| !stored.contains(*id));
-    try_join_all(others.map(|id| place.fetch(context.object_reader, GROUP, id))).await
+    try_join_all(others.map(|id| account_region.fetch(context.object_reader, GROUP, id))).await
 }

@@ -22,7 +22,7 @@ use std::collections::BTreeMap;
 struct Unread<'a> {
     address: String,
     id: String,
-    place: AccountRegion,
+    account_region: AccountRegion,
     stored: Value,
     /// `None` if the plan leaves it out.
     change: Option<&'a Change>,
@@ -39,7 +39,7 @@ pub async fn correct(
     let groups = relied_on(context, holdings);
     let reading = groups
         .iter()
-        .map(|group| Group::fetch(context.object_reader, &group.place, &group.id));
+        .map(|group| Group::fetch(context.object_reader, &group.account_region, &group.id));
     let mut gone = HashSet::new();
     let mut found = Vec::new();
     for (group, fetched) in groups.iter().zip(futures::future::join_all(reading).await) {
@@ -65,10 +65,10 @@ pub async fn correct(
                 .is_some_and(|change| context.enforces(change, direction(&permission.rule)))
         };
         let live: BTreeMap<Permission, Details> =
-            listed(&group.id, live.handle.value(), &group.place)
+            listed(&group.id, live.handle.value(), &group.account_region)
                 .into_iter()
                 .collect();
-        for (permission, _) in listed(&group.id, &group.stored, &group.place) {
+        for (permission, _) in listed(&group.id, &group.stored, &group.account_region) {
             let has_owner = holdings
                 .existing
                 .get(&permission)
@@ -142,20 +142,21 @@ fn relied_on<'a>(context: &Context<'a>, holdings: &Holdings) -> Vec<Unread<'a>> 
         }
     }
     let mut groups = Vec::new();
-    let mut add =
-        |address: String, place: AccountRegion, stored: &Value, change: Option<&'a Change>| {
-            let Some(id) = text(stored, "id") else { return };
-            if clashing.contains(id) || text(stored, "vpc_id").is_some_and(|vpc| vpcs.contains(vpc))
-            {
-                groups.push(Unread {
-                    address,
-                    id: id.to_owned(),
-                    place,
-                    stored: stored.clone(),
-                    change,
-                });
-            }
-        };
+    let mut add = |address: String,
+                   account_region: AccountRegion,
+                   stored: &Value,
+                   change: Option<&'a Change>| {
+        let Some(id) = text(stored, "id") else { return };
+        if clashing.contains(id) || text(stored, "vpc_id").is_some_and(|vpc| vpcs.contains(vpc)) {
+            groups.push(Unread {
+                address,
+                id: id.to_owned(),
+                account_region,
+                stored: stored.clone(),
+                change,
+            });
+        }
+    };
     if !context.draft.is_refreshed {
         for change in context.changes(is_group) {
             add(

@@ -17,7 +17,7 @@ const MAX_NAME_CHARS: usize = 255;
 pub struct Retirement<'a> {
     pub change: &'a Change,
     pub id: &'a str,
-    pub place: AccountRegion,
+    pub account_region: AccountRegion,
     /// The group that the same instance has afterwards, and its id.
     pub successor: Option<(&'a Change, &'a str)>,
     /// Names are unique in a VPC, so a group whose name is wanted first hands everything to one of these.
@@ -49,7 +49,8 @@ pub struct Retirements<'a> {
 }
 
 impl<'a> Retirements<'a> {
-    /// Without steps, a group that is destroyed first loses its rules while it is in use, and AWS then refuses to delete it.
+    /// An error for each group in use that cannot go without steps: it would lose its rules, and AWS then refuse to
+    /// delete it.
     pub fn refuse_without_steps(&self, context: &Context, members: &Members) -> Vec<Diagnostic> {
         let mut errors = Vec::new();
         for group in self.ordered.values() {

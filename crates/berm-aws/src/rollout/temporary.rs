@@ -150,7 +150,7 @@ pub fn rule_arguments(
     arguments
 }
 
-/// The same rule as an object that exists.
+/// Adds an id to the arguments of a rule, so that they describe an object that exists.
 pub fn rule_object(
     mut arguments: Vec<(&'static str, Value)>,
     permission: &Permission,

@@ -420,8 +420,8 @@ impl<'a> Worklist<'a> {
         }
         Target {
             address: address.unwrap_or_else(|| unstored(Mode::Managed, MANY_PEERS)),
-            provider: details.place.provider.clone(),
-            source: Source::Described(details.place.arguments(
+            provider: details.account_region.provider.clone(),
+            source: Source::Described(details.account_region.arguments(
                 self.context.object_reader,
                 Mode::Managed,
                 MANY_PEERS,
@@ -432,7 +432,9 @@ impl<'a> Worklist<'a> {
 
     /// The rule as a temporary object of the state.
     pub fn temporary_rule(&mut self, permission: &Permission, details: &Details) -> Target {
-        let address = self.addresses.fresh(MANY_PEERS, &details.place.provider);
+        let address = self
+            .addresses
+            .fresh(MANY_PEERS, &details.account_region.provider);
         self.rule(permission, details, Some(address), true)
     }
 }

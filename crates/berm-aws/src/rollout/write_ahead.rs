@@ -9,7 +9,7 @@ use berm_plan::{Op, Rollout, Target};
 use berm_traffic::Layer;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-/// These steps have no words, since they change nothing about the order of the plan.
+/// Adds the steps that store objects ahead. They have no words, since they change nothing about the order of the plan.
 pub fn add(list: &Worklist, rollout: &mut Rollout) {
     let mut ordered = HashSet::new();
     for step in &rollout.steps {

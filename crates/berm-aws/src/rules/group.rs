@@ -25,11 +25,11 @@ pub struct Group {
 impl Group {
     pub async fn fetch(
         object_reader: &ObjectReader<'_>,
-        place: &AccountRegion,
+        account_region: &AccountRegion,
         id: &str,
     ) -> Result<Self, Diagnostics> {
         Ok(Self {
-            handle: place.fetch(object_reader, GROUP, id).await?,
+            handle: account_region.fetch(object_reader, GROUP, id).await?,
             id: id.to_owned(),
         })
     }

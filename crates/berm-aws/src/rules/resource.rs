@@ -29,7 +29,7 @@ pub struct Declared {
 }
 
 impl Declared {
-    /// `None` while the group, the protocol or a port is unknown.
+    /// The rules that a resource declares. `None` while the group, the protocol or a port is unknown.
     pub fn new(kind: &str, value: &Value) -> Option<Self> {
         let group = text(value, "security_group_id")?;
         if ["from_port", "to_port"]
@@ -73,7 +73,7 @@ impl Declared {
     pub async fn import_id(
         &self,
         object_reader: &ObjectReader<'_>,
-        place: &AccountRegion,
+        account_region: &AccountRegion,
         listings: &mut Listings,
     ) -> Result<String, Diagnostics> {
         if self.kind == MANY_PEERS {
@@ -82,7 +82,7 @@ impl Declared {
         if !listings.contains_key(&self.group) {
             listings.insert(
                 self.group.clone(),
-                listed(object_reader, place, &self.group).await?,
+                listed(object_reader, account_region, &self.group).await?,
             );
         }
         let id = self
@@ -134,10 +134,10 @@ pub type Listings = BTreeMap<String, BTreeMap<Rule, String>>;
 /// Asks AWS for the id of each rule of a group.
 pub async fn listed(
     object_reader: &ObjectReader<'_>,
-    place: &AccountRegion,
+    account_region: &AccountRegion,
     group: &str,
 ) -> Result<BTreeMap<Rule, String>, Diagnostics> {
-    let ids = place
+    let ids = account_region
         .list(
             object_reader,
             "aws_vpc_security_group_rules",
@@ -146,7 +146,7 @@ pub async fn listed(
         )
         .await?;
     let reading = ids.iter().map(async |id| {
-        let found = place
+        let found = account_region
             .look_up(
                 object_reader,
                 "aws_vpc_security_group_rule",

@@ -53,7 +53,7 @@ fn any_pair<T>(versions: &[T], differs: impl Fn(&T, &T) -> bool) -> bool {
         .any(|(a, b)| differs(a, b))
 }
 
-/// The same claims in another order count as different, which costs only time.
+/// Whether two lists of claims differ. The same claims in another order do, which costs only time.
 fn differ<'c>(a: impl Iterator<Item = &'c Claim>, b: impl Iterator<Item = &'c Claim>) -> bool {
     let meaning = |claim: &'c Claim| (&claim.fact, holds(claim));
     a.map(meaning).ne(b.map(meaning))

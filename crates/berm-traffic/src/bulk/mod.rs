@@ -40,7 +40,7 @@ pub(crate) fn differences(
     });
 }
 
-/// The same for all pairs that a change may bear on, even where the bounds stay as they were.
+/// Calls `found` for all pairs that a change may bear on, even where the bounds stay as they were.
 pub(crate) fn touched(
     universe: &Universe,
     mut found: impl FnMut(&EndSet, &EndSet, &[Bounds]) + Send,
@@ -60,8 +60,8 @@ pub(crate) fn touched(
             &universe.numbered().map(|(number, _)| number).collect(),
         )
     };
-    let scopes_by_site = if changes.has_paths {
-        scopes_by_site(&mut views, &classes, &changes)
+    let scopes_by_segment = if changes.has_paths {
+        scopes_by_segment(&mut views, &classes, &changes)
     } else {
         HashMap::new()
     };
@@ -72,7 +72,7 @@ pub(crate) fn touched(
         };
         let scope = if !targets.is_disjoint(&changes.targets) {
             Scope::Everyone
-        } else if let Some(senders) = scopes_by_site.get(&sites_of(&views, example)) {
+        } else if let Some(senders) = scopes_by_segment.get(&segments_of(&views, example)) {
             Scope::Among(senders)
         } else if !changes.senders.is_empty() {
             Scope::Changed
@@ -174,26 +174,26 @@ fn classes(views: &[View], targets: &EndSet) -> Vec<EndSet> {
     classes.into_iter().map(|(_, members)| members).collect()
 }
 
-/// The site of an end in each version.
-type Sites = Vec<Option<usize>>;
+/// The segment of an end in each version.
+type SegmentByVersion = Vec<Option<usize>>;
 
-fn sites_of(views: &[View], end: u32) -> Sites {
-    views.iter().map(|view| view.site_of(end)).collect()
+fn segments_of(views: &[View], end: u32) -> SegmentByVersion {
+    views.iter().map(|view| view.segment_of(end)).collect()
 }
 
-/// For the sites of the targets that do not change themselves, the senders that do or whose way there does. A site to
-/// which no way changes is left out.
-fn scopes_by_site(
+/// For the segments of the targets that do not change themselves, the senders that do or whose way there does.
+/// A segment to which no way changes is left out.
+fn scopes_by_segment(
     views: &mut [View],
     classes: &[EndSet],
     changes: &Changes,
-) -> HashMap<Sites, EndSet> {
-    let mut examples: HashMap<Sites, u32> = HashMap::new();
+) -> HashMap<SegmentByVersion, EndSet> {
+    let mut examples: HashMap<SegmentByVersion, u32> = HashMap::new();
     for targets in classes {
         if let Some(target) = targets.min()
             && targets.is_disjoint(&changes.targets)
         {
-            examples.entry(sites_of(views, target)).or_insert(target);
+            examples.entry(segments_of(views, target)).or_insert(target);
         }
     }
     // This is most of the work, and each view keeps the ways that it has followed.
@@ -203,11 +203,11 @@ fn scopes_by_site(
         }
     });
     let mut scopes = HashMap::new();
-    for (sites, target) in examples {
+    for (segments, target) in examples {
         let mut scope = unsettled_ways(views, target);
         if !scope.is_empty() {
             scope |= &changes.senders;
-            scopes.insert(sites, scope);
+            scopes.insert(segments, scope);
         }
     }
     scopes

@@ -95,7 +95,7 @@ impl Senders {
         }
     }
 
-    /// The same for only some of the senders.
+    /// What only some of the senders get through.
     pub fn among(&self, senders: &EndSet) -> Self {
         let mut part = Self {
             cells: BTreeMap::new(),

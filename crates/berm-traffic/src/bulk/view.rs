@@ -34,7 +34,7 @@ pub(super) enum Scope<'s> {
 /// Targets with the same class have the same senders.
 #[derive(PartialEq, Eq, Hash)]
 pub(super) struct TargetClass<'u> {
-    site: usize,
+    segment: usize,
     /// As outbound rules see it.
     address: Address,
     pub groups: &'u Option<Vec<Id>>,
@@ -90,14 +90,14 @@ impl<'u, 'a> View<'u, 'a> {
         self.universe.track(end)?.party(self.version)
     }
 
-    pub fn site_of(&self, end: u32) -> Option<usize> {
-        self.ways.site_of(end)
+    pub fn segment_of(&self, end: u32) -> Option<usize> {
+        self.ways.segment_of(end)
     }
 
     pub fn target_class(&self, target: u32) -> Option<TargetClass<'u>> {
         let party = self.party(target)?;
         Some(TargetClass {
-            site: self.site_of(target)?,
+            segment: self.segment_of(target)?,
             address: coarse(party.location.address, &self.everyone.egress.ranges),
             groups: &party.groups,
             takes_connections: party.takes_connections,
@@ -105,14 +105,14 @@ impl<'u, 'a> View<'u, 'a> {
     }
 
     pub fn all_ways_to(&mut self, target: u32) -> Option<&Inbound> {
-        let site = self.ways.site_of(target)?;
-        self.ways.inbound(site, &self.everyone.ingress.index.all)
+        let segment = self.ways.segment_of(target)?;
+        self.ways.inbound(segment, &self.everyone.ingress.index.all)
     }
 
     /// What the senders of `scope` get through to the target.
     pub fn senders_to(&mut self, target: u32, scope: Scope) -> Senders {
         let mut senders = Senders::default();
-        let (Some(site), Some(target)) = (self.site_of(target), self.party(target)) else {
+        let (Some(segment), Some(target)) = (self.segment_of(target), self.party(target)) else {
             return senders;
         };
         let Groups {
@@ -143,7 +143,7 @@ impl<'u, 'a> View<'u, 'a> {
         if candidates.is_empty() {
             return senders;
         }
-        let Some(ways) = self.ways.inbound(site, &candidates) else {
+        let Some(ways) = self.ways.inbound(segment, &candidates) else {
             return senders;
         };
         for (appearance, allowed) in &ways.allowed {

@@ -14,19 +14,19 @@ use std::collections::{BTreeMap, BTreeSet};
 
 pub(super) struct Ways<'u, 'a> {
     network: &'u Network<'a>,
-    sites: Vec<Site>,
-    /// The site of each end, by its number.
-    site_of: Vec<Option<usize>>,
-    /// The ways that have been followed: by the kinds of both sites, and whether they are in one subnet.
+    segments: Vec<Segment>,
+    /// The segment of each end, by its number.
+    segment_of: Vec<Option<usize>>,
+    /// The ways that have been followed: by the kinds of both segments, and whether they are in one subnet.
     followed: HashMap<(usize, usize, bool), (Bounds, Appearance)>,
-    /// The ways into each site.
+    /// The ways into each segment.
     inbound: Vec<Inbound>,
 }
 
 /// The ends that are in one subnet, and that no ACL or route tells apart.
-struct Site {
+struct Segment {
     location: Location,
-    /// Sites of one kind differ at most in being in different subnets.
+    /// Segments of one kind differ at most in being in different subnets.
     kind: usize,
     /// The same but for a public address, which plays no part on the way from one subnet to another.
     private_kind: usize,
@@ -45,13 +45,13 @@ impl<'u, 'a> Ways<'u, 'a> {
     pub fn new(universe: &Universe, network: &'u Network<'a>, version: usize) -> Self {
         let ranges = path_ranges(network);
         let twins = twin_subnets(network);
-        let mut sites: Vec<Site> = Vec::new();
-        let mut site_of = Vec::new();
+        let mut segments: Vec<Segment> = Vec::new();
+        let mut segment_of = Vec::new();
         let mut positions: HashMap<Location, usize> = HashMap::new();
         let mut kinds: HashMap<Location, usize> = HashMap::new();
         for (number, track) in universe.numbered() {
             let Some(party) = track.party(version) else {
-                site_of.push(None);
+                segment_of.push(None);
                 continue;
             };
             let location = Location {
@@ -71,49 +71,53 @@ impl<'u, 'a> Ways<'u, 'a> {
                     let next = kinds.len();
                     *kinds.entry(twin).or_insert(next)
                 });
-                sites.push(Site {
+                segments.push(Segment {
                     location: location.clone(),
                     kind,
                     private_kind,
                     senders: EndSet::new(),
                 });
-                sites.len() - 1
+                segments.len() - 1
             });
-            site_of.push(Some(position));
-            if let Some(site) = sites.get_mut(position) {
-                site.senders.insert(number);
+            segment_of.push(Some(position));
+            if let Some(segment) = segments.get_mut(position) {
+                segment.senders.insert(number);
             }
         }
-        let inbound = sites.iter().map(|_| Inbound::default()).collect();
+        let inbound = segments.iter().map(|_| Inbound::default()).collect();
         Self {
             network,
-            sites,
-            site_of,
+            segments,
+            segment_of,
             followed: HashMap::new(),
             inbound,
         }
     }
 
-    pub fn site_of(&self, end: u32) -> Option<usize> {
-        *self.site_of.get(end as usize)?
+    pub fn segment_of(&self, end: u32) -> Option<usize> {
+        *self.segment_of.get(end as usize)?
     }
 
-    /// The ways into a site, from `senders` at least.
-    pub fn inbound(&mut self, site: usize, senders: &EndSet) -> Option<&Inbound> {
-        let target = self.sites.get(site)?;
-        let inbound = self.inbound.get_mut(site)?;
+    /// The ways into a segment, from `senders` at least.
+    pub fn inbound(&mut self, segment: usize, senders: &EndSet) -> Option<&Inbound> {
+        let target = self.segments.get(segment)?;
+        let inbound = self.inbound.get_mut(segment)?;
         if senders.is_subset(&inbound.judged) {
             return Some(inbound);
         }
-        let sources = sites_among(&self.sites, &self.site_of, &(senders - &inbound.judged));
+        let sources = segments_among(
+            &self.segments,
+            &self.segment_of,
+            &(senders - &inbound.judged),
+        );
         let mut by_way: HashMap<(Bounds, Appearance), Vec<&EndSet>> = HashMap::new();
         for source in &sources {
             let is_private = source.location.is_inside() && target.location.is_inside();
-            let kind = |site: &Site| {
+            let kind = |segment: &Segment| {
                 if is_private {
-                    site.private_kind
+                    segment.private_kind
                 } else {
-                    site.kind
+                    segment.kind
                 }
             };
             let key = (
@@ -144,27 +148,27 @@ impl<'u, 'a> Ways<'u, 'a> {
     }
 }
 
-/// The sites that have one of `senders`. A site is judged whole, so one is enough.
-fn sites_among<'s>(
-    sites: &'s [Site],
-    site_of: &[Option<usize>],
+/// The segments that have one of `senders`. A segment is judged whole, so one is enough.
+fn segments_among<'s>(
+    segments: &'s [Segment],
+    segment_of: &[Option<usize>],
     senders: &EndSet,
-) -> Vec<&'s Site> {
-    if senders.len() > sites.len() {
-        return sites
+) -> Vec<&'s Segment> {
+    if senders.len() > segments.len() {
+        return segments
             .iter()
-            .filter(|site| !site.senders.is_disjoint(senders))
+            .filter(|segment| !segment.senders.is_disjoint(senders))
             .collect();
     }
     let mut positions: Vec<usize> = senders
         .iter()
-        .filter_map(|sender| *site_of.get(sender as usize)?)
+        .filter_map(|sender| *segment_of.get(sender as usize)?)
         .collect();
     positions.sort_unstable();
     positions.dedup();
     positions
         .into_iter()
-        .filter_map(|position| sites.get(position))
+        .filter_map(|position| segments.get(position))
         .collect()
 }
 

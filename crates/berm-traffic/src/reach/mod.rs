@@ -1,12 +1,12 @@
-//! Answers questions about one network: whether one place reaches another, and what reaches a place.
+//! Answers questions about one network: whether one endpoint reaches another, and what reaches one.
 
 mod answer;
-mod place;
+mod endpoint;
 mod ways;
 mod words;
 
 pub use answer::{Answer, Blocker, Decision, Gate, Verdict, Way};
-pub use place::{Place, UnknownPlace};
+pub use endpoint::{Endpoint, UnknownEndpoint};
 
 use crate::bulk::{EndSet, Universe, senders_to};
 use crate::network::Inventory;
@@ -18,10 +18,10 @@ use std::sync::Arc;
 /// Whether `from` can open connections for `services` to `to`.
 pub fn reach(
     claims: &[Claim],
-    from: &Place,
-    to: &Place,
+    from: &Endpoint,
+    to: &Endpoint,
     services: &Services,
-) -> Result<Answer, UnknownPlace> {
+) -> Result<Answer, UnknownEndpoint> {
     let (answer, _) = ask(claims, from, to, services)?;
     Ok(answer)
 }
@@ -29,10 +29,10 @@ pub fn reach(
 /// As [`reach`], but one of the `services` that is open between all the addresses is enough for the answer "open".
 pub fn reach_on_any(
     claims: &[Claim],
-    from: &Place,
-    to: &Place,
+    from: &Endpoint,
+    to: &Endpoint,
     services: &Services,
-) -> Result<Answer, UnknownPlace> {
+) -> Result<Answer, UnknownEndpoint> {
     let (mut answer, candidates) = ask(claims, from, to, services)?;
     if answer.verdict != Verdict::Unknown {
         return Ok(answer);
@@ -51,14 +51,14 @@ pub fn reach_on_any(
 /// The answer, and for each family that has any, the services that get through between all the addresses.
 fn ask(
     claims: &[Claim],
-    from: &Place,
-    to: &Place,
+    from: &Endpoint,
+    to: &Endpoint,
     services: &Services,
-) -> Result<(Answer, Vec<Services>), UnknownPlace> {
+) -> Result<(Answer, Vec<Services>), UnknownEndpoint> {
     from.check(claims)?;
     to.check(claims)?;
     let inventory = Inventory::of(claims);
-    let asked: Vec<_> = [from, to].into_iter().filter_map(Place::range).collect();
+    let asked: Vec<_> = [from, to].into_iter().filter_map(Endpoint::range).collect();
     let mut ways = Vec::new();
     let mut is_open = false;
     let mut open_for_all = Vec::new();
@@ -158,9 +158,9 @@ fn reasons(verdict: Verdict, ways: &[Way], asked: &Services) -> Vec<String> {
 /// What can for certain is in `opens`, and what may is in `unchecked`. A flow's `by` names the rules that allow it.
 pub fn reaching(
     claims: &[Claim],
-    to: &Place,
+    to: &Endpoint,
     services: &Services,
-) -> Result<Traffic, UnknownPlace> {
+) -> Result<Traffic, UnknownEndpoint> {
     to.check(claims)?;
     let inventory = Inventory::of(claims);
     let mut report = Builder::default();

@@ -7,7 +7,7 @@ use crate::{Claim, Direction, Fact, Peer, Range, Services, UNKNOWN};
 
 const HIDDEN: &str = "(sensitive value)";
 
-/// `None` for a claim that says only that something exists.
+/// Puts a claim into words. `None` for one that says only that something exists.
 pub(super) fn decision(network: &Network, secrets: &Secrets, claim: &Claim) -> Option<Decision> {
     let name = |id| network.inventory.name(id);
     let spell_services = |services: &Services| {

@@ -232,7 +232,7 @@ fn end_names<'a>(universe: &Universe<'a>, version: usize) -> HashSet<&'a str> {
     names
 }
 
-/// Each with whether it lasts. That of another state's VPC does, whenever this state first or last reads it.
+/// The ranges of the VPCs, each with whether it lasts. That of another state's VPC does, whenever this state reads it.
 fn vpc_ranges(universe: &Universe) -> HashMap<Cidr, bool> {
     let mut ranges = HashMap::new();
     let mut before = HashSet::default();

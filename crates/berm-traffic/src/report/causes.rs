@@ -92,7 +92,7 @@ impl<'u, 'a> Explainer<'u, 'a> {
         })
     }
 
-    /// The same for a network that does not change, where the causes are the rules that let the flow through.
+    /// Explains a flow in a network that does not change, where the causes are the rules that let it through.
     pub fn explain_standing(&self, finding: &Finding) -> Flow {
         self.explain_samples(finding, |from, to, explanation| {
             let Some(trace) = self.universe.trace(BEFORE, from, to, &finding.services) else {

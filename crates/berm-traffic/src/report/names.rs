@@ -18,7 +18,7 @@ pub(crate) struct Namer {
 }
 
 impl Namer {
-    /// Each family numbers its ends anew.
+    /// Forgets the numbers of the ends, since each address family numbers them anew.
     pub fn begin_family(&mut self, universe: &Universe) {
         self.named.clear();
         self.resources = vec![None; universe.resources.len()];

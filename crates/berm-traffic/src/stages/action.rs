@@ -34,7 +34,7 @@ pub struct Action {
     pub is_atomic: bool,
     pub adds: Vec<Claim>,
     pub removes: Vec<Fact>,
-    /// What is certain while it runs: what both sides of a switch imply, or both values of a place that holds one.
+    /// What is certain while it runs: what both sides of a switch imply, or both values of a setting that holds one.
     pub meanwhile: Vec<Claim>,
     /// Numbers of the caller's choice. An action runs no earlier than all that provide what it needs.
     pub provides: Vec<usize>,

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 /// More would take seconds to judge in each stage.
 const MAX_RESIDENTS: usize = 10_000;
 
-/// `None` if there would be too many.
+/// The claims for the made-up members. `None` if there would be too many.
 pub(super) fn of(before: &[Claim], after: &[Claim]) -> Option<Vec<Claim>> {
     let old: HashSet<&Fact> = before.iter().map(|claim| &claim.fact).collect();
     let new: HashSet<&Fact> = after.iter().map(|claim| &claim.fact).collect();

@@ -50,7 +50,7 @@ fn grants(claims: &[Claim]) -> (Grants<'_>, Grants<'_>) {
         }
     }
     let mut possible = Grants::default();
-    let mut by_place: HashMap<(&Id, &Id), Grants> = HashMap::new();
+    let mut by_setting: HashMap<(&Id, &Id), Grants> = HashMap::new();
     for claim in claims {
         let Fact::Uses {
             user,
@@ -72,12 +72,12 @@ fn grants(claims: &[Claim]) -> (Grants<'_>, Grants<'_>) {
             }
         }
         if claim.doubt.is_none() {
-            // Of two claims for one place, either may hold, so only what both give is certain.
-            by_place
+            // Of two claims for one setting, either may hold, so only what both give is certain.
+            by_setting
                 .entry((user, through))
                 .and_modify(|other| *other = &*other & &sure)
                 .or_insert(sure);
         }
     }
-    (by_place.into_values().flatten().collect(), possible)
+    (by_setting.into_values().flatten().collect(), possible)
 }

@@ -3,7 +3,7 @@
 use crate::packet::{Endpoint, Outcome};
 use crate::probes::{evaluator, holds, is_service, probes, seeds};
 use crate::random::{SERVICE, mix, network};
-use berm_traffic::{Change, Place, Services, Verdict, compare, reach, reaching};
+use berm_traffic::{Change, Services, Verdict, compare, reach, reaching};
 use fastrand::Rng;
 use std::collections::BTreeSet;
 
@@ -98,10 +98,12 @@ fn opens_and_cuts_hold_exactly_the_probes_that_change() {
 
 #[test]
 fn reach_answers_as_single_packets_do() {
-    let place = |endpoint: &Endpoint| match endpoint {
-        Endpoint::Host(name) => Place::Named(name.to_string()),
-        Endpoint::Outside(_) if is_service(endpoint) => Place::Named(SERVICE.to_owned()),
-        Endpoint::Outside(address) => Place::Range(*address),
+    let asked = |endpoint: &Endpoint| match endpoint {
+        Endpoint::Host(name) => berm_traffic::Endpoint::Named(name.to_string()),
+        Endpoint::Outside(_) if is_service(endpoint) => {
+            berm_traffic::Endpoint::Named(SERVICE.to_owned())
+        }
+        Endpoint::Outside(address) => berm_traffic::Endpoint::Range(*address),
     };
     let mut verdicts = BTreeSet::new();
     for seed in seeds(12) {
@@ -111,7 +113,7 @@ fn reach_answers_as_single_packets_do() {
         let network = evaluator(&slots);
         for probe in random.clone().choose_multiple(probes(&mut random), 25) {
             let services = Services::ports(probe.protocol, probe.port, probe.port);
-            let Ok(answer) = reach(&claims, &place(&probe.from), &place(&probe.to), &services)
+            let Ok(answer) = reach(&claims, &asked(&probe.from), &asked(&probe.to), &services)
             else {
                 continue;
             };
@@ -128,7 +130,7 @@ fn reach_answers_as_single_packets_do() {
                 way.is_none_or(|way| way.blocker.is_some() == (verdict == Verdict::Closed)),
                 "{answer:#?}"
             );
-            let senders = reaching(&claims, &place(&probe.to), &services).unwrap();
+            let senders = reaching(&claims, &asked(&probe.to), &services).unwrap();
             assert_eq!(
                 holds(&senders, &senders.opens, &probe),
                 outcome == Outcome::Open,

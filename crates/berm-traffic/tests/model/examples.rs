@@ -2,8 +2,8 @@
 
 use crate::random::cidr;
 use berm_traffic::{
-    Change, Claim, Direction, End, EndKind, Fact, Family, Flow, Interface, Peer, Place, Protocol,
-    Range, Rule, Services, Target, Traffic, Unchecked, Verdict, compare, reach, reaching,
+    Change, Claim, Direction, End, EndKind, Endpoint, Fact, Family, Flow, Interface, Peer,
+    Protocol, Range, Rule, Services, Target, Traffic, Unchecked, Verdict, compare, reach, reaching,
 };
 
 fn tcp(port: u16) -> Services {
@@ -542,7 +542,13 @@ fn only_ends_that_last_can_leak() {
 }
 
 fn ask(claims: &[Claim], from: &str, to: &str, services: Services) -> berm_traffic::Answer {
-    reach(claims, &Place::parse(from), &Place::parse(to), &services).unwrap()
+    reach(
+        claims,
+        &Endpoint::parse(from),
+        &Endpoint::parse(to),
+        &services,
+    )
+    .unwrap()
 }
 
 #[test]
@@ -649,7 +655,7 @@ fn what_is_open_only_in_part_is_unknown() {
 
 #[test]
 fn one_end_lists_what_reaches_it() {
-    let traffic = reaching(&network(), &Place::parse("group.db"), &Services::all()).unwrap();
+    let traffic = reaching(&network(), &Endpoint::parse("group.db"), &Services::all()).unwrap();
     assert_eq!(
         lines(&traffic, &traffic.opens),
         ["instance.web -> database.main: tcp 5432 by rule.sql, rule.out"]
@@ -658,6 +664,11 @@ fn one_end_lists_what_reaches_it() {
 
 #[test]
 fn an_unknown_name_suggests_near_ones() {
-    let error = reaching(&network(), &Place::parse("instance.wbe"), &Services::all()).unwrap_err();
+    let error = reaching(
+        &network(),
+        &Endpoint::parse("instance.wbe"),
+        &Services::all(),
+    )
+    .unwrap_err();
     assert_eq!(error.suggestions, ["instance.web"]);
 }

@@ -3,8 +3,8 @@
 use crate::probes::seeds;
 use crate::random::{HOSTS, Slots, cidr, host_name, mix, network};
 use berm_traffic::{
-    Change, Fact, Peer, Place, Protocol, Range, Rule, Services, Traffic, Unchecked, compare, reach,
-    reaching,
+    Change, Endpoint, Fact, Peer, Protocol, Range, Rule, Services, Traffic, Unchecked, compare,
+    reach, reaching,
 };
 use fastrand::Rng;
 
@@ -69,10 +69,10 @@ fn shown(seed: u64, is_marked: bool) -> [bool; 2] {
         after: &after,
         ..Change::default()
     }));
-    let host = Place::Named(host_name(seed as usize % HOSTS).to_string());
+    let host = Endpoint::Named(host_name(seed as usize % HOSTS).to_string());
     if let Ok(senders) = reaching(&after, &host, &Services::all()) {
         text += &spell(&senders);
-        for (from, to) in [(&host, &Place::Internet), (&Place::Internet, &host)] {
+        for (from, to) in [(&host, &Endpoint::Internet), (&Endpoint::Internet, &host)] {
             for way in reach(&after, from, to, &Services::all()).unwrap().ways {
                 text += &format!(
                     "{way:?} {:?}",

@@ -76,7 +76,7 @@ impl<'s, 'a> Ends<'s, 'a> {
         }
     }
 
-    /// `None` if the resource is no end.
+    /// The resource as an end of traffic. `None` if it is no end.
     fn end(&self, resource: &'a Resource) -> Option<End<'_>> {
         if !is_end(resource) && !self.has_nodes_in_groups(resource) {
             return None;

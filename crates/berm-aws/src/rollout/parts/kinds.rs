@@ -298,7 +298,7 @@ pub static RECORD: PartKind = PartKind {
     lists: &[],
 };
 
-static ALL: [&PartKind; 17] = [
+static ALL: &[&PartKind] = &[
     &ROUTE,
     &TABLE_ASSOCIATION,
     &ENDPOINT_ROUTE,
@@ -319,7 +319,7 @@ static ALL: [&PartKind; 17] = [
 ];
 
 pub fn kind_of(resource_type: &str) -> Option<&'static PartKind> {
-    ALL.into_iter().find(|kind| kind.is(resource_type))
+    ALL.iter().copied().find(|kind| kind.is(resource_type))
 }
 
 impl PartKind {

@@ -125,7 +125,7 @@ impl<'a> Ledger<'a> {
         let is_enforced = !holder.after.is_null() && is_declared(context, holder, list.attribute);
         let changes_apart = list.changes_apart;
         let after = context.after(holder);
-        let place = AccountRegion::new(
+        let account_region = AccountRegion::new(
             &holder.provider,
             if holder.before.is_null() {
                 after
@@ -134,7 +134,7 @@ impl<'a> Ledger<'a> {
             },
         );
         let wanted = if is_enforced {
-            Part::listed(kind, list, &place, after)
+            Part::listed(kind, list, &account_region, after)
         } else {
             Some(Vec::new())
         };
@@ -151,7 +151,9 @@ impl<'a> Ledger<'a> {
         // A subnet that has no other ACL has the default one, and cannot be taken out of that.
         let is_fallback = changes_apart && holder.address.kind().starts_with("aws_default_");
         if is_current && (changes_apart || !holder.action.deletes()) {
-            for part in Part::listed(kind, list, &place, &holder.before).unwrap_or_default() {
+            for part in
+                Part::listed(kind, list, &account_region, &holder.before).unwrap_or_default()
+            {
                 let is_dropped =
                     is_enforced && part.key().is_some_and(|key| !wanted.contains_key(&key));
                 if let Some(holding) = self.exists(part) {

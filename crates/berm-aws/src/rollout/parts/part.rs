@@ -18,7 +18,7 @@ pub struct Part {
     pub kind: &'static PartKind,
     /// An object of the arguments that are set.
     pub arguments: Value,
-    pub place: AccountRegion,
+    pub account_region: AccountRegion,
 }
 
 /// The type, the provider configuration where names count only within an account, and the arguments of the key.
@@ -34,11 +34,11 @@ impl Part {
         Self::new(kind, AccountRegion::new(provider, value), arguments)
     }
 
-    /// `None` if the list, or an item of it, is not known yet.
+    /// The parts in an inline list. `None` if the list, or an item of it, is not known yet.
     pub fn listed(
         kind: &'static PartKind,
         list: &InlineList,
-        place: &AccountRegion,
+        account_region: &AccountRegion,
         holder: &Value,
     ) -> Option<Vec<Self>> {
         let Some(whole) = holder.get(list.attribute) else {
@@ -74,19 +74,19 @@ impl Part {
             if kind.key.contains(&"egress") {
                 arguments.push(("egress", Value::bool(list.attribute == "egress")));
             }
-            parts.push(Self::new(kind, place.clone(), arguments));
+            parts.push(Self::new(kind, account_region.clone(), arguments));
         }
         Some(parts)
     }
 
     fn new<'n>(
         kind: &'static PartKind,
-        place: AccountRegion,
+        account_region: AccountRegion,
         arguments: impl IntoIterator<Item = (&'n str, Value)>,
     ) -> Self {
         Self {
             kind,
-            place,
+            account_region,
             arguments: object(arguments.into_iter().filter(|(_, value)| !is_blank(value))),
         }
     }
@@ -96,7 +96,7 @@ impl Part {
         let others = self.fields().filter(|(name, _)| *name != argument);
         Self::new(
             self.kind,
-            self.place.clone(),
+            self.account_region.clone(),
             others.chain([(argument, value)]),
         )
     }
@@ -113,14 +113,14 @@ impl Part {
         text(&self.arguments, argument)
     }
 
-    /// `None` while a part of it is not known.
+    /// What tells this part from any other. `None` while some of that is not known.
     pub fn key(&self) -> Option<Key> {
         let has_id = self
             .kind
             .key
             .first()
             .is_some_and(|name| name.ends_with("_id") || name.ends_with("_arn"));
-        let scope = (!has_id).then(|| self.place.provider.clone());
+        let scope = (!has_id).then(|| self.account_region.provider.clone());
         Some((
             self.kind.name,
             scope,
@@ -141,12 +141,12 @@ impl Part {
         self.arguments.deep_marks().is_secret()
     }
 
-    /// Its arguments, for a step that creates it.
+    /// The part's arguments, for a step that creates it.
     pub fn to_create(&self, context: &Context) -> Target {
         self.target(context, unstored(Mode::Managed, self.kind.name), None)
     }
 
-    /// It as an object that exists. `None` if only its create can give its id.
+    /// The part as an object that exists. `None` if only its create can give its id.
     pub fn to_object(&self, context: &Context, address: ResourceInstance) -> Option<Target> {
         let (.., key) = self.key()?;
         let id = match self.kind.id {
@@ -159,7 +159,7 @@ impl Part {
             .then(|| self.target(context, address, Some(id)))
     }
 
-    /// It as a note that it may exist. `None` if its type needs none, or its subnet is new and so goes with it.
+    /// A note that the part may exist. `None` if its type needs none, or its subnet is new and so goes with it.
     pub fn to_note(&self, context: &Context, address: ResourceInstance) -> Option<Target> {
         let IdForm::Noted { prefix, .. } = self.kind.id else {
             return None;
@@ -174,7 +174,7 @@ impl Part {
 
     fn target(&self, context: &Context, address: ResourceInstance, id: Option<Value>) -> Target {
         let attributes = self.fields().chain(id.map(|id| ("id", id)));
-        let described = self.place.arguments(
+        let described = self.account_region.arguments(
             context.object_reader,
             Mode::Managed,
             self.kind.name,
@@ -182,7 +182,7 @@ impl Part {
         );
         Target {
             address,
-            provider: self.place.provider.clone(),
+            provider: self.account_region.provider.clone(),
             source: Source::Described(described),
         }
     }

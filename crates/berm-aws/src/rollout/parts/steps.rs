@@ -144,8 +144,8 @@ impl<'a> Holding<'a> {
         let acl = part.text("network_acl_id")?;
         let target = Target {
             address: unstored(Mode::Managed, ACL),
-            provider: part.place.provider.clone(),
-            source: Source::Imported(part.place.import_id(acl)),
+            provider: part.account_region.provider.clone(),
+            source: Source::Imported(part.account_region.import_id(acl)),
         };
         let subnet = subnet_name(part, list).unwrap_or("a subnet");
         let mut work = Work::new(StageKind::Narrow, format!("{subnet} leaves its ACL"));
@@ -261,7 +261,9 @@ impl Part {
         subject: &str,
         list: &mut Worklist,
     ) -> Option<[Work; 2]> {
-        let address = list.addresses.fresh(self.kind.name, &self.place.provider);
+        let address = list
+            .addresses
+            .fresh(self.kind.name, &self.account_region.provider);
         let object = self.to_object(context, address.clone())?;
         let mut add = Work::new(StageKind::Widen, format!("{subject} is added"));
         add.steps.push((
@@ -276,7 +278,7 @@ impl Part {
         let mut remove = Work::new(StageKind::Narrow, format!("{subject} is removed"));
         let stored = Target {
             address,
-            provider: self.place.provider.clone(),
+            provider: self.account_region.provider.clone(),
             source: Source::Stored,
         };
         remove.steps.push((Op::Destroy(stored), subject.into()));
@@ -284,7 +286,7 @@ impl Part {
     }
 }
 
-/// Without the id of an association, only its ACL can give the subnet up.
+/// The step that takes a subnet from its ACL. Without the id of an association, only the ACL can give the subnet up.
 fn give_up_subnet(acl: Target, association: &Part) -> Op {
     let edit = Edit::Exchange {
         attribute: "subnet_ids".into(),
@@ -297,7 +299,7 @@ fn give_up_subnet(acl: Target, association: &Part) -> Op {
     }
 }
 
-/// `None` if the part is about no subnet, or is secret.
+/// What messages call the subnet of a part. `None` if the part is about no subnet, or is secret.
 fn subnet_name<'l>(part: &'l Part, list: &'l Worklist) -> Option<&'l str> {
     if part.is_secret() {
         return None;

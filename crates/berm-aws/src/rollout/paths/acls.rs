@@ -1,7 +1,7 @@
 //! The entries of network ACLs, whose order decides, and which no call changes in place.
 
 use super::facts::{Facts, push};
-use super::routes::{hand_on, let_go, place_of, propose_holding};
+use super::routes::{hand_on, let_go, propose_holding, setting_of_part};
 use crate::network::Setting;
 use crate::rollout::context::Context;
 use crate::rollout::parts::{ACL_ENTRY, Holding, Ledger, Verdict};
@@ -27,7 +27,7 @@ pub fn propose(context: &Context, ledger: &Ledger, facts: &mut Facts, worklist: 
             .or(holding.wanted.as_ref().map(|(part, _)| part));
         if *kind == ACL_ENTRY.name
             && let Some(Setting::AclEntry(acl, direction, number)) =
-                part.and_then(|part| place_of(part, facts, worklist))
+                part.and_then(|part| setting_of_part(part, facts, worklist))
         {
             lists
                 .entry((acl, direction))
@@ -36,8 +36,8 @@ pub fn propose(context: &Context, ledger: &Ledger, facts: &mut Facts, worklist: 
                 .insert(number, holding);
         }
     }
-    for (place, claims) in facts.places() {
-        if let Setting::AclEntry(acl, direction, number) = place
+    for (setting, claims) in facts.settings() {
+        if let Setting::AclEntry(acl, direction, number) = setting
             && let Some(list) = lists.get_mut(&(acl.clone(), *direction))
         {
             list.claims.insert(*number, claims.clone());
@@ -62,7 +62,8 @@ pub fn propose(context: &Context, ledger: &Ledger, facts: &mut Facts, worklist: 
 }
 
 impl List<'_> {
-    /// `None` if an entry is in doubt, if the ledger lacks one that changes, or if no order is safe.
+    /// A safe order for the entries. `None` if there is none, if an entry is in doubt, or if the ledger lacks one that
+    /// changes.
     fn order(&self) -> Option<Vec<AclStep>> {
         let mut before = AclList::new();
         let mut after = AclList::new();

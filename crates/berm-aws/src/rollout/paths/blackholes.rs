@@ -32,7 +32,7 @@ pub async fn mark(
             None => holding.is_unlisted || !holding.leaving.is_empty(),
         };
         if is_left {
-            left.insert(gateway, &route.place);
+            left.insert(gateway, &route.account_region);
         }
     }
     if left.is_empty() {
@@ -40,10 +40,10 @@ pub async fn mark(
     }
     let stored = stored_ids(context, GATEWAY);
     left.retain(|id, _| !stored.contains(*id));
-    for (id, place) in left {
+    for (id, account_region) in left {
         match live_gateways(
             context,
-            place,
+            account_region,
             "nat-gateway-id",
             id,
             &["pending", "available"],

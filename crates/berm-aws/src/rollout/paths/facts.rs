@@ -12,8 +12,8 @@ pub const LINK: &str = "the paths";
 pub struct Facts<'v> {
     before: HashSet<&'v Fact>,
     after: HashSet<&'v Fact>,
-    /// The claims of each place, before the plan and after it.
-    by_place: HashMap<Setting, [Vec<&'v Claim>; 2]>,
+    /// The claims of each setting, before the plan and after it.
+    by_setting: HashMap<Setting, [Vec<&'v Claim>; 2]>,
     /// The prefix list that the routes to each gateway endpoint are for.
     endpoint_lists: HashMap<&'v Id, &'v Peer>,
     taken: HashSet<Fact>,
@@ -24,15 +24,15 @@ impl<'v> Facts<'v> {
         let mut facts = Self::default();
         for claim in versions.before.iter().map(|stated| &stated.claim) {
             facts.before.insert(&claim.fact);
-            if let Some(place) = setting_of(&claim.fact) {
-                let [before, _] = facts.by_place.entry(place).or_default();
+            if let Some(setting) = setting_of(&claim.fact) {
+                let [before, _] = facts.by_setting.entry(setting).or_default();
                 before.push(claim);
             }
         }
         for claim in versions.after.iter().map(|stated| &stated.claim) {
             facts.after.insert(&claim.fact);
-            if let Some(place) = setting_of(&claim.fact) {
-                let [_, after] = facts.by_place.entry(place).or_default();
+            if let Some(setting) = setting_of(&claim.fact) {
+                let [_, after] = facts.by_setting.entry(setting).or_default();
                 after.push(claim);
             }
         }
@@ -53,13 +53,13 @@ impl<'v> Facts<'v> {
         self.endpoint_lists.get(endpoint).copied().cloned()
     }
 
-    pub fn places(&self) -> impl Iterator<Item = (&Setting, &[Vec<&'v Claim>; 2])> {
-        self.by_place.iter()
+    pub fn settings(&self) -> impl Iterator<Item = (&Setting, &[Vec<&'v Claim>; 2])> {
+        self.by_setting.iter()
     }
 
-    /// What a place holds before the plan, and after it.
-    pub fn at(&self, place: &Setting) -> [Vec<&'v Claim>; 2] {
-        self.by_place.get(place).cloned().unwrap_or_default()
+    /// What a setting holds before the plan, and after it.
+    pub fn at(&self, setting: &Setting) -> [Vec<&'v Claim>; 2] {
+        self.by_setting.get(setting).cloned().unwrap_or_default()
     }
 
     /// Those of `claims` that the plan takes away, and that no other work has been given.

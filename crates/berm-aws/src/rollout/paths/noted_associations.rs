@@ -87,8 +87,8 @@ async fn look_up(
     if others.iter().any(is_its_owner) {
         return Ok(None);
     }
-    let place = AccountRegion::of(note);
-    let holders = place
+    let account_region = AccountRegion::of(note);
+    let holders = account_region
         .list(
             context.object_reader,
             listing,
@@ -104,7 +104,7 @@ async fn look_up(
         return Ok(Some(note.value().clone()));
     }
     let import_id = format!("{subnet}/{holder_id}");
-    let association = place
+    let association = account_region
         .fetch(context.object_reader, kind.name, &import_id)
         .await?;
     Ok(Some(association.value().with_secrets_of(note.value())))

@@ -24,6 +24,8 @@ const TELLING: [&str; 2] = ["subnet_id", "allocation_id"];
 pub struct Noted<'a>(HashSet<&'a ResourceInstance>);
 
 impl<'a> Noted<'a> {
+    /// Chooses the new gateways that get a note.
+    ///
     /// One gets none if another gateway may have its subnet and address, or a later plan would take that for it.
     pub async fn of(context: &Context<'a>) -> Self {
         let mut noted = Self::default();
@@ -36,11 +38,11 @@ impl<'a> Noted<'a> {
                 continue;
             }
             let is_free = context.is_new(subnet) || context.is_new(address) || {
-                let place = AccountRegion::new(&change.provider, arguments);
+                let account_region = AccountRegion::new(&change.provider, arguments);
                 let known = notes::stored_ids(context, GATEWAY);
                 let states = ["pending", "available"];
                 matches!(
-                    look_up(context, &place, arguments, &states, &known).await,
+                    look_up(context, &account_region, arguments, &states, &known).await,
                     Ok(None)
                 )
             };
@@ -57,8 +59,15 @@ impl<'a> Noted<'a> {
             return;
         }
         let arguments = context.foresight.after(change);
-        let place = AccountRegion::new(&change.provider, arguments);
-        let note = notes::write(context, &change.address, &place, arguments, &TELLING, list);
+        let account_region = AccountRegion::new(&change.provider, arguments);
+        let note = notes::write(
+            context,
+            &change.address,
+            &account_region,
+            arguments,
+            &TELLING,
+            list,
+        );
         for (op, _) in &mut work.steps {
             if let Op::Apply(apply) = op {
                 apply.releases.push(note.address.clone());
@@ -78,10 +87,19 @@ pub async fn find_noted_gateways(context: &Context<'_>, review: &mut Review) {
     let mut list = Worklist::new(context);
     for (address, note) in noted {
         // The provider tells no state of a gateway, and a route to one that is not ready drops its traffic.
-        let place = AccountRegion::of(&note);
-        let pending = look_up(context, &place, note.value(), &["pending"], &known).await;
+        let account_region = AccountRegion::of(&note);
+        let pending = look_up(context, &account_region, note.value(), &["pending"], &known).await;
         let found = match pending {
-            Ok(None) => look_up(context, &place, note.value(), &["available"], &known).await,
+            Ok(None) => {
+                look_up(
+                    context,
+                    &account_region,
+                    note.value(),
+                    &["available"],
+                    &known,
+                )
+                .await
+            }
             Ok(Some(_)) => {
                 let detail = format!(
                     "An earlier apply has begun to create {}, and AWS is not done with it.",
@@ -119,7 +137,7 @@ pub async fn find_noted_gateways(context: &Context<'_>, review: &mut Review) {
 /// The gateway in one of these states that has the subnet and the address in `arguments`, and none of the `known` ids.
 async fn look_up(
     context: &Context<'_>,
-    place: &AccountRegion,
+    account_region: &AccountRegion,
     arguments: &Value,
     states: &[&str],
     known: &HashSet<String>,
@@ -127,10 +145,12 @@ async fn look_up(
     let Some(subnet) = text(arguments, "subnet_id") else {
         return Ok(None);
     };
-    let mut ids = live_gateways(context, place, "subnet-id", subnet, states).await?;
+    let mut ids = live_gateways(context, account_region, "subnet-id", subnet, states).await?;
     ids.retain(|id| !known.contains(id));
     for id in &ids {
-        let gateway = place.fetch(context.object_reader, GATEWAY, id).await?;
+        let gateway = account_region
+            .fetch(context.object_reader, GATEWAY, id)
+            .await?;
         if text(gateway.value(), "allocation_id") == text(arguments, "allocation_id") {
             return Ok(Some(gateway));
         }
@@ -141,7 +161,7 @@ async fn look_up(
 /// The ids of the gateways in one of these states that pass one more filter of EC2's.
 pub async fn live_gateways(
     context: &Context<'_>,
-    place: &AccountRegion,
+    account_region: &AccountRegion,
     name: &str,
     value: &str,
     states: &[&str],
@@ -152,7 +172,7 @@ pub async fn live_gateways(
         filter(name, strings([value])),
         filter("state", strings(states.iter().copied())),
     ]);
-    let listed = place
+    let listed = account_region
         .look_up(
             context.object_reader,
             "aws_nat_gateways",

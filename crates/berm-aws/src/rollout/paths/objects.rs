@@ -208,8 +208,8 @@ fn create(context: &Context, change: &Change, facts: &mut Facts, list: &Worklist
             added.extend(facts.take_added(list.stated_after(&requester.address.to_string())));
         }
         work.adds = added;
-    } else if let Some(place) = main_table_place(change, &added) {
-        let [before, _] = facts.at(&place);
+    } else if let Some(setting) = main_table_setting(change, &added) {
+        let [before, _] = facts.at(&setting);
         work.kind = StageKind::Switch;
         work.exchange(facts.take_removed(before), added);
     } else {
@@ -237,7 +237,7 @@ fn is_association(claim: &Claim) -> bool {
     )
 }
 
-fn main_table_place(change: &Change, claims: &[Claim]) -> Option<Setting> {
+fn main_table_setting(change: &Change, claims: &[Claim]) -> Option<Setting> {
     let is_main = &**change.address.kind() == "aws_main_route_table_association";
     if is_main {
         claims.iter().find_map(|claim| setting_of(&claim.fact))
@@ -286,9 +286,9 @@ fn delete(change: &Change, facts: &mut Facts, list: &Worklist) -> Work {
         work.steps.insert(0, (Op::Pause(ACL_RELEASE), subject));
     }
     let removed = facts.take_removed(list.stated_before(&change.slot().to_string()));
-    if let Some(place) = main_table_place(change, &removed) {
+    if let Some(setting) = main_table_setting(change, &removed) {
         // The table that was the main one before becomes that again.
-        let [_, after] = facts.at(&place);
+        let [_, after] = facts.at(&setting);
         work.exchange(removed, facts.take_added(after));
     } else {
         work.removes = removed.into_iter().map(|claim| claim.fact).collect();
@@ -340,7 +340,7 @@ impl<'a> Obstacles<'a> {
         obstacles
     }
 
-    /// Those that must be gone before `change` can create the object `new`.
+    /// The changes whose objects must be gone before `change` can create the object `new`.
     fn of(&self, change: &'a Change, new: &Value) -> Vec<&'a Change> {
         let kind = &**change.address.kind();
         if kind != "aws_subnet" {

@@ -1,4 +1,4 @@
-//! Routes and associations. Each is a place that holds one value, which a single call can exchange.
+//! Routes and associations. Each is a setting that holds one value, which a single call can exchange.
 
 use super::facts::{Facts, push};
 use crate::fields::{flag, integer};
@@ -31,7 +31,7 @@ pub fn propose(context: &Context, ledger: &Ledger, facts: &mut Facts, list: &mut
     }
 }
 
-/// In whatever order the traffic model finds.
+/// Proposes the work on one part, which runs in whatever order the traffic model finds.
 pub fn propose_holding(
     context: &Context,
     holding: &Holding,
@@ -45,8 +45,8 @@ pub fn propose_holding(
     else {
         return;
     };
-    let [before, after] = place_of(part, facts, list)
-        .map(|place| facts.at(&place))
+    let [before, after] = setting_of_part(part, facts, list)
+        .map(|setting| facts.at(&setting))
         .unwrap_or_default();
     let is_same = match (&holding.existing, &holding.wanted) {
         // The model knows neither an edge association, nor the default ACL's list of subnets.
@@ -148,8 +148,8 @@ pub fn let_go(holding: &Holding, work: &mut Work) {
     }
 }
 
-/// The place in the traffic model that a part decides.
-pub fn place_of(part: &Part, facts: &Facts, list: &Worklist) -> Option<Setting> {
+/// The setting in the traffic model that a part decides.
+pub fn setting_of_part(part: &Part, facts: &Facts, list: &Worklist) -> Option<Setting> {
     let id = |argument: &str| part.text(argument).map(|id| list.model_id(id));
     if part.kind.name == TABLE_ASSOCIATION.name {
         return id("subnet_id").map(Setting::Table);

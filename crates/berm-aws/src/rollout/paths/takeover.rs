@@ -40,11 +40,11 @@ pub fn import_defaults(context: &Context, review: &mut Review) {
                 && context.written(&change.address, list).is_some()
                 && let Some(id) = text(&vpc.before, import_id)
             {
-                let place =
+                let account_region =
                     crate::account_region::AccountRegion::new(&change.provider, &vpc.before);
                 review
                     .imports
-                    .insert(change.address.clone(), place.import_id(id));
+                    .insert(change.address.clone(), account_region.import_id(id));
             }
         }
     }
@@ -77,7 +77,7 @@ pub async fn find_associations(context: &Context<'_>, ledger: &Ledger<'_>, revie
         .filter_map(|drift| text(&drift.before, "subnet_id"))
         .collect();
     let looking = new.iter().map(|(part, _, subnet)| {
-        part.place.list(
+        part.account_region.list(
             context.object_reader,
             "aws_route_tables",
             "association.subnet-id",
@@ -108,7 +108,7 @@ pub async fn find_associations(context: &Context<'_>, ledger: &Ledger<'_>, revie
         {
             review.imports.insert(
                 change.address.clone(),
-                part.place.import_id(&format!("{subnet}/{table}")),
+                part.account_region.import_id(&format!("{subnet}/{table}")),
             );
         } else {
             review.diagnostics.push(clash(context, change, part));

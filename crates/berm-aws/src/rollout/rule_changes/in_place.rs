@@ -26,9 +26,10 @@ pub fn replace_clashing_updates(
         ..
     } in &holdings.edits
     {
-        let (Some(after), Action::Update) = (after, change.action) else {
+        if change.action != Action::Update {
             continue;
-        };
+        }
+        let Some(after) = after else { continue };
         let clashes = after.iter().any(|new| holdings.existing.contains_key(new))
             || before.iter().any(|old| holdings.wanted.contains_key(old));
         let names_retired = before

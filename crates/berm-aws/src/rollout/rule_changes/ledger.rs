@@ -261,7 +261,7 @@ impl<'r, 'a, 'l> Ledger<'r, 'a, 'l> {
             Holder::Temporary(address) => {
                 let target = Target {
                     address,
-                    provider: details.place.provider.clone(),
+                    provider: details.account_region.provider.clone(),
                     source: Source::Stored,
                 };
                 work.steps.push((Op::Destroy(target), words));

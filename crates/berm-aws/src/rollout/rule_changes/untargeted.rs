@@ -39,10 +39,9 @@ pub fn carry_over(ledger: &mut Ledger, takeovers: &Takeovers) {
     });
     let mut made_as_own_type = HashMap::new();
     for follower in &followers {
-        if let ([new], false) = (
-            follower.after.as_slice(),
-            &**follower.address.kind() == MANY_PEERS,
-        ) && !ledger.live.contains_key(new)
+        if let [new] = follower.after.as_slice()
+            && &**follower.address.kind() != MANY_PEERS
+            && !ledger.live.contains_key(new)
         {
             made_as_own_type.insert(new, follower);
         }
@@ -56,8 +55,8 @@ pub fn carry_over(ledger: &mut Ledger, takeovers: &Takeovers) {
         }
         let mut work = ledger.addition(permission, &wish.details, had_owner, false);
         // This type finds its rule by an id that AWS chooses.
-        if let (Some(follower), [(op, _)]) =
-            (made_as_own_type.get(permission), work.steps.as_mut_slice())
+        if let Some(follower) = made_as_own_type.get(permission)
+            && let [(op, _)] = work.steps.as_mut_slice()
         {
             let target = follower.target(Source::Described(own_arguments(&follower.value)));
             *op = Op::Create {

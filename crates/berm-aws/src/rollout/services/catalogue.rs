@@ -1,9 +1,9 @@
 //! The shared objects of a plan, before it and after it, by the ARNs and names that their users know them by.
 
-use super::kinds::{Name, POLICY, SharedKind, TARGET_GROUP, shared_kind};
 use super::statements::statements;
 use crate::fields::text;
 use crate::rollout::context::Context;
+use crate::rollout::shared_kinds::{Name, POLICY, SharedKind, TARGET_GROUP, shared_kind};
 use crate::rollout::temporary::{is_temporary, owner_of};
 use crate::rollout::work::old_object;
 use berm_address::{ProviderConfig, ResourceInstance};
@@ -194,7 +194,7 @@ impl<'a> Object<'a> {
             .filter_map(move |attribute| text(value, attribute))
     }
 
-    /// `None` if its name is not one that AWS keeps unique.
+    /// The object's name. `None` if AWS does not keep that unique.
     pub fn name(&self) -> Option<&'a str> {
         if matches!(self.kind.name, Name::None) {
             None

@@ -1,7 +1,6 @@
 //! Proposes the work on attachments, targets and inline policies. New ones come before the old ones go.
 
 use super::catalogue::Object;
-use super::kinds::{Link, Tie};
 use super::links::holdings;
 use super::objects::exchange_differences;
 use super::survey::Services;
@@ -10,6 +9,7 @@ use crate::rollout::context::Context;
 use crate::rollout::course::Course;
 use crate::rollout::identity::canonical;
 use crate::rollout::parts::{Holding, Part, Verdict};
+use crate::rollout::shared_kinds::{Link, Tie};
 use crate::rollout::work::{Milestone, Work, Worklist};
 use berm_traffic::{Claim, Fact, Unchecked};
 use berm_value::Value;
@@ -146,7 +146,7 @@ impl<'s, 'a> LinkChange<'s, 'a> {
             .collect()
     }
 
-    /// `None` if it needs no step.
+    /// The work on this link. `None` if it needs no step.
     fn work(&self, context: &Context, services: &Services, list: &mut Worklist) -> Option<Work> {
         let holding = self.holding;
         let goes_unordered = |old: &Object| old.change.action.deletes() && !services.holds(old);

@@ -1,11 +1,11 @@
 //! What attachments, targets and inline policies tie together, as facts and as the order of work.
 
 use super::catalogue::{Object, Side, offers, uses};
-use super::kinds::{LINKS, Link, POLICY, SharedKind, Tie};
 use super::statements::statements;
 use super::survey::{Services, push};
 use crate::fields::texts;
 use crate::rollout::parts::{Holding, Part};
+use crate::rollout::shared_kinds::{LINKS, Link, POLICY, SharedKind, Tie};
 use crate::rollout::temporary::number_for;
 use crate::rollout::work::{Milestone, Work, Worklist};
 use berm_traffic::{Claim, Fact};
@@ -73,7 +73,7 @@ impl Link {
 
     pub fn object<'s, 'a>(&self, part: &Part, side: &'s Side<'a>) -> Option<&'s Object<'a>> {
         let (kind, argument) = self.shared()?;
-        side.find(kind, &part.place.provider, part.text(argument)?)
+        side.find(kind, &part.account_region.provider, part.text(argument)?)
     }
 
     /// `label` is that of the part's object, if the plan has that.
@@ -187,7 +187,7 @@ fn user_label(part: &Part, argument: &str, name: &str) -> String {
     } else {
         name.to_owned()
     };
-    match &part.place.provider.alias {
+    match &part.account_region.provider.alias {
         Some(alias) => format!("the {noun} {name} of aws.{alias}"),
         None => format!("the {noun} {name}"),
     }

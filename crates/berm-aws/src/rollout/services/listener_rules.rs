@@ -1,11 +1,11 @@
 //! The rules of listeners. New ones come from the top, and only then do the old ones go, from the bottom.
 
-use super::kinds::TARGET_GROUP;
 use super::priorities::{Priorities, Renumbering, renumber};
 use super::survey::{Services, push};
 use crate::fields::{integer, text};
 use crate::rollout::context::Context;
 use crate::rollout::course::Course;
+use crate::rollout::shared_kinds::TARGET_GROUP;
 use crate::rollout::temporary::is_temporary;
 use crate::rollout::work::{Milestone, Work, Worklist};
 use berm_plan::{Action, Change, Edit, Op, Source, Target};

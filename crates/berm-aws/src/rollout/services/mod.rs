@@ -4,7 +4,6 @@
 //! Where the successor needs the old one's name, the users first turn to a stand-in.
 
 mod catalogue;
-mod kinds;
 mod link_work;
 mod links;
 mod listener_rules;
@@ -18,7 +17,6 @@ mod survey;
 mod twins;
 mod warm_up;
 
-pub use kinds::{has_unique_name, is_named_by_arn, is_shared, shared_objects_named};
 pub use listener_rules::priority_key;
 pub use records::address_record_key;
 pub use survey::Services;
@@ -27,6 +25,7 @@ use super::context::Context;
 use super::course::Course;
 use super::identity;
 use super::parts::{self, Ledger, PartKind};
+use super::shared_kinds::{LINKS, SHARED, is_shared};
 use super::temporary::is_temporary;
 use super::work::Worklist;
 use berm_diagnostic::Diagnostic;
@@ -34,7 +33,6 @@ use berm_engine::Review;
 use berm_plan::{Action, Change};
 use berm_traffic::{Layer, Unchecked};
 use catalogue::Catalogue;
-use kinds::{LINKS, SHARED};
 use stand_ins::StandIn;
 use std::collections::{BTreeMap, HashMap, HashSet};
 
@@ -52,7 +50,7 @@ pub fn touches_services(change: &Change) -> bool {
     has_effect && (is_shared(kind) || is_pointer() || is_link() || parts::RECORD.is(kind))
 }
 
-/// `None` if nothing changes that is a service. It may ask for another draft, with what a stopped run has made.
+/// Surveys the services. `None` if none changes. It may ask for another draft, with what a stopped run has made.
 pub async fn review<'a>(
     context: &Context<'a>,
     list: &mut Worklist<'_>,

@@ -1,11 +1,11 @@
 //! Creates shared objects and their stand-ins, and deletes the old ones once nothing uses them.
 
 use super::catalogue::Object;
-use super::kinds::POLICY;
 use super::links;
 use super::stand_ins::StandIn;
 use super::survey::{Services, push};
 use crate::rollout::context::Context;
+use crate::rollout::shared_kinds::POLICY;
 use crate::rollout::work::{Milestone, Work, Worklist};
 use berm_plan::{Action, Apply, Op, Source, Target};
 use berm_state::Slot;

@@ -1,7 +1,6 @@
 //! The users that name a shared object in an argument, and turn to another in one call.
 
 use super::catalogue::{Object, uses};
-use super::kinds::{SHARED, SharedKind, TARGET_GROUP};
 use super::listener_rules;
 use super::objects::Departing;
 use super::survey::{Services, push};
@@ -10,6 +9,7 @@ use crate::account_region::AccountRegion;
 use crate::fields::text;
 use crate::rollout::context::Context;
 use crate::rollout::course::Course;
+use crate::rollout::shared_kinds::{SHARED, SharedKind, TARGET_GROUP};
 use crate::rollout::temporary::is_temporary;
 use crate::rollout::work::{Milestone, Work, Worklist};
 use berm_address::ResourceInstance;
@@ -24,7 +24,7 @@ use std::collections::HashSet;
 struct Pointer<'a> {
     kind: &'static SharedKind,
     address: ResourceInstance,
-    place: AccountRegion,
+    account_region: AccountRegion,
     attribute: &'static str,
     /// `None` if the plan leaves the user out.
     change: Option<&'a Change>,
@@ -41,7 +41,7 @@ fn pointers<'a>(context: &Context<'a>) -> Vec<Pointer<'a>> {
                 found.push(Pointer {
                     kind,
                     address: change.address.clone(),
-                    place: AccountRegion::new(
+                    account_region: AccountRegion::new(
                         &change.provider,
                         if change.before.is_null() {
                             &change.after
@@ -56,12 +56,12 @@ fn pointers<'a>(context: &Context<'a>) -> Vec<Pointer<'a>> {
                 });
             }
             for (address, handle) in context.unplanned(|address| **address.kind() == **user) {
-                let place = AccountRegion::of(&handle);
+                let account_region = AccountRegion::of(&handle);
                 let stored = handle.value();
                 found.push(Pointer {
                     kind,
                     address,
-                    place,
+                    account_region,
                     attribute,
                     change: None,
                     before: stored.clone(),
@@ -81,7 +81,7 @@ impl Pointer<'_> {
                 services
                     .catalogue
                     .old
-                    .named_in(self.kind, &self.place.provider, value)
+                    .named_in(self.kind, &self.account_region.provider, value)
             })
             .unwrap_or_default()
     }
@@ -93,7 +93,7 @@ impl Pointer<'_> {
                 services
                     .catalogue
                     .new
-                    .named_in(self.kind, &self.place.provider, value)
+                    .named_in(self.kind, &self.account_region.provider, value)
             })
             .unwrap_or_default()
     }
@@ -297,7 +297,7 @@ impl User<'_> {
     ) {
         let Pointer {
             address,
-            place,
+            account_region,
             attribute,
             ..
         } = self.pointer;
@@ -308,7 +308,7 @@ impl User<'_> {
         };
         let target = Target {
             address: address.clone(),
-            provider: place.provider.clone(),
+            provider: account_region.provider.clone(),
             source: Source::Stored,
         };
         let mut work = Work::new(
@@ -407,8 +407,14 @@ impl User<'_> {
             .or(text(before, "arn"))
             && has_targets
         {
-            self.warm_ups
-                .before(self.context, listener, &self.pointer.place, to, turn, list);
+            self.warm_ups.before(
+                self.context,
+                listener,
+                &self.pointer.account_region,
+                to,
+                turn,
+                list,
+            );
         }
     }
 

@@ -1,12 +1,12 @@
 //! Copies that serve the users of an object while a successor takes its name.
 
 use super::catalogue::{Catalogue, Object};
-use super::kinds::{LookUp, Name};
 use super::statements::statements;
 use crate::account_region::{AccountRegion, unchecked};
 use crate::fields::{object, text};
 use crate::rollout::context::Context;
 use crate::rollout::parts::without_blanks;
+use crate::rollout::shared_kinds::{LookUp, Name};
 use crate::rollout::temporary::{FOUND, NEXT, number_for};
 use crate::rollout::work::{Milestone, Worklist};
 use berm_address::{Mode, ResourceInstance};
@@ -28,7 +28,7 @@ pub struct StandIn {
 }
 
 impl StandIn {
-    /// `None` if the type allows none.
+    /// The stand-in for an object whose successor needs its name. `None` if the type allows none.
     pub fn of(
         context: &Context,
         catalogue: &Catalogue,
@@ -82,7 +82,7 @@ pub fn is_in_mid_swap(catalogue: &Catalogue, old: &Object) -> bool {
         .is_some()
 }
 
-/// It follows from the object's own, so that a run after an interrupted one looks for the same.
+/// The name of a stand-in. It follows from the object's own, so that a run after an interrupted one looks for the same.
 fn stand_in_name(old: &Object) -> Option<String> {
     let Name::UniqueWithStandIn(max_length, _) = old.kind.name else {
         return None;
@@ -255,7 +255,7 @@ async fn look_up(
     {
         return Ok(None);
     }
-    let place = AccountRegion::new(&sibling.change.provider, arguments);
+    let account_region = AccountRegion::new(&sibling.change.provider, arguments);
     let id = match way {
         LookUp::ImportByName => name.to_owned(),
         LookUp::ImportByArn => {
@@ -266,7 +266,7 @@ async fn look_up(
             format!("{account}{}{name}", text(arguments, "path").unwrap_or("/"))
         }
         LookUp::DataSource => {
-            let found = place
+            let found = account_region
                 .look_up_if_any(
                     context.object_reader,
                     address.kind(),
@@ -280,9 +280,9 @@ async fn look_up(
     context
         .object_reader
         .fetch(
-            &place.provider,
+            &account_region.provider,
             address.kind(),
-            ImportTarget::Id(&place.import_id(&id)),
+            ImportTarget::Id(&account_region.import_id(&id)),
         )
         .await
 }

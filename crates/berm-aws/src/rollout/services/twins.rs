@@ -3,11 +3,11 @@
 //! Two types may attach one policy to one role, two provider configurations may act for one account, and a target
 //! without a port has that of its group.
 
-use super::kinds::{Link, TARGET_GROUP, Tie};
 use super::links::holdings;
 use super::survey::Services;
 use crate::fields::{integer, texts};
 use crate::rollout::parts::{Holding, Part, Verdict};
+use crate::rollout::shared_kinds::{Link, TARGET_GROUP, Tie};
 use std::collections::HashMap;
 
 /// One thing that a link brings about in AWS.
@@ -82,7 +82,7 @@ impl<'s> Lasting<'s> {
 }
 
 pub fn effects(services: &Services, link: &Link, part: &Part) -> Vec<Effect> {
-    let provider = || Scope::Provider(part.place.provider.to_string());
+    let provider = || Scope::Provider(part.account_region.provider.to_string());
     let argument = |name: &str| part.text(name).unwrap_or_default();
     let mut effects = Vec::new();
     match link.tie {
@@ -111,11 +111,11 @@ pub fn effects(services: &Services, link: &Link, part: &Part) -> Vec<Effect> {
             });
         }
         Tie::Feeds { object, item, .. } => {
-            let group =
-                services
-                    .catalogue
-                    .old
-                    .find(&TARGET_GROUP, &part.place.provider, argument(object));
+            let group = services.catalogue.old.find(
+                &TARGET_GROUP,
+                &part.account_region.provider,
+                argument(object),
+            );
             let own_port = integer(&part.arguments, "port").filter(|port| *port != 0);
             let port = own_port.or(group.and_then(|group| integer(group.value, "port")));
             effects.push(Effect {

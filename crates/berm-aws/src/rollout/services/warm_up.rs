@@ -4,11 +4,11 @@
 //! group meanwhile. The provider cannot read the result of the checks.
 
 use super::catalogue::Object;
-use super::kinds::{TARGET_GROUP, shared_objects_named};
 use super::survey::{Services, push};
 use crate::account_region::{AccountRegion, unchecked};
 use crate::fields::{integer, items, mentions, object, strings, text};
 use crate::rollout::context::Context;
+use crate::rollout::shared_kinds::{TARGET_GROUP, shared_objects_named};
 use crate::rollout::temporary::{is_temporary, number_for, owner_of};
 use crate::rollout::work::{Milestone, Work, Worklist};
 use berm_address::Mode;
@@ -44,7 +44,7 @@ impl WarmUps {
         &mut self,
         context: &Context,
         listener: &str,
-        place: &AccountRegion,
+        account_region: &AccountRegion,
         to: &Destination,
         turn: &mut Work,
         list: &mut Worklist,
@@ -75,13 +75,13 @@ impl WarmUps {
                 .rev()
                 .find(|free| !taken.contains(free))
                 .unwrap_or(1);
-            let address = list.addresses.fresh(RULE, &place.provider);
+            let address = list.addresses.fresh(RULE, &account_region.provider);
             let target = |source| Target {
                 address: address.clone(),
-                provider: place.provider.clone(),
+                provider: account_region.provider.clone(),
                 source,
             };
-            let arguments = place.arguments(
+            let arguments = account_region.arguments(
                 context.object_reader,
                 Mode::Managed,
                 RULE,
@@ -131,7 +131,7 @@ fn rules_of<'a>(context: &Context<'a>, listener: &str) -> Vec<&'a Change> {
     rules
 }
 
-/// It follows from the group's address, so that a run after an interrupted one looks at the same.
+/// The priority of a warm-up rule. It follows from the group's address, so that a run after an interrupted one finds it.
 fn priority(group: &Object, is_stand_in: bool) -> i64 {
     let name = format!("{} {is_stand_in}", owner_of(&group.change.address));
     49_000 + i64::from(number_for(&name) % 900)
@@ -190,7 +190,7 @@ pub async fn find_half_made(
         named.extend(shared_objects_named(user.address.kind(), &user.before));
         wanted.extend(shared_objects_named(user.address.kind(), &user.after));
     }
-    let mut places = Vec::new();
+    let mut account_regions = Vec::new();
     for group in services
         .catalogue
         .old
@@ -214,7 +214,7 @@ pub async fn find_half_made(
                 && listener.provider == group.change.provider
                 && matches!(text(&listener.before, "protocol"), Some("HTTP" | "HTTPS"))
             {
-                places.push((
+                account_regions.push((
                     *listener,
                     priority(group, is_temporary(&group.change.address)),
                 ));
@@ -225,7 +225,7 @@ pub async fn find_half_made(
         .iter()
         .filter_map(|user| text(&user.before, "arn"))
         .collect();
-    let looking = places
+    let looking = account_regions
         .iter()
         .map(|(listener, priority)| look_up(context, listener, *priority));
     for found in futures::future::join_all(looking).await {
@@ -262,21 +262,21 @@ async fn look_up(
     listener: &Change,
     priority: i64,
 ) -> Result<Option<Handle>, Diagnostics> {
-    let place = AccountRegion::new(&listener.provider, &listener.before);
+    let account_region = AccountRegion::new(&listener.provider, &listener.before);
     let arn = listener
         .before
         .get("arn")
         .cloned()
         .unwrap_or_else(|| Value::string(""));
     let arguments = [("listener_arn", arn), ("priority", Value::number(priority))];
-    let Some(found) = place
+    let Some(found) = account_region
         .look_up_if_any(context.object_reader, RULE, arguments)
         .await?
     else {
         return Ok(None);
     };
     match text(&found, "arn") {
-        Some(arn) if mentions(&found, NO_HOST) => place
+        Some(arn) if mentions(&found, NO_HOST) => account_region
             .fetch(context.object_reader, RULE, arn)
             .await
             .map(Some),

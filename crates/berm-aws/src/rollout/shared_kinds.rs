@@ -1,11 +1,11 @@
 //! The types whose objects others use, and the ways in which they are used. A new type is one row here.
 
-use crate::rollout::parts::{self, PartKind};
+use super::parts::{self, PartKind};
 use berm_value::Value;
 
 pub struct SharedKind {
     pub types: &'static [&'static str],
-    /// What messages call one.
+    /// What messages call one. No two kinds have the same, since they are compared by it.
     pub noun: &'static str,
     /// The attributes by which users name one.
     pub handles: &'static [&'static str],
@@ -79,7 +79,7 @@ static CERTIFICATE: SharedKind = SharedKind {
 const NEEDS_REBOOT: Option<&str> =
     Some("A database takes the values of another parameter group only at its next reboot.");
 
-pub static SHARED: [&SharedKind; 10] = [
+pub static SHARED: &[&SharedKind] = &[
     &TARGET_GROUP,
     &POLICY,
     &CERTIFICATE,
@@ -200,7 +200,7 @@ const fn attaches(part: &'static PartKind, users: &'static [&'static str]) -> Li
     link(part, tie)
 }
 
-pub static LINKS: [Link; 10] = [
+pub static LINKS: &[Link] = &[
     Link {
         counts_against_role: true,
         ..attaches(&parts::ROLE_ATTACHMENT, &["role"])
@@ -239,7 +239,8 @@ pub static LINKS: [Link; 10] = [
 
 pub fn shared_kind(resource_type: &str) -> Option<&'static SharedKind> {
     SHARED
-        .into_iter()
+        .iter()
+        .copied()
         .find(|kind| kind.types.contains(&resource_type))
 }
 

@@ -1,4 +1,4 @@
-//! The places that a question can name, and the ends that each stands for.
+//! The endpoints that a question can name, and the ends that each stands for.
 
 use crate::bulk::{EndSet, Label, Track, Universe};
 use crate::party::Address;
@@ -10,8 +10,9 @@ use std::fmt;
 const MAX_SUGGESTIONS: usize = 3;
 const MIN_LIKENESS: f64 = 0.6;
 
+/// The source or the destination in a question.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Place {
+pub enum Endpoint {
     /// A resource, an AWS service, or the members of a security group or a subnet, whether in the state or not.
     Named(String),
     /// An address or a range. A range that has addresses on the internet stands only for those.
@@ -20,13 +21,13 @@ pub enum Place {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct UnknownPlace {
+pub struct UnknownEndpoint {
     pub name: String,
     /// Names that are like it, the likest first.
     pub suggestions: Vec<String>,
 }
 
-impl Place {
+impl Endpoint {
     /// Takes `internet`, an address or a range, or else a name.
     pub fn parse(text: &str) -> Self {
         if text == "internet" {
@@ -43,7 +44,7 @@ impl Place {
         }
     }
 
-    pub(super) fn check(&self, claims: &[Claim]) -> Result<(), UnknownPlace> {
+    pub(super) fn check(&self, claims: &[Claim]) -> Result<(), UnknownEndpoint> {
         let Self::Named(name) = self else {
             return Ok(());
         };
@@ -69,7 +70,7 @@ impl Place {
             .take(MAX_SUGGESTIONS)
             .map(|(_, known)| known.to_owned())
             .collect();
-        Err(UnknownPlace {
+        Err(UnknownEndpoint {
             name: name.clone(),
             suggestions,
         })
@@ -153,7 +154,7 @@ fn names(claims: &[Claim]) -> BTreeSet<&str> {
     names
 }
 
-impl fmt::Display for UnknownPlace {
+impl fmt::Display for UnknownEndpoint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(
             f,
@@ -167,4 +168,4 @@ impl fmt::Display for UnknownPlace {
     }
 }
 
-impl std::error::Error for UnknownPlace {}
+impl std::error::Error for UnknownEndpoint {}
