@@ -92,11 +92,10 @@ fn expression(text: &str) -> Result<Expr, String> {
     let (body, mut errors) = parse(&Source::new("case.tf", format!("case = {text}\n")));
     let (mut attributes, more) = body.attributes();
     errors.extend(more);
-    attributes
-        .pop()
-        .filter(|_| !errors.has_errors())
-        .map(|attribute| attribute.expr)
-        .ok_or_else(|| describe(errors))
+    match attributes.pop() {
+        Some(attribute) if !errors.has_errors() => Ok(attribute.expr),
+        _ => Err(describe(errors)),
+    }
 }
 
 fn value_of(case: &Case) -> Result<Value, String> {
@@ -135,10 +134,10 @@ fn paths_where(value: &Value, test: fn(&Value) -> bool) -> Vec<Vec<Value>> {
         return vec![Vec::new()];
     }
     let below = |(position, (step, child)): (usize, (Step, &Value))| {
-        let key = step
-            .as_name()
-            .filter(|_| value.as_fields().is_some())
-            .map_or(Value::number(position), Value::string);
+        let key = match step.as_name() {
+            Some(name) if value.as_fields().is_some() => Value::string(name),
+            _ => Value::number(position),
+        };
         paths_where(child, test)
             .into_iter()
             .map(move |rest| [vec![key.clone()], rest].concat())

@@ -41,50 +41,12 @@ pub fn strays_among<'p>(
     object_reader: &ObjectReader,
     is_wanted: &(dyn Fn(&str) -> bool + Sync),
 ) -> Vec<GroupWithStrays<'p>> {
-    let current = || {
-        draft
-            .plan
-            .changes
-            .iter()
-            .filter(|change| change.deposed.is_none())
-    };
-    let mut given_up: HashMap<String, Vec<Rule>> = HashMap::new();
-    for change in draft
-        .plan
-        .changes
-        .iter()
-        .filter(|change| change.action != Action::NoOp && is_rule(change.address.kind()))
-    {
-        if let Some(declared) = Declared::new(change.address.kind(), &change.before) {
-            given_up
-                .entry(declared.group)
-                .or_default()
-                .extend(declared.rules);
-        }
-    }
-    let mut separate: HashMap<String, Vec<(&ResourceInstance, Rule, bool)>> = HashMap::new();
-    let rules: Vec<&Change> = current()
-        .filter(|change| is_rule(change.address.kind()))
-        .collect();
-    let declarations = berm_parallel::ahead(&rules, |change| {
-        if !is_wanted(text(&change.after, "security_group_id")?) {
-            return None;
-        }
-        Declared::new(change.address.kind(), &change.after)
-    });
-    for (change, declared) in declarations {
-        let Some(declared) = declared else { continue };
-        let is_sensitive = change.after.deep_marks().is_secret();
-        let rules = declared
-            .rules
-            .into_iter()
-            .map(|rule| (&change.address, rule, is_sensitive));
-        separate.entry(declared.group).or_default().extend(rules);
-    }
+    let mut given_up = given_up_rules(draft);
+    let mut separate = separate_rules(draft, is_wanted);
     // This reads every stored rule, which a plan without strays need not pay for.
     let owners = LazyCell::new(|| owners(object_reader));
     let mut groups = Vec::new();
-    let stored: Vec<&Change> = current()
+    let stored: Vec<&Change> = current_changes(draft)
         .filter(|change| is_group(change.address.kind()))
         .collect();
     let listings = berm_parallel::ahead(&stored, |change| {
@@ -138,4 +100,55 @@ pub fn strays_among<'p>(
         }
     }
     groups
+}
+
+fn current_changes<'p>(draft: &Draft<'p>) -> impl Iterator<Item = &'p Change> {
+    let changes = draft.plan.changes.iter();
+    changes.filter(|change| change.deposed.is_none())
+}
+
+/// By group, the stored rules of the resources that the plan changes or destroys.
+fn given_up_rules(draft: &Draft) -> HashMap<String, Vec<Rule>> {
+    let mut given_up: HashMap<String, Vec<Rule>> = HashMap::new();
+    for change in draft
+        .plan
+        .changes
+        .iter()
+        .filter(|change| change.action != Action::NoOp && is_rule(change.address.kind()))
+    {
+        if let Some(declared) = Declared::new(change.address.kind(), &change.before) {
+            given_up
+                .entry(declared.group)
+                .or_default()
+                .extend(declared.rules);
+        }
+    }
+    given_up
+}
+
+/// By group, the rules that resources of their own declare, each with its resource and whether it is sensitive.
+fn separate_rules<'p>(
+    draft: &Draft<'p>,
+    is_wanted: &(dyn Fn(&str) -> bool + Sync),
+) -> HashMap<String, Vec<(&'p ResourceInstance, Rule, bool)>> {
+    let mut separate: HashMap<String, Vec<(&ResourceInstance, Rule, bool)>> = HashMap::new();
+    let rules: Vec<&Change> = current_changes(draft)
+        .filter(|change| is_rule(change.address.kind()))
+        .collect();
+    let declarations = berm_parallel::ahead(&rules, |change| {
+        if !is_wanted(text(&change.after, "security_group_id")?) {
+            return None;
+        }
+        Declared::new(change.address.kind(), &change.after)
+    });
+    for (change, declared) in declarations {
+        let Some(declared) = declared else { continue };
+        let is_sensitive = change.after.deep_marks().is_secret();
+        let rules = declared
+            .rules
+            .into_iter()
+            .map(|rule| (&change.address, rule, is_sensitive));
+        separate.entry(declared.group).or_default().extend(rules);
+    }
+    separate
 }

@@ -38,28 +38,8 @@ pub async fn review(
         if present.is_empty() || change.action == Action::Update {
             continue;
         }
-        let has_owner = |permission: &Permission| {
-            holdings
-                .existing
-                .get(permission)
-                .is_some_and(|holding| !holding.owners.is_empty())
-        };
-        let is_own = |permission: &Permission| {
-            let is_temporary = holdings
-                .existing
-                .get(permission)
-                .into_iter()
-                .flat_map(|holding| &holding.owners)
-                .any(|owner| is_temporary(&owner.slot.address));
-            holdings.is_given_up(permission)
-                || is_temporary
-                || own.includes(permission, retirements)
-        };
-        let by_hand: Vec<&Permission> = present
-            .iter()
-            .copied()
-            .filter(|permission| !is_own(permission))
-            .collect();
+        let mut by_hand = present.clone();
+        by_hand.retain(|permission| !own.includes(permission, holdings, retirements));
         if !by_hand.is_empty()
             && !context.adopt
             && !context.object_reader.is_in_doubt(&change.address)
@@ -67,19 +47,8 @@ pub async fn review(
             review.diagnostics.push(clash(context, change, &by_hand));
             continue;
         }
-        // An import shows its id, and that of this type spells out the rule's ports and sources.
-        let has_secret_id =
-            &**change.address.kind() == MANY_PEERS && change.after.deep_marks().is_secret();
-        let is_whole_import = change.action == Action::Create
-            && !has_secret_id
-            && present.len() == after.len()
-            && !present.iter().any(|permission| {
-                has_owner(permission) || holdings.unlisted.contains_key(permission)
-            })
-            && change
-                .after
-                .get("security_group_id")
-                .is_some_and(berm_value::Value::is_known);
+        let is_whole_import =
+            present.len() == after.len() && can_import(change, &present, holdings);
         let account_region = AccountRegion::new(&change.provider, context.after(change));
         let source = if &**change.address.kind() == MANY_PEERS && !is_whole_import {
             Source::Described(with_id(
@@ -110,6 +79,36 @@ pub async fn review(
             },
         );
     }
+    takeovers.extend(of_followers(context, holdings, retirements, &mut listings).await);
+    takeovers
+}
+
+/// Whether an ordinary import can take over these rules, which are all that the resource declares.
+fn can_import(change: &Change, rules: &[&Permission], holdings: &Holdings) -> bool {
+    // An import shows its id, and that of this type spells out the rule's ports and sources.
+    let has_secret_id =
+        &**change.address.kind() == MANY_PEERS && change.after.deep_marks().is_secret();
+    // A former owner must let go first, which only steps can arrange.
+    let has_owner = |permission: &&Permission| {
+        let holding = holdings.existing.get(permission);
+        holding.is_some_and(|holding| !holding.owners.is_empty())
+            || holdings.unlisted.contains_key(permission)
+    };
+    let group = change.after.get("security_group_id");
+    change.action == Action::Create
+        && !has_secret_id
+        && !rules.iter().any(has_owner)
+        && group.is_some_and(berm_value::Value::is_known)
+}
+
+/// The takeovers of rule resources that the plan leaves out, and that follow their group to its successor.
+async fn of_followers(
+    context: &Context<'_>,
+    holdings: &Holdings<'_>,
+    retirements: &Retirements<'_>,
+    listings: &mut Listings,
+) -> Takeovers {
+    let mut takeovers = Takeovers::new();
     // A rule that has a single peer is stored with its id, which only AWS knows if an earlier apply has made the rule.
     for follower in followers(context, retirements) {
         let kind = follower.address.kind();
@@ -126,7 +125,7 @@ pub async fn review(
         let account_region = AccountRegion::new(&follower.provider, &follower.value);
         // Without the id it stays a temporary object, which the plan that takes the resource in hands on.
         if let Ok(id) = declared
-            .import_id(context.object_reader, &account_region, &mut listings)
+            .import_id(context.object_reader, &account_region, listings)
             .await
         {
             takeovers.insert(
@@ -173,7 +172,7 @@ async fn import_id(
         .await
 }
 
-/// What shows a rule without an owner to be this state's own.
+/// What shows a rule to be this state's own, and not one made by hand.
 struct Own {
     /// The rules of the resources that the refresh has dropped, as it does when only one of their sources is gone.
     dropped: BTreeSet<Permission>,
@@ -204,7 +203,18 @@ impl Own {
         }
     }
 
-    fn includes(&self, permission: &Permission, retirements: &Retirements) -> bool {
+    fn includes(
+        &self,
+        permission: &Permission,
+        holdings: &Holdings,
+        retirements: &Retirements,
+    ) -> bool {
+        let holding = holdings.existing.get(permission);
+        let mut owners = holding.into_iter().flat_map(|holding| &holding.owners);
+        if holdings.is_given_up(permission) || owners.any(|owner| is_temporary(&owner.slot.address))
+        {
+            return true;
+        }
         // While a group and its predecessor both exist, the rollout between them is what has filled it.
         let is_successor = |id: &str| {
             retirements

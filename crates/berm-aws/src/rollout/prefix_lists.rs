@@ -96,33 +96,36 @@ pub fn propose(context: &Context, list: &mut Worklist) {
             list.handed_on.extend(facts);
             continue;
         }
-        let mut work = Work::deleting(StageKind::Narrow, change);
-        work.removes = list
-            .stated_before(&change.slot().to_string())
-            .iter()
-            .map(|claim| claim.fact.clone())
-            .collect();
-        work.provides.push(Milestone::Unused(old.0.to_owned()));
-        work.links.push(old.0.to_owned());
-        work.list_room = Some((old.0.to_owned(), -1));
-        list.push(work);
+        delete_entry(change, old, list);
     }
-    for change in context
-        .changes(|kind| kind == PREFIX_LIST)
-        .into_iter()
-        .filter(|change| change.action.deletes())
-    {
-        let Some(id) = text(&change.before, "id") else {
-            continue;
-        };
-        let mut work = Work::deleting(StageKind::Narrow, change);
-        work.removes = entries_of(list.stated_before(&change.slot().to_string()))
-            .map(|claim| claim.fact.clone())
-            .collect();
-        work.needs.push(Milestone::Unused(id.to_owned()));
-        work.links.push(id.to_owned());
-        list.push(work);
+    for change in context.changes(|kind| kind == PREFIX_LIST) {
+        if change.action.deletes() {
+            delete_list(change, list);
+        }
     }
+}
+
+fn delete_entry(change: &Change, (id, _): Entry, list: &mut Worklist) {
+    let mut work = Work::deleting(StageKind::Narrow, change);
+    let stated = list.stated_before(&change.slot().to_string());
+    work.removes = stated.iter().map(|claim| claim.fact.clone()).collect();
+    work.provides.push(Milestone::Unused(id.to_owned()));
+    work.links.push(id.to_owned());
+    work.list_room = Some((id.to_owned(), -1));
+    list.push(work);
+}
+
+fn delete_list(change: &Change, list: &mut Worklist) {
+    let Some(id) = text(&change.before, "id") else {
+        return;
+    };
+    let mut work = Work::deleting(StageKind::Narrow, change);
+    work.removes = entries_of(list.stated_before(&change.slot().to_string()))
+        .map(|claim| claim.fact.clone())
+        .collect();
+    work.needs.push(Milestone::Unused(id.to_owned()));
+    work.links.push(id.to_owned());
+    list.push(work);
 }
 
 /// The ranges that the provider takes out of a list and puts back, by the id of the list.

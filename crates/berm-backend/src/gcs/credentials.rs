@@ -1,6 +1,6 @@
 //! Whose token goes to Google. The first source that is set is taken, and if it fails no other is tried.
 
-use super::external::{exchange, own_client};
+use super::external::{ACTION, exchange, own_client};
 use crate::aws::{encode, parse_time};
 use crate::error::failed;
 use crate::home::in_home;
@@ -14,7 +14,6 @@ use rustls::pki_types::pem::PemObject;
 use serde_json::{Value, json};
 use std::sync::OnceLock;
 
-pub(super) const ACTION: &str = "get Google credentials";
 const TOKEN_URL: &str = "https://oauth2.googleapis.com/token";
 const WORKFORCE_TOKEN_URL: &str = "https://sts.googleapis.com/v1/oauthtoken";
 const ACCOUNTS_URL: &str = "https://iamcredentials.googleapis.com/v1";

@@ -148,12 +148,13 @@ impl Machine<'_> {
                     0 if unlucky => interrupt.raise(),
                     1..10 => queue.snapshot(),
                     10..70 if !waiting.is_empty() => {
-                        let bad = [Luck::Error, Luck::Silence]
-                            .get(random.usize(..12))
-                            .filter(|_| unlucky)
-                            .copied();
+                        let luck = match random.usize(..12) {
+                            0 if unlucky => Luck::Error,
+                            1 if unlucky => Luck::Silence,
+                            _ => Luck::Good,
+                        };
                         let call = random.usize(..waiting.len());
-                        waiting.remove(call).send(bad.unwrap_or(Luck::Good)).ok();
+                        waiting.remove(call).send(luck).ok();
                     }
                     _ => queue.commit(),
                 }

@@ -107,39 +107,14 @@ impl<'a> Path<'_, 'a> {
                 possible: allowed.possible.requests_answered(),
             };
         }
-        self.record(|| {
-            let way = if direction == Direction::Egress {
-                "outbound"
-            } else {
-                "inbound"
-            };
-            let what = if packet.leg == Leg::Reply {
-                "its reply"
-            } else {
-                "it"
-            };
-            let denial = claims.iter().find_map(|claim| match claim.fact {
-                Fact::AclEntry {
-                    number,
-                    allows: false,
-                    ..
-                } => Some(number),
-                _ => None,
-            });
-            let refusal = match denial {
-                Some(number) => format!("{way} entry {number} of {name} denies {what}"),
-                None => format!("no {way} entry of {name} allows {what}"),
-            };
-            let gate = format!("{way} entries of {name}");
-            Hop {
-                leg: packet.leg,
-                groups: None,
-                gate,
-                owner: Some(acl.to_string()),
-                allowed: allowed.clone(),
-                claims,
-                refusal,
-            }
+        self.record(|| Hop {
+            leg: packet.leg,
+            groups: None,
+            gate: format!("{} entries of {name}", way(direction)),
+            owner: Some(acl.to_string()),
+            allowed: allowed.clone(),
+            refusal: refusal(&claims, &name, direction, packet.leg),
+            claims,
         });
         allowed
     }
@@ -154,4 +129,28 @@ impl<'a> Path<'_, 'a> {
             Leg::Reply => services.holds_reply_to(&trace.focus),
         }
     }
+}
+
+fn way(direction: Direction) -> &'static str {
+    match direction {
+        Direction::Egress => "outbound",
+        Direction::Ingress => "inbound",
+    }
+}
+
+/// Why the ACL with this name blocks what it blocks. `claims` are the entries that bear on the question.
+fn refusal(claims: &[&Claim], name: &str, direction: Direction, leg: Leg) -> String {
+    let way = way(direction);
+    let what = if leg == Leg::Reply { "its reply" } else { "it" };
+    for claim in claims {
+        if let Fact::AclEntry {
+            number,
+            allows: false,
+            ..
+        } = claim.fact
+        {
+            return format!("{way} entry {number} of {name} denies {what}");
+        }
+    }
+    format!("no {way} entry of {name} allows {what}")
 }

@@ -7,7 +7,7 @@ use crate::bulk::{EndSet, Label, Track, Universe, senders_to};
 use crate::network::{Network, Topic};
 use crate::report::{Secrets, list};
 use crate::trace::{Hop, Leg, Trace};
-use crate::{Fact, Services, Target};
+use crate::{Fact, Family, Services, Target};
 use foldhash::{HashMap, HashMapExt};
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -106,37 +106,56 @@ pub(super) fn between(
     let mut ways = Vec::new();
     for (account, pairs) in found {
         for (senders, targets) in pairs {
-            let Account {
-                verdict,
-                services,
-                gates,
-                blocker,
-                doubts,
-                unseen,
-            } = account.clone();
-            let hidden = secrets.hidden_ranges(&services, &senders, &targets);
-            let from = list(universe, hidden, &senders);
-            let to = list(universe, hidden, &targets);
-            // What the asker has named is no secret to them.
-            let is_shown = services == *asked
-                || secrets
-                    .hidden_services(&services, &senders, &targets)
-                    .is_empty();
-            let services = is_shown.then_some(services);
-            ways.push(Way {
-                from,
-                to,
-                family: network.family,
-                services,
-                verdict,
-                gates,
-                blocker,
-                doubts,
-                unseen,
-            });
+            ways.push(way(
+                universe,
+                &secrets,
+                network.family,
+                account.clone(),
+                [&senders, &targets],
+                asked,
+            ));
         }
     }
     Between { ways, open_for_all }
+}
+
+/// An account with its ends, and without what is sensitive.
+fn way(
+    universe: &Universe,
+    secrets: &Secrets,
+    family: Family,
+    account: Account,
+    [senders, targets]: [&EndSet; 2],
+    asked: &Services,
+) -> Way {
+    let Account {
+        verdict,
+        services,
+        gates,
+        blocker,
+        doubts,
+        unseen,
+    } = account;
+    let hidden = secrets.hidden_ranges(&services, senders, targets);
+    let from = list(universe, hidden, senders);
+    let to = list(universe, hidden, targets);
+    // What the asker has named is no secret to them.
+    let is_shown = services == *asked
+        || secrets
+            .hidden_services(&services, senders, targets)
+            .is_empty();
+    let services = is_shown.then_some(services);
+    Way {
+        from,
+        to,
+        family,
+        services,
+        verdict,
+        gates,
+        blocker,
+        doubts,
+        unseen,
+    }
 }
 
 /// Splits senders by what may give them a way of their own.

@@ -384,12 +384,9 @@ fn no_error_quotes_a_secret() {
         let locals: String = failing.collect();
         // A few carriers turn a failure into a success.
         let mut cases = vec![(locals.as_str(), FAILURES.len() - 4)];
-        cases.extend(
-            FAILING_BLOCKS
-                .iter()
-                .filter(|_| seed < 6)
-                .map(|block| (*block, 1)),
-        );
+        if seed < 6 {
+            cases.extend(FAILING_BLOCKS.iter().map(|block| (*block, 1)));
+        }
         for (text, errors) in cases {
             planted.configure(text);
             planted.run("init", "");

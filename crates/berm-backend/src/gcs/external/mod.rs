@@ -4,12 +4,13 @@ mod aws;
 mod certificate;
 mod program;
 
-use super::credentials::ACTION;
 use crate::error::failed;
 use crate::oauth::{Client, Token, header, read_secret, text_at};
 use berm_state::Result;
 use serde_json::{Value, json};
 
+/// What an error says that berm has failed to do.
+pub(super) const ACTION: &str = "get Google credentials";
 const EXCHANGE_URL: &str = "https://sts.googleapis.com/v1/token";
 
 /// The client with which `file` signs in, if the usual one will not do.

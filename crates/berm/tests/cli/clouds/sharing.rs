@@ -3,16 +3,16 @@
 use super::server::Server;
 use super::{azure, gcs};
 use crate::folder::{APPLY, Folder, Ran, wait_for};
-use crate::team::place::{apply_until, held, release};
+use crate::team::shared_state::{apply_until, held, release};
 use std::process::Command;
 
-struct Place {
+struct SharedState {
     server: Server,
     kind: &'static str,
     arguments: String,
 }
 
-impl Place {
+impl SharedState {
     fn azure() -> Self {
         let server = azure::start();
         Self {
@@ -56,7 +56,7 @@ fn peer(folder: &Folder, line: &str) -> Command {
     command
 }
 
-fn takes_turns(place: &Place) {
+fn takes_turns(place: &SharedState) {
     let first = held("first", "");
     let mine = place.checkout(&first);
     let theirs = place.folder(&first);
@@ -100,17 +100,17 @@ fn takes_turns(place: &Place) {
 
 #[test]
 fn azure_is_shared_in_turns() {
-    takes_turns(&Place::azure());
+    takes_turns(&SharedState::azure());
 }
 
 #[test]
 fn gcs_is_shared_in_turns() {
-    takes_turns(&Place::gcs());
+    takes_turns(&SharedState::gcs());
 }
 
 #[test]
 fn the_next_run_in_a_folder_ends_the_lock_of_a_killed_one_and_loses_nothing() {
-    for place in [Place::azure(), Place::gcs()] {
+    for place in [SharedState::azure(), SharedState::gcs()] {
         let folder = place.checkout(&(held("first", "") + &held("second", "terraform_data.first")));
         let mut applying = apply_until(&folder, &["second"]);
         applying.kill().unwrap();
@@ -128,8 +128,8 @@ fn the_next_run_in_a_folder_ends_the_lock_of_a_killed_one_and_loses_nothing() {
 
 #[test]
 fn a_missing_bucket_or_a_wrong_key_is_no_empty_state() {
-    let azure = Place::azure();
-    let gcs = Place::gcs();
+    let azure = SharedState::azure();
+    let gcs = SharedState::gcs();
     for (place, from, to, words) in [
         (&azure, "\"states\"", "\"other\"", "ContainerNotFound"),
         (&azure, azure::KEY, "d3Jvbmc=", "403"),
@@ -145,7 +145,7 @@ fn a_missing_bucket_or_a_wrong_key_is_no_empty_state() {
 
 #[test]
 fn azure_keeps_a_snapshot_for_each_run_that_writes() {
-    let mut place = Place::azure();
+    let mut place = SharedState::azure();
     place.arguments += "snapshot = true\n";
     let folder = place.checkout("resource \"terraform_data\" \"a\" { count = 3 }");
     for line in [APPLY, "plan", "destroy -auto-approve"] {
@@ -156,7 +156,7 @@ fn azure_keeps_a_snapshot_for_each_run_that_writes() {
 
 #[test]
 fn gcs_sends_the_customers_key_with_the_state() {
-    let mut place = Place::gcs();
+    let mut place = SharedState::gcs();
     let without_key = place.folder("");
     place.arguments += &format!("encryption_key = \"{}=\"\n", "A".repeat(43));
     let folder = place.checkout("output \"a\" { value = 1 }");

@@ -1,5 +1,5 @@
 use crate::folder::APPLY;
-use crate::team::place::fresh;
+use crate::team::shared_state::fresh;
 use serde_json::Value;
 
 /// The emulator is shared, so this test keeps to a region of its own.

@@ -21,11 +21,10 @@ fn run_examples(folder: Folder, page: &str) {
             folder.write(name, body);
             continue;
         }
-        for example in format!("\n{body}")
-            .split("\n$ ")
-            .skip(1)
-            .filter(|_| language == "console")
-        {
+        if language != "console" {
+            continue;
+        }
+        for example in format!("\n{body}").split("\n$ ").skip(1) {
             let (line, expected) = example.split_once('\n').unwrap_or((example, ""));
             let ran = Ran::of(&mut shell(&folder, &format!("({line}) 2>&1"))).exited(0);
             let mut rest = ran.stdout.as_str();

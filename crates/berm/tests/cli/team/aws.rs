@@ -1,15 +1,15 @@
 //! The arguments of the `s3` backend, judged by what reaches the emulator.
 
-use super::place::{KEYS, Kind, Place, fresh};
 use super::relay::Relay;
 use super::servers::{BUCKET, EMULATOR};
+use super::shared_state::{KEYS, Kind, SharedState, fresh};
 use crate::folder::{APPLY, Folder, Ran};
 
 const ROLE: &str = "arn:aws:iam::123456789012:role/state";
 
 /// With `extra` in place of the keys, and not yet initialised.
-fn without_keys(extra: &str) -> (Place, Folder) {
-    let mut place = Place::new(Kind::LockFile);
+fn without_keys(extra: &str) -> (SharedState, Folder) {
+    let mut place = SharedState::new(Kind::LockFile);
     place.arguments = place.arguments.replace(KEYS, "") + extra + "\n";
     let folder = fresh(&(place.block() + "resource \"terraform_data\" \"a\" {}"));
     (place, folder)
@@ -219,7 +219,7 @@ fn requests_go_through_the_proxy() {
 
 #[test]
 fn an_object_that_dynamodb_does_not_expect_is_not_used() {
-    let place = Place::new(Kind::DynamoDb);
+    let place = SharedState::new(Kind::DynamoDb);
     let folder = place.checkout("resource \"terraform_data\" \"a\" {}");
     folder.succeed(APPLY);
     EMULATOR.put(

@@ -1,6 +1,6 @@
 //! What stays on this machine of a state that lives in a backend.
 
-use super::place::{Kind, Place, initialised};
+use super::shared_state::{Kind, SharedState, initialised};
 use crate::folder::{APPLY, Folder, Ran};
 
 const SECRET: &str =
@@ -18,7 +18,7 @@ fn files_with_the_secret(folder: &Folder) -> Vec<String> {
 
 #[test]
 fn no_run_that_ends_well_leaves_a_copy() {
-    let folder = Place::new(Kind::Http).checkout(SECRET);
+    let folder = SharedState::new(Kind::Http).checkout(SECRET);
     for line in [
         APPLY,
         "taint terraform_data.a",
@@ -34,7 +34,7 @@ fn no_run_that_ends_well_leaves_a_copy() {
 
 #[test]
 fn a_history_is_kept_on_request_and_still_opens_afterwards() {
-    let folder = Place::new(Kind::Http).checkout(SECRET);
+    let folder = SharedState::new(Kind::Http).checkout(SECRET);
     Ran::of(folder.berm(APPLY).env("BERM_STATE_HISTORY", "maybe"))
         .exited(1)
         .says("must be 1 or 0");
@@ -54,7 +54,7 @@ fn a_move_to_a_backend_keeps_the_way_back_and_names_it() {
         folder.succeed(line);
     }
     let state = folder.read("terraform.tfstate");
-    folder.write("backend.tf", Place::new(Kind::Http).block());
+    folder.write("backend.tf", SharedState::new(Kind::Http).block());
     folder
         .succeed("init -migrate-state")
         .says("terraform.tfstate.backup")
@@ -73,7 +73,7 @@ fn a_move_to_a_backend_leaves_alone_what_a_link_leads_to() {
     folder.write("volume/state", &state);
     std::fs::remove_file(folder.path("terraform.tfstate")).unwrap();
     std::os::unix::fs::symlink("volume/state", folder.path("terraform.tfstate")).unwrap();
-    folder.write("backend.tf", Place::new(Kind::Http).block());
+    folder.write("backend.tf", SharedState::new(Kind::Http).block());
     folder.succeed("init -migrate-state").says("volume/state");
     assert!(!folder.path("terraform.tfstate").is_symlink());
     assert_eq!(folder.read("volume/state"), state);

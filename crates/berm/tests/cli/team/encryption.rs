@@ -1,7 +1,9 @@
 //! State and plan encryption. OpenTofu 1.11.5 made the fixture.
 
-use super::place::{KEYS, Kind, Place, apply_until, aws_access, fresh, held, initialised, release};
 use super::servers::EMULATOR;
+use super::shared_state::{
+    KEYS, Kind, SharedState, apply_until, aws_access, fresh, held, initialised, release,
+};
 use crate::folder::{APPLY, Folder, Ran, wait_for};
 
 const SECRET: &str = "swordfish";
@@ -260,7 +262,7 @@ fn a_saved_plan_is_encrypted_and_one_in_the_clear_is_refused() {
 #[test]
 fn no_backend_is_sent_plaintext() {
     for kind in [Kind::DynamoDb, Kind::Postgres, Kind::Http] {
-        let place = Place::new(kind);
+        let place = SharedState::new(kind);
         let folder = place.checkout(&(encrypted() + RESOURCES));
         for line in [
             "plan",

@@ -1,6 +1,6 @@
 //! A local state that several people and tools share, and paths that name no plain file.
 
-use super::place::{apply_until, held, release};
+use super::shared_state::{apply_until, held, release};
 use crate::folder::{APPLY, Folder, Ran, wait_for};
 use std::fs::{File, OpenOptions};
 use std::io::{Read, Seek, Write};

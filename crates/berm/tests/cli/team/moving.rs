@@ -1,7 +1,7 @@
 //! Setting a backend up, its workspaces, and moving from one to another.
 
-use super::place::{Kind, Place, fresh, initialised};
 use super::servers::EMULATOR;
+use super::shared_state::{Kind, SharedState, fresh, initialised};
 use crate::folder::APPLY;
 
 const NAMED: &str =
@@ -10,7 +10,7 @@ const NAMED: &str =
 #[test]
 fn each_workspace_has_a_state_of_its_own() {
     for kind in [Kind::DynamoDb, Kind::Postgres] {
-        let place = Place::new(kind);
+        let place = SharedState::new(kind);
         let folder = place.checkout(NAMED);
         let other = place.checkout(NAMED);
         folder.succeed("workspace new blue");
@@ -32,7 +32,7 @@ fn each_workspace_has_a_state_of_its_own() {
         other.succeed("workspace new blue");
         other.succeed("plan").says("1 to add");
     }
-    Place::new(Kind::Http)
+    SharedState::new(Kind::Http)
         .checkout(NAMED)
         .fail("workspace new blue")
         .says("only the default workspace");
@@ -40,7 +40,7 @@ fn each_workspace_has_a_state_of_its_own() {
 
 #[test]
 fn keys_are_those_that_terraform_uses() {
-    let mut place = Place::new(Kind::LockFile);
+    let mut place = SharedState::new(Kind::LockFile);
     place.arguments = place
         .arguments
         .replace(&place.name, &format!("./{}", place.name))
@@ -67,8 +67,8 @@ fn every_workspace_moves_from_backend_to_backend_and_home() {
         folder.succeed(line);
     }
     for block in [
-        Place::new(Kind::DynamoDb).block(),
-        Place::new(Kind::Postgres).block(),
+        SharedState::new(Kind::DynamoDb).block(),
+        SharedState::new(Kind::Postgres).block(),
         String::new(),
     ] {
         folder.write("backend.tf", block);
@@ -88,7 +88,7 @@ fn every_workspace_moves_from_backend_to_backend_and_home() {
 
 #[test]
 fn a_move_replaces_another_state_only_by_force() {
-    let place = Place::new(Kind::Http);
+    let place = SharedState::new(Kind::Http);
     let folder = initialised("output \"whose\" { value = \"mine\" }");
     let other = place.checkout("output \"whose\" { value = \"theirs\" }");
     other.succeed(APPLY);
@@ -102,7 +102,7 @@ fn a_move_replaces_another_state_only_by_force() {
     other.succeed("output whose").says("mine");
 
     place.relay.set_down(true);
-    folder.write("backend.tf", Place::new(Kind::Http).block());
+    folder.write("backend.tf", SharedState::new(Kind::Http).block());
     folder.fail("init -migrate-state").says("-reconfigure");
     folder.succeed("init -reconfigure");
     folder.fail("output -json whose");
@@ -110,7 +110,7 @@ fn a_move_replaces_another_state_only_by_force() {
 
 #[test]
 fn the_empty_file_that_terraform_leaves_after_a_move_is_passed_over() {
-    let place = Place::new(Kind::Http);
+    let place = SharedState::new(Kind::Http);
     place.checkout(NAMED).succeed(APPLY);
     let folder = fresh(&(place.block() + NAMED));
     folder.write("terraform.tfstate", "");
@@ -123,7 +123,7 @@ fn the_empty_file_that_terraform_leaves_after_a_move_is_passed_over() {
 
 #[test]
 fn arguments_come_from_files_flags_and_variables() {
-    let place = Place::new(Kind::LockFile);
+    let place = SharedState::new(Kind::LockFile);
     let block = "terraform {\nbackend \"s3\" { key = local.key }\n}\nvariable \"stage\" {}\n";
     let folder = fresh(&format!(
         "{block}locals {{ key = \"${{var.stage}}/{}\" }}\n{NAMED}",

@@ -1,6 +1,6 @@
 //! What each backend promises to a team.
 
-use super::place::{Kind, Place, apply_until, fresh, held, initialised, release};
+use super::shared_state::{Kind, SharedState, apply_until, fresh, held, initialised, release};
 use crate::folder::{APPLY, Folder, Ran, wait_for};
 use serde_json::Value;
 
@@ -23,7 +23,7 @@ fn wait_for_upload(observer: &Folder) -> Value {
 }
 
 fn two_applies_at_once(kind: Kind) {
-    let place = Place::new(kind);
+    let place = SharedState::new(kind);
     let first = place.checkout(&configuration());
     let second = place.checkout(&configuration());
     let holder = apply_until(&first, &["late"]);
@@ -46,7 +46,7 @@ fn two_applies_at_once(kind: Kind) {
 }
 
 fn a_lost_machine_loses_no_work(kind: Kind) {
-    let place = Place::new(kind);
+    let place = SharedState::new(kind);
     let lost = place.checkout(&configuration());
     let new = place.checkout(&configuration());
     let mut berm = apply_until(&lost, &["late"]);
@@ -74,7 +74,7 @@ fn a_lost_machine_loses_no_work(kind: Kind) {
 }
 
 fn a_short_outage_is_ridden_out(kind: Kind) {
-    let place = Place::new(kind);
+    let place = SharedState::new(kind);
     let folder = place.checkout(&(held("a", "") + &held("b", "") + &held("c", "terraform_data.b")));
     let berm = apply_until(&folder, &["a", "b"]);
     place.relay.set_down(true);
@@ -94,7 +94,7 @@ fn a_short_outage_is_ridden_out(kind: Kind) {
 
 #[test]
 fn the_results_of_a_failed_last_upload_can_be_pushed_from_elsewhere() {
-    let place = Place::new(Kind::Postgres);
+    let place = SharedState::new(Kind::Postgres);
     let runner = place
         .checkout(&configuration())
         .with_variable("BERM_BACKEND_OUTAGE", "0".to_owned());
@@ -121,9 +121,9 @@ fn the_results_of_a_failed_last_upload_can_be_pushed_from_elsewhere() {
 
 #[test]
 fn a_saved_plan_is_not_applied_to_another_backend() {
-    let folder = Place::new(Kind::Http).checkout(&configuration());
+    let folder = SharedState::new(Kind::Http).checkout(&configuration());
     folder.succeed("plan -out=plan");
-    let other = Place::new(Kind::Http);
+    let other = SharedState::new(Kind::Http);
     folder.succeed(&format!(
         "init -reconfigure -backend-config=address=http://127.0.0.1:{}/s",
         other.relay.port
@@ -138,7 +138,7 @@ fn a_saved_plan_is_not_applied_to_another_backend() {
 }
 
 fn an_outage_stops_new_work_and_loses_none(kind: Kind) {
-    let place = Place::new(kind);
+    let place = SharedState::new(kind);
     let configuration = held("a", "") + &held("b", "") + &held("c", "terraform_data.b");
     let folder = place.checkout(&configuration);
     let other = place.checkout(&configuration);
@@ -160,7 +160,7 @@ fn an_outage_stops_new_work_and_loses_none(kind: Kind) {
 }
 
 fn nothing_newer_is_overwritten(kind: Kind, field: &str, value: Value) {
-    let place = Place::new(kind);
+    let place = SharedState::new(kind);
     let folder = place.checkout(&configuration());
     let other = place.checkout(&configuration());
     let berm = apply_until(&folder, &["late"]);
@@ -181,7 +181,7 @@ fn nothing_newer_is_overwritten(kind: Kind, field: &str, value: Value) {
 }
 
 fn another_configuration_reads_the_outputs(kind: Kind) {
-    let place = Place::new(kind);
+    let place = SharedState::new(kind);
     place
         .checkout("output \"size\" { value = 42 }")
         .succeed(APPLY);
@@ -240,7 +240,7 @@ on_each!(lock_file: LockFile, dynamodb: DynamoDb, pg: Postgres, http: Http);
 
 #[test]
 fn an_old_journal_does_not_bring_back_what_others_have_destroyed() {
-    let place = Place::new(Kind::Postgres);
+    let place = SharedState::new(Kind::Postgres);
     let folder = place.checkout(&configuration());
     let other = place.checkout(&configuration());
     let mut berm = apply_until(&folder, &["late"]);
@@ -267,7 +267,7 @@ fn an_old_journal_does_not_bring_back_what_others_have_destroyed() {
 
 #[test]
 fn a_broken_connection_to_postgres_is_made_again_with_its_lock() {
-    let place = Place::new(Kind::Postgres);
+    let place = SharedState::new(Kind::Postgres);
     let configuration = held("a", "") + &held("b", "terraform_data.a");
     let folder = place.checkout(&configuration);
     let other = place.checkout(&configuration);
@@ -283,7 +283,7 @@ fn a_broken_connection_to_postgres_is_made_again_with_its_lock() {
 
 #[test]
 fn a_copy_of_a_folder_does_not_take_over_its_lock() {
-    let folder = Place::new(Kind::Http).checkout(&configuration());
+    let folder = SharedState::new(Kind::Http).checkout(&configuration());
     let copy = fresh("");
     let berm = apply_until(&folder, &["late"]);
     Ran::of(folder.program("cp").args(["-a", "."]).arg(copy.path(""))).exited(0);

@@ -14,7 +14,7 @@ pub enum Kind {
     Http,
 }
 
-pub struct Place {
+pub struct SharedState {
     pub relay: Relay,
     pub backend: &'static str,
     /// One a line.
@@ -49,7 +49,7 @@ pub fn initialised(configuration: &str) -> Folder {
     folder
 }
 
-impl Place {
+impl SharedState {
     pub fn new(kind: Kind) -> Self {
         let relay = Relay::to(match kind {
             Kind::LockFile | Kind::DynamoDb => EMULATOR.port,
