@@ -3,12 +3,14 @@
 //! No block declares a temporary object, so no target brings it in, and the state has no dependencies to or from it.
 
 use super::context::Context;
+use super::holdings::permissions;
+use super::members::Members;
 use super::shared_kinds::{is_shared, shared_objects_named};
 use super::temporary::{is_temporary, owner_of};
 use crate::account_region::unchecked;
 use crate::fields::text;
 use crate::network::group_ids;
-use crate::rules::is_group;
+use crate::rules::{is_group, is_rule};
 use berm_address::Mode;
 use berm_engine::Review;
 use berm_plan::{Change, Op, Rollout};
@@ -80,6 +82,10 @@ pub async fn revise_leftovers(context: &Context<'_>, review: &mut Review) {
             );
         }
     }
+    review
+        .revisions
+        .included
+        .extend(unused_default_rules(context));
     // These were stored before they were created, which may never have happened.
     let reading = unread
         .iter()
@@ -93,6 +99,38 @@ pub async fn revise_leftovers(context: &Context<'_>, review: &mut Review) {
                 .push(unchecked(&format!("whether {slot} exists"), &problems)),
         }
     }
+}
+
+/// The temporary rules that allow all outbound traffic from a planned group without members.
+///
+/// AWS gives a new group such a rule, and a kill may have come before the provider revoked it. Left out of the plan, it
+/// would count as a rule that stays, and the members that come would get it.
+fn unused_default_rules(context: &Context) -> Vec<Slot> {
+    let rules = context.unplanned(|address| is_rule(address.kind()) && is_temporary(address));
+    if rules.is_empty() {
+        return Vec::new();
+    }
+    let members = Members::of(context);
+    let mut unused = HashSet::new();
+    for group in context.changes(is_group) {
+        if let Some(id) = text(&group.before, "id")
+            && !members.has_staying_member_in(context, id)
+        {
+            unused.insert(id);
+        }
+    }
+    let mut slots = Vec::new();
+    for (address, handle) in rules {
+        let held = permissions(address.kind(), handle.value()).unwrap_or_default();
+        let is_default = held.iter().any(|permission| {
+            permission.rule.is_default_egress() && unused.contains(permission.group.as_str())
+        });
+        let slot = Slot::current(address);
+        if is_default && !context.draft.revisions.included.contains(&slot) {
+            slots.push(slot);
+        }
+    }
+    slots
 }
 
 /// Orders their destruction, where no other step does.

@@ -56,9 +56,11 @@ pub use temporary::{is_temporary, unstored};
 
 use crate::network::Versions;
 use berm_engine::Review;
+use berm_traffic::Unchecked;
 use holdings::Holdings;
 use members::Members;
 use paths::Paths;
+use retirement::Retirements;
 use work::Worklist;
 
 /// Puts steps into `review`, or revisions of the draft. `versions` gains what the steps carry over to new groups.
@@ -96,6 +98,16 @@ pub async fn plan(context: &Context<'_>, versions: &mut Versions, review: &mut R
             .diagnostics
             .extend(retirements.refuse_without_steps(context, &members));
         course.during = unordered(context, versions);
+        course.unchecked.push(Unchecked::Resource {
+            address: "security groups".into(),
+            reason: "without steps, no change waits for the one before it to take effect"
+                .to_owned(),
+        });
+        // The note of a new group orders no change after another, so it contradicts no reference.
+        work.index(versions);
+        let taken = recovery::taken_names(context).await;
+        groups::create(context, &Retirements::default(), &taken, &mut work);
+        write_ahead::add(&work, &mut review.rollout);
         return course;
     }
     // What follows a replaced group belongs to the network after the plan, which the tactics look their facts up in.

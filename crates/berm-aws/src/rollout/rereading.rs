@@ -36,6 +36,16 @@ pub async fn correct(
     review: &mut Review,
     course: &mut Course,
 ) {
+    // A target may bring in a group without the resources of its rules. The refresh has then read all that is needed.
+    if context.draft.is_refreshed && context.plan().is_narrowed() {
+        for change in context.changes(is_group) {
+            if let Some(id) = text(&change.before, "id") {
+                let account_region = AccountRegion::new(&change.provider, &change.before);
+                let live = listed(id, &change.before, &account_region);
+                note_lost_rules(holdings, id, &live.into_iter().collect());
+            }
+        }
+    }
     let groups = relied_on(context, holdings);
     let reading = groups
         .iter()
@@ -82,15 +92,7 @@ pub async fn correct(
                 ));
             }
         }
-        // A resource that the plan leaves out may have lost its rule since it was read. No step may count on that.
-        let lost: Vec<Permission> = holdings
-            .wanted_in(&group.id)
-            .filter(|(permission, wish)| {
-                matches!(wish.by, Wisher::Staying) && !live.contains_key(permission)
-            })
-            .map(|(permission, _)| permission.clone())
-            .collect();
-        holdings.unconfirmed.extend(lost);
+        note_lost_rules(holdings, &group.id, &live);
         for (permission, details) in live {
             if is_mirrored(&permission) && !holdings.existing.contains_key(&permission) {
                 let fact = rule_fact(&versions.aliases, &permission.group, &permission.rule);
@@ -117,6 +119,17 @@ pub async fn correct(
     let lasting = lasting.map(|(_, claim)| claim.clone()).collect();
     versions.correct_mirrors(&gone, found.into_iter().map(|(_, claim)| claim).collect());
     versions.keep(lasting);
+}
+
+/// A resource that the plan leaves out may have lost its rule since it was read. No step may count on that.
+fn note_lost_rules(holdings: &mut Holdings, group: &str, live: &BTreeMap<Permission, Details>) {
+    let mut lost = Vec::new();
+    for (permission, wish) in holdings.wanted_in(group) {
+        if matches!(wish.by, Wisher::Staying) && !live.contains_key(permission) {
+            lost.push(permission.clone());
+        }
+    }
+    holdings.unconfirmed.extend(lost);
 }
 
 fn destroyed_groups<'a>(context: &Context<'a>) -> impl Iterator<Item = &'a Change> {

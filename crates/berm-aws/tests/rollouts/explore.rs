@@ -185,7 +185,7 @@ impl Explorer<'_> {
         }
         if pair.is_swap() && max_stops > 0 {
             self.story.truncate(told);
-            self.explore_target(pair, first, second, &start)
+            self.explore_target(pair, first, second, &start, max_stops == usize::MAX)
                 .map_err(|why| format!("with a target: {why}"))?;
         }
         Ok(())
@@ -198,6 +198,7 @@ impl Explorer<'_> {
         first: &Goal,
         second: &Goal,
         start: &Scene,
+        kills_everywhere: bool,
     ) -> Verdict {
         let design = &pair.second;
         let replaced = design
@@ -223,7 +224,13 @@ impl Explorer<'_> {
             return Err(format!("the state keeps {slot}"));
         }
         let mut ends = vec![whole.end.clone()];
-        if let Some((writes, scene)) = self.random.choice(&whole.moments) {
+        let mut kills = Vec::from_iter(self.random.choice(&whole.moments));
+        if kills_everywhere {
+            kills = whole.moments.iter().collect();
+        }
+        let told = self.story.len();
+        for (writes, scene) in kills {
+            self.story.truncate(told);
             self.story.push(format!(
                 "== killed after {writes} writes, and run again with the target"
             ));

@@ -171,6 +171,21 @@ fn faults_that_were_found_stay_mended() {
             8,
             "a member that the target leaves out stays in the stand-in",
         ),
+        (
+            102150,
+            8,
+            "under a target, a found group keeps the rule that AWS gave it",
+        ),
+        (
+            103213,
+            8,
+            "a group whose create was cut off stays, where no order is safe",
+        ),
+        (
+            105348,
+            8,
+            "under a target, a step waits for a rule that names a deleted group",
+        ),
         (42310, 8, "a route to a deleted gateway is taken to work"),
         (
             40178,
