@@ -11,7 +11,7 @@ use crate::account_region::unchecked;
 use crate::fields::text;
 use crate::network::group_ids;
 use crate::rules::{is_group, is_rule};
-use berm_address::Mode;
+use berm_address::{Mode, ResourceInstance};
 use berm_engine::Review;
 use berm_plan::{Change, Op, Rollout};
 use berm_state::Slot;
@@ -101,29 +101,43 @@ pub async fn revise_leftovers(context: &Context<'_>, review: &mut Review) {
     }
 }
 
-/// The temporary rules that allow all outbound traffic from a planned group without members.
+/// The temporary rules that allow all outbound traffic from a group which has yet to get its members.
 ///
 /// AWS gives a new group such a rule, and a kill may have come before the provider revoked it. Left out of the plan, it
-/// would count as a rule that stays, and the members that come would get it.
+/// would count as a rule that stays. Once planned, it stays only if it is the copy of one in the group before.
 fn unused_default_rules(context: &Context) -> Vec<Slot> {
     let rules = context.unplanned(|address| is_rule(address.kind()) && is_temporary(address));
     if rules.is_empty() {
         return Vec::new();
     }
     let members = Members::of(context);
-    let mut unused = HashSet::new();
-    for group in context.changes(is_group) {
+    let groups = context.changes(is_group);
+    let mut going: HashMap<ResourceInstance, Vec<Slot>> = HashMap::new();
+    for group in groups.iter().filter(|group| group.action.deletes()) {
+        going
+            .entry(owner_of(&group.address))
+            .or_default()
+            .push(group.slot());
+    }
+    // Without a predecessor, nothing else shows that the rule is needed. Members in other states may rely on it.
+    let mut awaiting_members = HashSet::new();
+    for group in &groups {
+        let mut relatives = going.get(&owner_of(&group.address)).into_iter().flatten();
         if let Some(id) = text(&group.before, "id")
+            && relatives.any(|other| *other != group.slot())
             && !members.has_staying_member_in(context, id)
         {
-            unused.insert(id);
+            awaiting_members.insert(id);
         }
     }
     let mut slots = Vec::new();
     for (address, handle) in rules {
+        // A group is found only if AWS lists no interface in it.
+        let is_found = context.draft.revisions.has_found(&address);
         let held = permissions(address.kind(), handle.value()).unwrap_or_default();
         let is_default = held.iter().any(|permission| {
-            permission.rule.is_default_egress() && unused.contains(permission.group.as_str())
+            permission.rule.is_default_egress()
+                && (is_found || awaiting_members.contains(permission.group.as_str()))
         });
         let slot = Slot::current(address);
         if is_default && !context.draft.revisions.included.contains(&slot) {

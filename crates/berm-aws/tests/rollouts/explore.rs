@@ -223,7 +223,7 @@ impl Explorer<'_> {
         {
             return Err(format!("the state keeps {slot}"));
         }
-        let mut ends = vec![whole.end.clone()];
+        let mut ends = vec![(whole.end.clone(), self.story.clone())];
         let mut kills = Vec::from_iter(self.random.choice(&whole.moments));
         if kills_everywhere {
             kills = whole.moments.iter().collect();
@@ -234,9 +234,11 @@ impl Explorer<'_> {
             self.story.push(format!(
                 "== killed after {writes} writes, and run again with the target"
             ));
-            ends.push(self.run_through(&targeted, &scene.without_journal())?.end);
+            let end = self.run_through(&targeted, &scene.without_journal())?.end;
+            ends.push((end, self.story.clone()));
         }
-        for scene in ends {
+        for (scene, story) in ends {
+            self.story = story;
             let reverts = self.random.bool();
             self.story.push(format!(
                 "== and then {} without it",

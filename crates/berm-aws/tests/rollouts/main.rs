@@ -186,6 +186,11 @@ fn faults_that_were_found_stay_mended() {
             8,
             "under a target, a step waits for a rule that names a deleted group",
         ),
+        (
+            200070,
+            usize::MAX,
+            "under a target, a copied rule loses its owner",
+        ),
         (42310, 8, "a route to a deleted gateway is taken to work"),
         (
             40178,

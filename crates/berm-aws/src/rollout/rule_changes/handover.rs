@@ -134,9 +134,13 @@ fn give_up<'r>(ledger: &mut Ledger<'r, '_, '_>, edit: &'r Edit, held_back: &BTre
         ledger.list.handed_on.extend(facts);
     }
     for old in before {
-        let is_kept_by_other = wanted
-            .get(old)
-            .is_some_and(|wish| !matches!(wish.by, Wisher::Resource(_)));
+        // Until a resource takes the rule over, only a temporary object shows that it was not made by hand.
+        let is_kept_by_other = wanted.get(old).is_some_and(|wish| {
+            !matches!(
+                wish.by,
+                Wisher::Resource(_) | Wisher::Carried { had_owner: true }
+            )
+        });
         if is_released && !is_kept_by_other {
             ledger.store_now(old);
         }
