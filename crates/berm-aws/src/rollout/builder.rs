@@ -81,6 +81,8 @@ impl<'b> Builder<'b> {
         let mut previous: Option<usize> = None;
         // How long the stage before takes to have its effect, if it has one.
         let mut unsettled: Option<Duration> = None;
+        // Whether a rule, an entry or a membership that has gone may still be in force.
+        let mut is_lingering = false;
         let mut is_gap = false;
         for (position, numbers) in component {
             // Each stage lists its checks, its pause, its work, and then the groups that this frees.
@@ -91,14 +93,21 @@ impl<'b> Builder<'b> {
             let mut gate = self.add_checks(round, previous, kind, &works, &mut checks);
             // A gap must end as soon as it can.
             let is_in_gap = is_gap && works.iter().all(|work| work.layer != Layer::Groups);
+            // Together with what lingers, a new rule may open what neither allows alone.
+            let may_open =
+                is_lingering && !is_gap && works.iter().any(|work| !work.grants.is_empty());
             if let Some(delay) = unsettled
                 && !is_in_gap
-                && (may_cut(kind, &works) || schedule.is_interlocked)
+                && (may_cut(kind, &works) || may_open || schedule.is_interlocked)
             {
                 let subject = format!("{} seconds for that to take effect", delay.as_secs());
                 gate = Some(self.after(gate, round + 1, Op::Pause(delay), &subject));
                 unsettled = None;
+                is_lingering = false;
             }
+            is_lingering |= works
+                .iter()
+                .any(|work| work.layer == Layer::Groups && !work.removes.is_empty());
             // A stage that changes nothing, and so has not waited, leaves the wait to the next.
             unsettled = time_to_settle(&works).or(unsettled);
             is_gap = stage.is_some_and(|stage| !stage.is_safe)

@@ -191,6 +191,11 @@ fn faults_that_were_found_stay_mended() {
             usize::MAX,
             "under a target, a copied rule loses its owner",
         ),
+        (
+            110110,
+            0,
+            "a new rule meets an entry that is still in force",
+        ),
         (42310, 8, "a route to a deleted gateway is taken to work"),
         (
             40178,
