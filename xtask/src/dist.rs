@@ -14,7 +14,12 @@ const COMPLETIONS: [(&str, &str); 3] = [
 
 /// Writes `dist/berm-VERSION-OS-ARCH.tar.gz` in the target folder, and prints its path.
 pub fn dist(profile: &str) -> Result<()> {
-    let binary = binary::build(&["--locked", "--profile", profile])?;
+    let mut flags = vec!["--locked", "--profile", profile];
+    // With the tests, the dependencies get the features that `cargo test` has built them with.
+    if profile == "dev" {
+        flags.push("--tests");
+    }
+    let binary = binary::build(&flags)?;
     let folder = binary
         .parent()
         .and_then(Path::parent)
