@@ -196,6 +196,16 @@ fn faults_that_were_found_stay_mended() {
             0,
             "a new rule meets an entry that is still in force",
         ),
+        (
+            302740,
+            8,
+            "the end of an old rule takes its successor out of the state",
+        ),
+        (
+            303746,
+            8,
+            "a revert deletes a gateway before a temporary route to it",
+        ),
         (42310, 8, "a route to a deleted gateway is taken to work"),
         (
             40178,

@@ -17,6 +17,8 @@ pub(super) enum Strength {
     Cautious,
     /// The same for two providers, one of which may need the other's object changed before it can work.
     AcrossProviders,
+    /// Either order will do, as long as the two tasks do not run at once. It goes only if the other order holds.
+    Apart,
 }
 
 pub(super) type Edge = (usize, usize, Strength);

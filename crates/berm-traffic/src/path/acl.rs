@@ -113,7 +113,7 @@ impl<'a> Path<'_, 'a> {
             gate: format!("{} entries of {name}", way(direction)),
             owner: Some(acl.to_string()),
             allowed: allowed.clone(),
-            refusal: refusal(&claims, &name, direction, packet.leg),
+            refusal: refusal(&claims, name, direction, packet.leg),
             claims,
         });
         allowed

@@ -6,6 +6,7 @@ use super::noted_gateways::Noted;
 use crate::fields::{items, text, texts};
 use crate::network::{Setting, setting_of};
 use crate::rollout::context::Context;
+use crate::rollout::temporary::is_temporary;
 use crate::rollout::work::{Milestone, Work, Worklist};
 use crate::rollout::{identity, parts};
 use berm_plan::{Action, Apply, Change, Op};
@@ -120,15 +121,17 @@ impl<'a> Objects<'a> {
         })
     }
 
-    /// Whether an update turns away from an object that goes. After a stop, the state may not know that it uses that.
+    /// Whether an update, or the end of a temporary object, turns away from an object that goes. After a stop, the
+    /// state may not know that it uses that.
     pub fn lose_users(&self, changes: &[&Change]) -> bool {
         let going = self.changes.iter().filter(|change| change.action.deletes());
         let ids: HashSet<&str> = going
             .filter_map(|change| text(&change.before, "id"))
             .collect();
-        changes
-            .iter()
-            .any(|change| change.action == Action::Update && names_any(&change.before, &ids))
+        changes.iter().any(|change| {
+            let turns_away = change.action == Action::Update || is_temporary(&change.address);
+            turns_away && names_any(&change.before, &ids)
+        })
     }
 
     /// Where no order is needed, the creates that can be found again still get their notes.

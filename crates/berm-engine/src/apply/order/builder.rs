@@ -248,6 +248,13 @@ impl<'a> Builder<'a> {
         let task = self.add(Task::Delete(change));
         self.deleting.insert(change.slot(), task);
         self.join_group(task, Stage::HeldDelete, change);
+        // A rollout may leave the two unordered, as for a rule that moves to an unrelated group. Both write to one
+        // address in the state, and a destruction that began first would take the new object out of it.
+        if change.action.is_replace()
+            && let Some(successor) = self.changing.get(&change.address)
+        {
+            self.edges.push((*successor, task, Strength::Apart));
+        }
         if let Some(provider) = self.graph.provider(&change.provider) {
             self.require(provider.index(), task);
         }
