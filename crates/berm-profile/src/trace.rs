@@ -1,43 +1,85 @@
 //! The profile in the JSON trace event format, which Perfetto and Chrome open.
 
 use crate::{Kind, Profile, Span};
-use serde_json::json;
+use serde::Serialize;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+#[derive(Serialize)]
+struct Trace<'a> {
+    #[serde(rename = "traceEvents")]
+    events: Vec<TraceEvent<'a>>,
+}
+
+/// The names are those of the format. Times are in microseconds.
+#[derive(Serialize)]
+#[serde(tag = "ph")]
+enum TraceEvent<'a> {
+    #[serde(rename = "M")]
+    Metadata {
+        name: &'static str,
+        pid: usize,
+        args: ProcessName<'a>,
+    },
+    #[serde(rename = "X")]
+    Complete {
+        name: &'a str,
+        cat: &'a str,
+        pid: usize,
+        tid: usize,
+        ts: u128,
+        dur: u128,
+    },
+}
+
+#[derive(Serialize)]
+struct ProcessName<'a> {
+    name: &'a str,
+}
+
 impl Profile {
-    /// Each kind is a process. Spans on one thread must nest, so those that overlap go to different threads.
+    /// The text of a trace file, in which each kind of span is a process.
+    #[expect(clippy::expect_used, reason = "no input can make it fail")]
     pub fn trace(&self) -> String {
         let mut kinds: BTreeMap<&Kind, Vec<&Span>> = BTreeMap::new();
-        self.spans
-            .iter()
-            .for_each(|span| kinds.entry(&span.kind).or_default().push(span));
+        for span in &self.spans {
+            kinds.entry(&span.kind).or_default().push(span);
+        }
         let mut events = Vec::new();
         for (pid, (kind, spans)) in (1..).zip(kinds) {
             let title = title(kind);
-            events.push(
-                json!({"ph": "M", "name": "process_name", "pid": pid, "args": {"name": title}})
-                    .to_string(),
-            );
-            let mut lanes: Vec<Duration> = Vec::new();
+            events.push(TraceEvent::Metadata {
+                name: "process_name",
+                pid,
+                args: ProcessName { name: title },
+            });
+            let mut lanes = Vec::new();
             for span in spans {
-                let lane = lanes
-                    .iter()
-                    .position(|busy_until| *busy_until <= span.start)
-                    .unwrap_or(lanes.len());
-                match lanes.get_mut(lane) {
-                    Some(busy_until) => *busy_until = span.end,
-                    None => lanes.push(span.end),
-                }
-                let ts = span.start.as_micros();
-                let dur = span.end.as_micros() - span.start.as_micros();
-                let tid = lane + 1;
-                let event = json!({"ph": "X", "name": span.name, "cat": title, "pid": pid, "tid": tid, "ts": ts, "dur": dur});
-                events.push(event.to_string());
+                events.push(TraceEvent::Complete {
+                    name: &span.name,
+                    cat: title,
+                    pid,
+                    tid: take_lane(&mut lanes, span) + 1,
+                    ts: span.start.as_micros(),
+                    dur: span.end.as_micros() - span.start.as_micros(),
+                });
             }
         }
-        format!("{{\"traceEvents\":[\n{}\n]}}\n", events.join(",\n"))
+        serde_json::to_string(&Trace { events }).expect("a trace is only strings and integers")
+            + "\n"
     }
+}
+
+/// The first lane that is free when `span` starts. Spans on one thread must nest, so each lane is shown as a thread.
+fn take_lane(busy_until: &mut Vec<Duration>, span: &Span) -> usize {
+    for (lane, end) in busy_until.iter_mut().enumerate() {
+        if *end <= span.start {
+            *end = span.end;
+            return lane;
+        }
+    }
+    busy_until.push(span.end);
+    busy_until.len() - 1
 }
 
 fn title(kind: &Kind) -> &str {

@@ -27,7 +27,7 @@ pub use json::schema::schemas_json;
 pub use json::state::{instance_json, outputs_json, state_json};
 pub use json::stream::Stream;
 pub use json::traffic::traffic_json;
-pub use json::value::TypeJson;
+
 pub use query::listings_text;
 pub use reach::{Question, reach_json, reach_text, reaching_json, reaching_text};
 pub use review::{Origin, Review};

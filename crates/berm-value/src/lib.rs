@@ -4,6 +4,7 @@
 
 mod convert;
 pub mod json;
+mod limits;
 mod marks;
 pub mod msgpack;
 mod number;
@@ -11,21 +12,23 @@ pub mod ops;
 mod path;
 mod refinement;
 pub mod schema;
-mod set;
+
 mod stored;
 #[cfg(test)]
 mod tests;
 pub mod text;
 mod types;
+mod unknown;
 mod value;
 
 pub use convert::{convert, mismatch, unify, unify_lossless};
+pub use limits::{MAX_DEPTH, MAX_ELEMENTS, MAX_STRING_BYTES, MAX_WEIGHT};
 pub use marks::Marks;
 pub use number::{MAX_DECIMAL_EXPONENT, Number, NumberError};
 pub use path::{Path, Step, ValueError};
 pub use refinement::{Bound, Refinement};
 pub use types::{ObjectType, Type};
-pub use value::{Fields, MAX_DEPTH, MAX_ELEMENTS, MAX_STRING_BYTES, MAX_WEIGHT, Value, View};
+pub use value::{Fields, Value, View};
 
 /// A shared string.
 pub type Str = std::sync::Arc<str>;

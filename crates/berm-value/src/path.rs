@@ -1,10 +1,11 @@
-//! Places inside a value, and errors that point at them.
+//! Paths into a value: the parts and marks that they lead to, and errors that point at them.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Str, Type, Value, View};
+use crate::{Marks, Str, Type, Value, View};
 
 /// One step into a value: an object's attribute, or the key of a list, tuple or map. A set's key is its element.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -114,6 +115,92 @@ impl Value {
             }
             _ => Box::new(std::iter::empty()),
         }
+    }
+
+    /// Every path whose value carries one of `marks`, parents before their children.
+    pub fn marked_paths(&self, marks: Marks) -> Vec<Path> {
+        let mut found = Vec::new();
+        collect_marked(self, marks, &mut Vec::new(), &mut found);
+        found
+    }
+
+    /// The value, also sensitive or hidden wherever `model` is.
+    pub fn with_secrets_of(&self, model: &Value) -> Value {
+        let sensitive = self.mark_paths(&model.marked_paths(Marks::SENSITIVE), Marks::SENSITIVE);
+        sensitive.mark_paths(&model.marked_paths(Marks::HIDDEN), Marks::HIDDEN)
+    }
+
+    /// The value with `marks` added at each path. A path that leads nowhere is passed over, and one that leads into a
+    /// set marks the set.
+    pub fn mark_paths(&self, paths: &[Path], marks: Marks) -> Value {
+        mark(
+            self,
+            paths.iter().map(|path| path.0.as_slice()).collect(),
+            marks,
+        )
+    }
+
+    /// This value, but in the memory of `other` if the two are equal and have the same marks in the same places.
+    pub fn shared_with(self, other: &Value) -> Value {
+        let has_same_marks = |marks| self.marked_paths(marks) == other.marked_paths(marks);
+        let is_same = self.is_wholly_known()
+            && self == *other
+            && [Marks::SENSITIVE, Marks::EPHEMERAL, Marks::HIDDEN]
+                .into_iter()
+                .all(has_same_marks);
+        if is_same { other.clone() } else { self }
+    }
+}
+
+fn collect_marked(value: &Value, marks: Marks, path: &mut Vec<Step>, found: &mut Vec<Path>) {
+    if value.marks.intersects(marks) {
+        found.push(Path(path.clone()));
+    }
+    if value.summary().marks.intersects(marks) {
+        for (step, child) in value.children() {
+            path.push(step);
+            collect_marked(child, marks, path, found);
+            path.pop();
+        }
+    }
+}
+
+fn mark(value: &Value, paths: Vec<&[Step]>, marks: Marks) -> Value {
+    let below = || paths.iter().filter_map(|path| path.split_first());
+    let inner = match value.view() {
+        _ if below().next().is_none() => value.clone(),
+        View::Set(items) if !items.is_empty() => value.with_marks(marks),
+        View::List(items) | View::Tuple(items) => {
+            let mut groups = BTreeMap::<usize, Vec<&[Step]>>::new();
+            for (index, rest) in below().filter_map(|(step, rest)| Some((step.as_index()?, rest))) {
+                groups.entry(index).or_default().push(rest);
+            }
+            let items = items.iter().enumerate();
+            value.with_items(
+                items
+                    .map(|(i, item)| mark(item, groups.remove(&i).unwrap_or_default(), marks))
+                    .collect(),
+            )
+        }
+        View::Map(fields) | View::Object(fields) => {
+            let mut groups = BTreeMap::<&str, Vec<&[Step]>>::new();
+            for (name, rest) in below().filter_map(|(step, rest)| Some((step.as_name()?, rest))) {
+                groups.entry(name).or_default().push(rest);
+            }
+            let marked = fields.iter().map(|(name, field)| {
+                (
+                    name.clone(),
+                    mark(field, groups.remove(&**name).unwrap_or_default(), marks),
+                )
+            });
+            value.with_fields(marked.collect())
+        }
+        _ => value.clone(),
+    };
+    if paths.iter().any(|path| path.is_empty()) {
+        inner.with_marks(marks)
+    } else {
+        inner
     }
 }
 

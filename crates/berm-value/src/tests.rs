@@ -238,3 +238,18 @@ fn a_schema_fills_marks_and_blanks_nested_attributes() {
         r#"at .rule[0]: attribute "port" is required"#
     );
 }
+
+#[test]
+fn json_is_spelled_as_go_spells_it() {
+    let text = Value::string("\0\x08\x0c\n\r\t\x1f\x7f\"\\/<>&é\u{2028}\u{2029}");
+    assert_eq!(
+        json::encode_plain(&text).unwrap(),
+        "\"\\u0000\\b\\f\\n\\r\\t\\u001f\x7f\\\"\\\\/\\u003c\\u003e\\u0026é\\u2028\\u2029\""
+    );
+    let numbers = "[123456789012345678901234567890,0.1234567890123456789012345,-7]";
+    let value = json::decode_implied(numbers).unwrap();
+    assert_eq!(json::encode_plain(&value).unwrap(), numbers);
+    let infinity = Value::number(Number::infinity(false));
+    let error = json::encode_plain(&Value::tuple(vec![infinity])).unwrap_err();
+    assert_eq!(error.message, "infinity cannot be written as JSON");
+}

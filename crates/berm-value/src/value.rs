@@ -1,19 +1,12 @@
 //! The value itself: how it is built, and how it is read.
 
+use std::collections::HashSet;
 use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::{Arc, OnceLock};
 
-use crate::{Marks, Number, Refinement, Str, Type, ValueError, set, text};
+use crate::{Marks, Number, Refinement, Str, Type, text};
 
-/// The deepest nesting of a value, or of a document that is read into one.
-pub const MAX_DEPTH: usize = 512;
-/// The longest string, in bytes.
-pub const MAX_STRING_BYTES: usize = 128 << 20;
-/// The most elements that one function call may build.
-pub const MAX_ELEMENTS: usize = 1 << 20;
-/// The largest [`Value::weight`].
-pub const MAX_WEIGHT: usize = 1 << 28;
 /// What one value adds to the weight of its container, apart from its text.
 const NODE_WEIGHT: usize = 16;
 /// Up to this many fields, a scan finds a name sooner than a binary search.
@@ -58,7 +51,7 @@ pub(crate) struct Node<T> {
 pub(crate) struct Summary {
     pub marks: Marks,
     unknown: bool,
-    depth: usize,
+    pub depth: usize,
     weight: usize,
 }
 
@@ -178,7 +171,7 @@ impl Value {
         }
         let ty = Type::set(element_type(element, items.iter()));
         Value {
-            repr: Repr::Set(sequence(Some(ty), set::arrange(items))),
+            repr: Repr::Set(sequence(Some(ty), arrange_set(items))),
             marks,
         }
     }
@@ -266,7 +259,16 @@ impl Value {
 
     /// Whether a number at any depth passes `test`.
     pub fn any_number(&self, test: &dyn Fn(&Number) -> bool) -> bool {
-        self.as_number().is_some_and(test) || self.children().any(|(_, part)| part.any_number(test))
+        match self.view() {
+            View::Number(number) => test(number),
+            View::List(items) | View::Set(items) | View::Tuple(items) => {
+                items.iter().any(|item| item.any_number(test))
+            }
+            View::Map(fields) | View::Object(fields) => {
+                fields.values().any(|field| field.any_number(test))
+            }
+            _ => false,
+        }
     }
 
     pub fn view(&self) -> View<'_> {
@@ -301,16 +303,16 @@ impl Value {
         }
     }
 
-    /// `ty`, for one use: the value does not keep it.
-    pub(crate) fn passing_ty(&self) -> Type {
+    /// The type, for one use: unlike [`Value::ty`], this does not leave it cached in the value.
+    pub(crate) fn uncached_ty(&self) -> Type {
         match &self.repr {
             Repr::Tuple(node) if node.ty.get().is_none() => {
-                Type::tuple(node.content.iter().map(Value::passing_ty))
+                Type::tuple(node.content.iter().map(Value::uncached_ty))
             }
             Repr::Object(node) if node.ty.get().is_none() => Type::object(
                 node.content
                     .iter()
-                    .map(|(name, field)| (name.clone(), field.passing_ty())),
+                    .map(|(name, field)| (name.clone(), field.uncached_ty())),
             ),
             _ => self.ty(),
         }
@@ -338,15 +340,46 @@ impl Value {
         }
     }
 
-    /// This value, but in the memory of `other` if the two are equal and have the same marks in the same places.
-    pub fn shared_with(self, other: &Value) -> Value {
-        let has_same_marks = |marks| self.marked_paths(marks) == other.marked_paths(marks);
-        let is_same = self.is_wholly_known()
-            && self == *other
-            && [Marks::SENSITIVE, Marks::EPHEMERAL, Marks::HIDDEN]
-                .into_iter()
-                .all(has_same_marks);
-        if is_same { other.clone() } else { self }
+    /// The marks on the value itself, not on its parts.
+    pub fn marks(&self) -> Marks {
+        self.marks
+    }
+
+    /// The marks on the value and on all of its parts.
+    pub fn deep_marks(&self) -> Marks {
+        self.marks | self.summary().marks
+    }
+
+    /// The value with `marks` added.
+    pub fn with_marks(&self, marks: Marks) -> Value {
+        Value {
+            repr: self.repr.clone(),
+            marks: self.marks | marks,
+        }
+    }
+
+    /// The value without its own marks. Its parts keep theirs.
+    pub fn unmarked(&self) -> Value {
+        Value {
+            repr: self.repr.clone(),
+            marks: Marks::NONE,
+        }
+    }
+
+    pub fn unmarked_deep(&self) -> Value {
+        self.without_marks_deep(Marks::ALL)
+    }
+
+    pub fn without_marks_deep(&self, marks: Marks) -> Value {
+        let inner = if self.summary().marks.intersects(marks) {
+            self.map_children(|child| child.without_marks_deep(marks))
+        } else {
+            self.clone()
+        };
+        Value {
+            repr: inner.repr,
+            marks: self.marks.without(marks),
+        }
     }
 
     pub fn is_null(&self) -> bool {
@@ -416,29 +449,6 @@ impl Value {
     /// Roughly the bytes that the value would take if none of its parts were shared. O(1).
     pub fn weight(&self) -> usize {
         NODE_WEIGHT.saturating_add(self.as_str().map_or(self.summary().weight, str::len))
-    }
-
-    /// Refuses a value that is too long, deep or heavy to go on with. O(1).
-    pub fn check_size(&self) -> Result<(), ValueError> {
-        let problem = if self
-            .as_str()
-            .is_some_and(|text| text.len() > MAX_STRING_BYTES)
-        {
-            format!(
-                "the string is longer than the limit of {} MiB",
-                MAX_STRING_BYTES >> 20
-            )
-        } else if self.summary().depth > MAX_DEPTH {
-            format!("the value is nested deeper than the limit of {MAX_DEPTH} levels")
-        } else if self.weight() > MAX_WEIGHT {
-            format!(
-                "the value is larger than the limit of {} MiB",
-                MAX_WEIGHT >> 20
-            )
-        } else {
-            return Ok(());
-        };
-        Err(ValueError::new(problem))
     }
 
     pub(crate) fn summary(&self) -> Summary {
@@ -516,5 +526,74 @@ impl fmt::Debug for Value {
                 .and_then(|()| f.debug_map().entries(fields).finish()),
             View::Object(fields) => f.debug_map().entries(fields).finish(),
         }
+    }
+}
+
+/// Where an element stands in a set. The order shows in `tolist`, `jsonencode` and `for`, so it must be Terraform's.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum SetRank {
+    Bool(bool),
+    Number(Number),
+    Text(Str),
+    Structure(String),
+    Unknown,
+    Null,
+}
+
+/// Sorts unmarked elements and drops repeats. Elements with unknown parts may differ later, so they all stay.
+fn arrange_set(mut items: Vec<Value>) -> Vec<Value> {
+    if items.len() > 1 {
+        let mut seen = HashSet::with_capacity(items.len());
+        items.retain(|item| !item.is_wholly_known() || seen.insert(item.clone()));
+        items.sort_by_cached_key(set_rank);
+    }
+    items
+}
+
+fn set_rank(item: &Value) -> SetRank {
+    match item.view() {
+        View::Null => SetRank::Null,
+        View::Unknown => SetRank::Unknown,
+        View::Bool(flag) => SetRank::Bool(flag),
+        View::Number(number) => SetRank::Number(number.clone()),
+        View::String(text) => SetRank::Text(text.clone()),
+        _ => {
+            let mut key = String::new();
+            write_set_key(item, &mut key);
+            SetRank::Structure(key)
+        }
+    }
+}
+
+/// Writes the text that Terraform hashes an element by, and sorts structures by.
+fn write_set_key(value: &Value, key: &mut String) {
+    let mut enclose = |open, close, parts: &mut dyn Iterator<Item = (Option<&Str>, &Value)>| {
+        key.push(open);
+        for (name, part) in parts {
+            if let Some(name) = name {
+                key.push_str(&text::go_quote(name));
+                key.push(':');
+            }
+            write_set_key(part, key);
+            key.push(';');
+        }
+        key.push(close);
+    };
+    match value.view() {
+        View::List(items) | View::Set(items) => {
+            enclose('[', ']', &mut items.iter().map(|item| (None, item)))
+        }
+        View::Tuple(items) => enclose('<', '>', &mut items.iter().map(|item| (None, item))),
+        View::Object(fields) => enclose('<', '>', &mut fields.values().map(|field| (None, field))),
+        View::Map(fields) => enclose(
+            '{',
+            '}',
+            &mut fields.iter().map(|(name, field)| (Some(name), field)),
+        ),
+        View::Unknown => key.push('?'),
+        View::Null => key.push('~'),
+        View::Bool(flag) => key.push(if flag { 'T' } else { 'F' }),
+        View::Number(number) => key.push_str(&number.format('g', Some(10))),
+        View::String(text) => key.push_str(&text::go_quote(text)),
     }
 }

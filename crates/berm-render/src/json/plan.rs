@@ -9,7 +9,7 @@ use super::diagnostic::SavedDiagnosticJson;
 use super::modules::ModuleTree;
 use super::state::StateJson;
 use super::traffic::TrafficJson;
-use super::value::{Mask, PathJson, TypeJson, ValueJson};
+use super::value::{Mask, PathJson, ValueJson};
 use super::write::{Object, compact};
 use crate::ProviderSchemas;
 use crate::schemas::resource_schema;
@@ -18,6 +18,7 @@ use berm_config::Config;
 use berm_diagnostic::Diagnostic;
 use berm_plan::{Action, Change, Plan};
 use berm_state::TERRAFORM_VERSION;
+use berm_value::json::TypeJson;
 use serde::Serialize;
 
 #[derive(Serialize)]

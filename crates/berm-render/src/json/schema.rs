@@ -1,10 +1,10 @@
 //! `providers schema -json`.
 
-use super::value::TypeJson;
 use super::write::{Object, compact, is_false, is_zero};
 use crate::ProviderSchemas;
 use berm_address::Mode;
 use berm_provider::{FunctionSchema, IdentitySchema, Parameter, Schemas};
+use berm_value::json::TypeJson;
 use berm_value::schema::{Attribute, Block, Nesting};
 use serde::Serialize;
 
@@ -110,13 +110,8 @@ struct BlockJson {
     block_types: Object<NestedBlockJson>,
     #[serde(skip_serializing_if = "is_false")]
     computed: bool,
-    #[serde(skip_serializing_if = "str::is_empty")]
-    description: String,
-    description_kind: &'static str,
-    #[serde(skip_serializing_if = "is_false")]
-    deprecated: bool,
-    #[serde(skip_serializing_if = "str::is_empty")]
-    deprecation_message: String,
+    #[serde(flatten)]
+    documentation: Documentation,
 }
 
 #[derive(Serialize)]
@@ -145,10 +140,12 @@ impl BlockJson {
             attributes: attributes(schema),
             block_types,
             computed: schema.computed,
-            description: schema.description.clone(),
-            description_kind: description_kind(schema.markdown),
-            deprecated: schema.deprecated,
-            deprecation_message: schema.deprecation_message.clone(),
+            documentation: Documentation::new(
+                &schema.description,
+                schema.markdown,
+                schema.deprecated,
+                &schema.deprecation_message,
+            ),
         }
     }
 }
@@ -159,13 +156,8 @@ struct AttributeJson {
     ty: Option<TypeJson>,
     #[serde(skip_serializing_if = "Option::is_none")]
     nested_type: Option<NestedTypeJson>,
-    #[serde(skip_serializing_if = "str::is_empty")]
-    description: String,
-    description_kind: &'static str,
-    #[serde(skip_serializing_if = "is_false")]
-    deprecated: bool,
-    #[serde(skip_serializing_if = "str::is_empty")]
-    deprecation_message: String,
+    #[serde(flatten)]
+    documentation: Documentation,
     #[serde(skip_serializing_if = "is_false")]
     required: bool,
     #[serde(skip_serializing_if = "is_false")]
@@ -194,10 +186,12 @@ impl AttributeJson {
         Self {
             ty: nested_type.is_none().then(|| TypeJson(schema.ty.clone())),
             nested_type,
-            description: schema.description.clone(),
-            description_kind: description_kind(schema.markdown),
-            deprecated: schema.deprecated,
-            deprecation_message: schema.deprecation_message.clone(),
+            documentation: Documentation::new(
+                &schema.description,
+                schema.markdown,
+                schema.deprecated,
+                &schema.deprecation_message,
+            ),
             required: schema.required,
             optional: schema.optional,
             computed: schema.computed,
@@ -224,8 +218,32 @@ fn nesting_mode(nesting: Nesting) -> &'static str {
     }
 }
 
-fn description_kind(is_markdown: bool) -> &'static str {
-    if is_markdown { "markdown" } else { "plain" }
+/// What a provider says of a block or an attribute.
+#[derive(Serialize)]
+struct Documentation {
+    #[serde(skip_serializing_if = "str::is_empty")]
+    description: String,
+    description_kind: &'static str,
+    #[serde(skip_serializing_if = "is_false")]
+    deprecated: bool,
+    #[serde(skip_serializing_if = "str::is_empty")]
+    deprecation_message: String,
+}
+
+impl Documentation {
+    fn new(
+        description: &str,
+        is_markdown: bool,
+        deprecated: bool,
+        deprecation_message: &str,
+    ) -> Self {
+        Self {
+            description: description.to_owned(),
+            description_kind: if is_markdown { "markdown" } else { "plain" },
+            deprecated,
+            deprecation_message: deprecation_message.to_owned(),
+        }
+    }
 }
 
 #[derive(Serialize)]

@@ -4,7 +4,7 @@ use super::address::LocalName;
 use super::changes::identity_json;
 use super::checks::{CheckJson, checks};
 use super::modules::ModuleTree;
-use super::value::{Mask, TypeJson, ValueJson};
+use super::value::{Mask, ValueJson};
 use super::write::{Object, compact, is_false, pretty};
 use crate::ProviderSchemas;
 use crate::stored::{Stored, decode_objects};
@@ -12,6 +12,7 @@ use berm_address::{DeposedKey, ResourceInstance};
 use berm_diagnostic::Diagnostic;
 use berm_state::{Output, State, TERRAFORM_VERSION};
 use berm_value::Value;
+use berm_value::json::TypeJson;
 use serde::{Serialize, Serializer};
 use std::collections::BTreeMap;
 

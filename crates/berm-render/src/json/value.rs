@@ -1,10 +1,10 @@
 //! Values and types as JSON, and the masks that say which parts of a value are unknown or sensitive.
 
-use super::write::{EmptyObject, Object};
+use super::write::EmptyObject;
+use berm_value::json::serialize_number;
 use berm_value::{Path, Step, Type, Value, View};
-use serde::ser::Error;
+
 use serde::{Serialize, Serializer};
-use serde_json::value::RawValue;
 
 /// A value without its marks. An unknown attribute is left out, and any other unknown is null.
 #[derive(Clone, Copy)]
@@ -25,11 +25,7 @@ impl Serialize for ValueJson<'_> {
             View::Bool(flag) => serializer.serialize_bool(flag),
             // JSON has no infinity.
             View::Number(number) if number.is_infinite() => serializer.collect_str(&number),
-            // A number may have more digits than any of serde's.
-            View::Number(number) => {
-                let digits = RawValue::from_string(number.to_string()).map_err(S::Error::custom)?;
-                digits.serialize(serializer)
-            }
+            View::Number(number) => serialize_number(number, serializer),
             View::String(text) => serializer.serialize_str(text),
             View::List(items) | View::Set(items) | View::Tuple(items) => {
                 serializer.collect_seq(items.iter().map(ValueJson))
@@ -130,42 +126,12 @@ impl Serialize for PathJson<'_> {
     }
 }
 
-/// A type, such as `["list","string"]`.
-pub struct TypeJson(pub Type);
-
-impl Serialize for TypeJson {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let json = |ty: &Type| TypeJson(ty.clone());
-        match &self.0 {
-            Type::Dynamic | Type::Bool | Type::Number | Type::String => {
-                serializer.serialize_str(&self.0.friendly_name())
-            }
-            Type::List(element) => ("list", json(element)).serialize(serializer),
-            Type::Set(element) => ("set", json(element)).serialize(serializer),
-            Type::Map(element) => ("map", json(element)).serialize(serializer),
-            Type::Tuple(elements) => {
-                let elements: Vec<_> = elements.iter().map(json).collect();
-                ("tuple", elements).serialize(serializer)
-            }
-            Type::Object(object) => {
-                let attributes = object.attributes.iter();
-                let attributes: Object<_> = attributes.map(|(name, ty)| (name, json(ty))).collect();
-                if object.optional.is_empty() {
-                    ("object", attributes).serialize(serializer)
-                } else {
-                    ("object", attributes, &object.optional).serialize(serializer)
-                }
-            }
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::json::write::compact;
     use berm_value::Marks;
-    use berm_value::json::{decode_implied, decode_type};
+    use berm_value::json::{TypeJson, decode_implied, decode_type};
 
     #[test]
     fn numbers_keep_every_digit() {

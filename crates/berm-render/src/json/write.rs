@@ -1,5 +1,6 @@
 //! Writes JSON as Terraform spells it.
 
+use berm_value::json::escape_html;
 use serde::{Serialize, Serializer};
 
 /// One line with no white space.
@@ -15,23 +16,6 @@ pub(crate) fn pretty(value: &impl Serialize) -> String {
 #[expect(clippy::expect_used, reason = "no input can make it fail")]
 fn finish(written: serde_json::Result<String>) -> String {
     escape_html(written.expect("every key is a string, and every number is finite"))
-}
-
-/// Escapes the characters that matter to HTML and JavaScript, as Go does. JSON has them only inside strings.
-fn escape_html(mut json: String) -> String {
-    const ESCAPES: [(char, &str); 5] = [
-        ('<', r"\u003c"),
-        ('>', r"\u003e"),
-        ('&', r"\u0026"),
-        ('\u{2028}', r"\u2028"),
-        ('\u{2029}', r"\u2029"),
-    ];
-    for (character, escape) in ESCAPES {
-        if json.contains(character) {
-            json = json.replace(character, escape);
-        }
-    }
-    json
 }
 
 /// An object whose keys are data. They keep the order in which they were added.
@@ -80,21 +64,4 @@ pub(crate) fn is_false(flag: &bool) -> bool {
 
 pub(crate) fn is_zero(number: &usize) -> bool {
     *number == 0
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
-
-    proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
-        #[test]
-        fn strings_are_spelled_as_in_a_state(text in "[\\x00-\\x7fé\u{2027}-\u{202a}😀]{0,40}") {
-            let mut expected = String::new();
-            berm_value::json::write_string(&mut expected, &text);
-            prop_assert_eq!(compact(&text), expected);
-        }
-    }
 }

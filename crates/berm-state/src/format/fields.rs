@@ -1,10 +1,10 @@
-//! JSON objects taken apart and put together field by field, so that values can stay as text.
+//! JSON objects taken apart field by field, so that values can stay as text.
 
 use std::collections::BTreeMap;
 use std::str::FromStr;
 
 use berm_address::AddressError;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::{FormatError, text};
@@ -50,38 +50,6 @@ impl<'a> Fields<'a> {
             .into_iter()
             .map(|(name, json)| (name, text::compact(json.get())))
             .collect()
-    }
-}
-
-#[derive(Default)]
-pub struct Builder(String);
-
-impl Builder {
-    pub fn raw(&mut self, name: &str, json: &str) {
-        self.0.push(if self.0.is_empty() { '{' } else { ',' });
-        self.0.push_str(&serde_json::Value::from(name).to_string());
-        self.0.push(':');
-        self.0.push_str(json);
-    }
-
-    pub fn put(&mut self, name: &str, value: &impl Serialize) -> Result<()> {
-        self.raw(
-            name,
-            &serde_json::to_string(value).map_err(|error| FormatError(error.to_string()))?,
-        );
-        Ok(())
-    }
-
-    pub fn list(&mut self, name: &str, items: &[String]) {
-        self.raw(name, &format!("[{}]", items.join(",")));
-    }
-
-    pub fn finish(mut self, extra: &Extra) -> String {
-        for (name, json) in extra.iter() {
-            self.raw(name, json);
-        }
-        self.0.push_str(if self.0.is_empty() { "{}" } else { "}" });
-        self.0
     }
 }
 

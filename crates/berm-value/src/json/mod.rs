@@ -6,4 +6,4 @@ mod write;
 
 pub use parse::{decode_implied, decode_until};
 pub use read::{decode, decode_type};
-pub use write::{encode, encode_plain, encode_type, write_string};
+pub use write::{TypeJson, encode, encode_plain, encode_type, escape_html, serialize_number};

@@ -71,6 +71,14 @@ impl Number {
         Number(Repr::Infinite { negative })
     }
 
+    /// The number as a machine integer, if it is held as one. Both then print the same.
+    pub(crate) fn as_small(&self) -> Option<i64> {
+        match self.0 {
+            Repr::Small(integer, _) => Some(integer),
+            _ => None,
+        }
+    }
+
     /// `None` for NaN.
     pub fn from_f64(value: f64) -> Option<Number> {
         if !value.is_finite() {

@@ -2,7 +2,7 @@ use super::Exit;
 use crate::ui::Ui;
 use berm_diagnostic::Diagnostic;
 use berm_lang::{Parameter, Signature};
-use berm_render::TypeJson;
+use berm_value::json::TypeJson;
 use serde::Serialize;
 use std::collections::BTreeMap;
 use std::process::ExitCode;
