@@ -213,17 +213,15 @@ impl Body {
                 first
             }
             Form::Override(layers) => {
-                let mut base = layers.0.attributes();
-                let over = layers.1.attributes();
-                let replaced: HashSet<_> = over
-                    .0
-                    .iter()
-                    .map(|attribute| attribute.name.clone())
-                    .collect();
-                base.0
-                    .retain(|attribute| !replaced.contains(&attribute.name));
-                diagnostics.extend(base.1.into_iter().chain(over.1));
-                base.0.into_iter().chain(over.0).collect()
+                let (mut merged, base_problems) = layers.0.attributes();
+                let (overriding, override_problems) = layers.1.attributes();
+                let replaced: HashSet<_> =
+                    overriding.iter().map(|attribute| &attribute.name).collect();
+                merged.retain(|attribute| !replaced.contains(&attribute.name));
+                merged.extend(overriding);
+                diagnostics.extend(base_problems);
+                diagnostics.extend(override_problems);
+                merged
             }
         };
         (attributes, diagnostics)

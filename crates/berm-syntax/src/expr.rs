@@ -1,12 +1,10 @@
-//! The tree of an expression, and the ways to read one without evaluating it.
+//! The tree of an expression.
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use berm_diagnostic::Span;
+use berm_diagnostic::{Diagnostic, Span};
 use berm_value::{Step, Str, Value};
-
-use crate::JsonString;
 
 /// An expression of either syntax. Cloning it is O(1).
 #[derive(Clone, Debug)]
@@ -43,6 +41,23 @@ pub enum ExprKind {
     JsonString(JsonString),
     /// Unlike `Object`, it may not repeat a key.
     JsonObject(Vec<(Expr, Expr)>),
+}
+
+/// A string in a JSON file. Where it stands decides whether it is plain text, a template or an expression, so it is
+/// parsed only on demand.
+#[derive(Debug)]
+pub struct JsonString {
+    pub text: Str,
+    pub(crate) template: OnceLock<Box<Result<Expr, Diagnostic>>>,
+}
+
+impl JsonString {
+    pub(crate) fn new(text: Str) -> Self {
+        Self {
+            text,
+            template: OnceLock::new(),
+        }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -112,74 +127,17 @@ impl Expr {
         Expr::new(ExprKind::Literal(value), span)
     }
 
-    /// The expression as a static path. In JSON, that is a string such as `"aws_vpc.main"`.
-    pub fn as_traversal(&self) -> Option<Traversal> {
-        let word = |root: Str| {
-            Some(Traversal {
-                root,
-                steps: Vec::new(),
-                span: self.span.clone(),
-            })
-        };
+    /// The word, if this is one bare word of native syntax. `null`, `true` and `false` count.
+    pub(crate) fn as_bare_word(&self) -> Option<Str> {
         match &*self.kind {
-            ExprKind::Traversal(traversal) => Some(traversal.clone()),
-            ExprKind::Name(name) => word(name.clone()),
-            ExprKind::Literal(value) if value.is_null() => word("null".into()),
-            ExprKind::Literal(value) => word(value.as_bool()?.to_string().into()),
-            ExprKind::JsonString(_) => self.as_native()?.as_traversal(),
-            // A path may start with a keyword, as the `null` provider's aliases do.
-            ExprKind::Access(base, accessors) if matches!(*base.kind, ExprKind::Literal(_)) => {
-                let step = |accessor: &Accessor| match accessor {
-                    Accessor::Attr(name, _) => Some(Step::Attr(name.clone())),
-                    _ => None,
-                };
-                Some(Traversal {
-                    steps: accessors.iter().map(step).collect::<Option<_>>()?,
-                    ..word(base.as_keyword()?)?
-                })
+            ExprKind::Traversal(traversal) if traversal.steps.is_empty() => {
+                Some(traversal.root.clone())
             }
+            ExprKind::Name(name) => Some(name.clone()),
+            ExprKind::Literal(value) if value.is_null() => Some("null".into()),
+            ExprKind::Literal(value) => Some(value.as_bool()?.to_string().into()),
             _ => None,
         }
-    }
-
-    /// The two parts of `base[key]`.
-    pub fn split_index(&self) -> Option<(Expr, Expr)> {
-        let part = |kind| Expr {
-            kind: Arc::new(kind),
-            span: self.span.clone(),
-        };
-        match &*self.kind {
-            ExprKind::JsonString(_) => self.as_native()?.split_index(),
-            ExprKind::Traversal(traversal) => {
-                let (Step::Index(key), steps) = traversal.steps.split_last()? else {
-                    return None;
-                };
-                let base = Traversal {
-                    steps: steps.to_vec(),
-                    ..traversal.clone()
-                };
-                Some((
-                    part(ExprKind::Traversal(base)),
-                    part(ExprKind::Literal(key.clone())),
-                ))
-            }
-            ExprKind::Access(base, accessors) => match accessors.split_last()? {
-                (Accessor::Index(key), []) => Some((base.clone(), key.clone())),
-                (Accessor::Index(key), rest) => Some((
-                    part(ExprKind::Access(base.clone(), rest.to_vec())),
-                    key.clone(),
-                )),
-                _ => None,
-            },
-            _ => None,
-        }
-    }
-
-    /// The expression as one bare word.
-    pub fn as_keyword(&self) -> Option<Str> {
-        self.as_traversal()
-            .filter(|traversal| traversal.steps.is_empty())
-            .map(|traversal| traversal.root)
     }
 
     /// The text of a quoted string with no interpolation, or of any JSON string.
@@ -202,22 +160,6 @@ impl Expr {
         match &*self.kind {
             ExprKind::Object(pairs) | ExprKind::JsonObject(pairs) => Some(pairs.clone()),
             _ => None,
-        }
-    }
-
-    pub fn as_call(&self) -> Option<Call> {
-        match &*self.kind {
-            ExprKind::Call(call) => Some(call.clone()),
-            ExprKind::JsonString(_) => self.as_native()?.as_call(),
-            _ => None,
-        }
-    }
-
-    /// A JSON string read as a native expression, or `None` if it is not one. Any other expression is itself.
-    pub fn as_native(&self) -> Option<Expr> {
-        match &*self.kind {
-            ExprKind::JsonString(string) => string.expression(&self.span).ok(),
-            _ => Some(self.clone()),
         }
     }
 

@@ -10,13 +10,14 @@ mod lexer;
 mod parser;
 mod quote;
 mod references;
+mod static_analysis;
 #[cfg(test)]
 mod tests;
 
 pub use body::{Attribute, Block, Body, Content, Shape};
-pub use expr::{Accessor, Call, Expr, ExprKind, For, Operator, Traversal};
+pub use expr::{Accessor, Call, Expr, ExprKind, For, JsonString, Operator, Traversal};
 pub use format::format;
-pub use json::{JsonString, parse_json};
+pub use json::parse_json;
 pub use lexer::{Kind as TokenKind, Token, is_identifier, tokens};
 pub use parser::{MAX_NESTING, parse, parse_expression, parse_template};
 pub use quote::quote;

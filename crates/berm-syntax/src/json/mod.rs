@@ -2,8 +2,6 @@
 
 mod properties;
 mod reader;
-mod string;
 
 pub(crate) use properties::{Property, elements, is_null, is_object, objects, properties};
 pub use reader::parse_json;
-pub use string::JsonString;

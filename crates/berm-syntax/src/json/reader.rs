@@ -5,10 +5,9 @@ use std::sync::Arc;
 use berm_diagnostic::{Diagnostic, Diagnostics, Source, Span, check_size};
 use berm_value::{Type, Value};
 
-use super::JsonString;
 use super::properties::{elements, is_object};
 use crate::parser::{self, MAX_NESTING};
-use crate::{Body, Expr, ExprKind};
+use crate::{Body, Expr, ExprKind, JsonString};
 
 /// Parses a JSON file. After an error the body is empty.
 pub fn parse_json(source: &Arc<Source>) -> (Body, Diagnostics) {

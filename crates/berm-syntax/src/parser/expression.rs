@@ -300,7 +300,7 @@ impl Parser<'_> {
                 continue;
             }
             let key = self.expression()?;
-            let key = key.as_keyword().map_or(key.clone(), |name| {
+            let key = key.as_bare_word().map_or(key.clone(), |name| {
                 Expr::new(ExprKind::Name(name), key.span)
             });
             if self.eat(Kind::Colon).is_none() {
