@@ -1,5 +1,6 @@
 //! Lets a caller study the draft of a plan as an advisor would, to find drift.
 
+use crate::advice::object_reader;
 use crate::plan::draft;
 use crate::{Console, Draft, Engine, ObjectReader, PlanOptions};
 use berm_diagnostic::Diagnostics;
@@ -21,7 +22,7 @@ impl Engine<'_> {
         let (plan, configs, diagnostics) = draft(self, stored, &options).await;
         self.reads.take();
         let mut diagnostics = diagnostics.warnings()?;
-        let object_reader = ObjectReader::new(self, plan.prior_state.clone(), &options.variables);
+        let object_reader = object_reader(self, plan.prior_state.clone(), &options.variables);
         // The plan has reported the configuration's errors. What fails only here lacks an object that is not made yet.
         let (console, _) = Console::new(self, &plan.prior_state, &options.variables).await;
         let draft = Draft {

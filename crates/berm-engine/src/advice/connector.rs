@@ -1,40 +1,82 @@
-//! Configures providers outside any plan, for an `ObjectReader`.
+//! The engine's side of an `ObjectReader`, which configures providers outside any plan.
 
+use super::foresee::foresee;
+use super::object_reader::EngineAccess;
+use super::{Foresight, IdPrefix, ObjectReader};
+use crate::connection::Connections;
 use crate::ephemeral::Ephemerals;
 use crate::eval::{Phase, Walk, evaluate_node};
 use crate::resource_context::load_instances;
 use crate::{Engine, Variables};
 use async_trait::async_trait;
-use berm_address::{Mode, ProviderConfig};
+use berm_address::{Mode, ProviderConfig, ProviderSource, ResourceInstance};
 use berm_config::NodeKind;
-use berm_diagnostic::Diagnostics;
+use berm_diagnostic::{Diagnostic, Diagnostics};
+use berm_plan::{Change, Plan};
+use berm_provider::Schemas;
 use berm_state::State;
 use std::rc::Rc;
+use std::sync::Arc;
 use tokio::sync::Mutex;
 
-/// A `Connector` behind a trait, so that an `ObjectReader` can be lent for less than its engine's lifetime.
-#[async_trait(?Send)]
-pub(super) trait Connect {
-    /// Does nothing if the provider is configured already.
-    async fn connect(&self, address: &ProviderConfig) -> Diagnostics;
-
-    /// The instances of a provider block that has `for_each`.
-    async fn instances(&self, block: &ProviderConfig) -> Vec<ProviderConfig>;
-
-    /// Closes the ephemeral resources that providers needed.
-    async fn close(&self) -> Diagnostics;
+pub(crate) fn object_reader<'a>(
+    engine: &'a Engine<'a>,
+    state: State,
+    variables: &'a Variables,
+) -> ObjectReader<'a> {
+    let state = Rc::new(state);
+    ObjectReader {
+        config: engine.config,
+        graph: &engine.graph,
+        state: state.clone(),
+        engine: Box::new(Connector {
+            engine,
+            state,
+            variables,
+            walks: Mutex::default(),
+        }),
+    }
 }
 
-pub(super) struct Connector<'a> {
-    pub engine: &'a Engine<'a>,
-    pub state: Rc<State>,
-    pub variables: &'a Variables,
+struct Connector<'a> {
+    engine: &'a Engine<'a>,
+    state: Rc<State>,
+    variables: &'a Variables,
     /// The walks that configured providers, each with the ephemeral resources that it holds open.
-    pub walks: Mutex<Vec<(Walk<'a>, Ephemerals)>>,
+    walks: Mutex<Vec<(Walk<'a>, Ephemerals)>>,
 }
 
 #[async_trait(?Send)]
-impl Connect for Connector<'_> {
+impl EngineAccess for Connector<'_> {
+    fn is_in_doubt(&self, address: &ResourceInstance) -> bool {
+        self.engine.options.in_doubt.contains(address)
+    }
+
+    fn is_interrupted(&self) -> bool {
+        self.engine.options.interrupt.is_raised()
+    }
+
+    fn schemas(&self, source: &ProviderSource) -> Result<&Arc<Schemas>, Diagnostic> {
+        self.engine.schemas(source)
+    }
+
+    fn stored_name(&self, provider: &ProviderConfig) -> ProviderConfig {
+        self.engine.stored_name(provider)
+    }
+
+    fn connections(&self) -> &Connections<'_> {
+        &self.engine.connections
+    }
+
+    fn foresee(
+        &self,
+        plan: &Plan,
+        wanted: &dyn Fn(&Change) -> bool,
+        id_prefix: IdPrefix,
+    ) -> Foresight {
+        foresee(self.engine, plan, self.variables, wanted, id_prefix)
+    }
+
     async fn connect(&self, address: &ProviderConfig) -> Diagnostics {
         let mut walks = self.walks.lock().await;
         if self.engine.connections.configured(address).is_some() {

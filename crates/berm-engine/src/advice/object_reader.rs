@@ -1,15 +1,15 @@
 //! Lets an advisor, or a command, look at single objects through their providers, outside any plan.
 
-use super::connector::{Connect, Connector};
 use super::{Foresight, IdPrefix};
+use crate::connection::Connections;
 use crate::object::{decode_stored, fill_empty_blocks, to_stored};
 use crate::provider_messages::translate;
-use crate::{Engine, Variables};
+use async_trait::async_trait;
 use berm_address::{Mode, ProviderConfig, ProviderSource, ResourceInstance};
 use berm_config::{Config, Graph, NodeKind};
 use berm_diagnostic::{Diagnostic, Diagnostics};
 use berm_plan::{Change, Plan};
-use berm_provider::{ImportTarget, Provider, RemoteObject, Reply, ResourceSchema};
+use berm_provider::{ImportTarget, Provider, RemoteObject, Reply, ResourceSchema, Schemas};
 use berm_state::{Object, State};
 use berm_value::{Str, Value, json};
 use std::rc::Rc;
@@ -31,52 +31,67 @@ impl Handle {
     }
 }
 
+/// What an `ObjectReader` needs of the engine. Behind a trait, it can be lent for less than the engine's lifetime.
+#[async_trait(?Send)]
+pub(super) trait EngineAccess {
+    fn is_in_doubt(&self, address: &ResourceInstance) -> bool;
+
+    fn is_interrupted(&self) -> bool;
+
+    fn schemas(&self, source: &ProviderSource) -> Result<&Arc<Schemas>, Diagnostic>;
+
+    /// The provider as the state names it.
+    fn stored_name(&self, provider: &ProviderConfig) -> ProviderConfig;
+
+    fn connections(&self) -> &Connections<'_>;
+
+    fn foresee(
+        &self,
+        plan: &Plan,
+        wanted: &dyn Fn(&Change) -> bool,
+        id_prefix: IdPrefix,
+    ) -> Foresight;
+
+    /// Configures a provider, unless it is configured already.
+    async fn connect(&self, address: &ProviderConfig) -> Diagnostics;
+
+    /// The instances of a provider block that has `for_each`.
+    async fn instances(&self, block: &ProviderConfig) -> Vec<ProviderConfig>;
+
+    /// Closes the ephemeral resources that providers needed.
+    async fn close(&self) -> Diagnostics;
+}
+
 pub struct ObjectReader<'a> {
-    engine: &'a Engine<'a>,
-    state: Rc<State>,
-    variables: &'a Variables,
-    connector: Box<dyn Connect + 'a>,
+    pub(super) config: &'a Config,
+    pub(super) graph: &'a Graph,
+    pub(super) state: Rc<State>,
+    pub(super) engine: Box<dyn EngineAccess + 'a>,
 }
 
 impl<'a> ObjectReader<'a> {
-    pub fn new(engine: &'a Engine<'a>, state: State, variables: &'a Variables) -> Self {
-        let state = Rc::new(state);
-        let connector = Box::new(Connector {
-            engine,
-            state: state.clone(),
-            variables,
-            walks: Default::default(),
-        });
-        Self {
-            engine,
-            state,
-            variables,
-            connector,
-        }
-    }
-
     /// Closes the ephemeral resources that providers needed.
     pub async fn close(self) -> Diagnostics {
-        self.connector.close().await
+        self.engine.close().await
     }
 
     pub fn config(&self) -> &'a Config {
-        self.engine.config
+        self.config
     }
 
     pub fn graph(&self) -> &'a Graph {
-        &self.engine.graph
+        self.graph
     }
 
     /// Whether an earlier run was cut off while it created this instance.
     pub fn is_in_doubt(&self, address: &ResourceInstance) -> bool {
-        self.engine.options.in_doubt.contains(address)
+        self.engine.is_in_doubt(address)
     }
 
     /// Fails once the user has interrupted the run.
     pub fn proceed(&self) -> Result<(), Diagnostic> {
         let detail = "berm stopped early, and has changed nothing.";
-        if self.engine.options.interrupt.is_raised() {
+        if self.engine.is_interrupted() {
             Err(Diagnostic::error("Interrupted", detail))
         } else {
             Ok(())
@@ -124,7 +139,6 @@ impl<'a> ObjectReader<'a> {
     pub fn in_state(&self, state: &State, address: &ResourceInstance) -> Option<Handle> {
         let stored = state.current(address)?;
         let provider = self
-            .engine
             .config
             .resolve_stored_provider(state.provider(&address.resource)?)?;
         let provider = if self.config().is_repeated(&provider) {
@@ -158,7 +172,7 @@ impl<'a> ObjectReader<'a> {
         wanted: &dyn Fn(&Change) -> bool,
         id_prefix: IdPrefix,
     ) -> Foresight {
-        self.engine.foresee(plan, self.variables, wanted, id_prefix)
+        self.engine.foresee(plan, wanted, id_prefix)
     }
 
     /// An object with these attributes, as a state holds it. The others are left for its provider to read.
@@ -246,27 +260,17 @@ impl<'a> ObjectReader<'a> {
         address: &ProviderConfig,
     ) -> Result<(Arc<dyn Provider>, impl Drop + use<>), Diagnostics> {
         self.proceed()?;
-        self.connector.connect(address).await.into_result(())?;
+        self.engine.connect(address).await.into_result(())?;
         let absent = || {
             Diagnostic::error(
                 "Provider configuration not present",
                 format!("{address} cannot be configured yet."),
             )
         };
-        let process = self
-            .engine
-            .connections
-            .configured(address)
-            .ok_or_else(absent)?;
-        Ok((
-            process,
-            self.engine
-                .connections
-                .limit(address)
-                .acquire_owned()
-                .await
-                .map_err(|_| absent())?,
-        ))
+        let connections = self.engine.connections();
+        let process = connections.configured(address).ok_or_else(absent)?;
+        let turn = connections.limit(address).acquire_owned().await;
+        Ok((process, turn.map_err(|_| absent())?))
     }
 
     /// Every provider configuration of `source`, with one for each instance of a block that has `for_each`.
@@ -276,7 +280,7 @@ impl<'a> ObjectReader<'a> {
             match &node.kind {
                 NodeKind::Provider(block) if block.source != *source => {}
                 NodeKind::Provider(block) if self.config().is_repeated(block) => {
-                    all.extend(self.connector.instances(block).await);
+                    all.extend(self.engine.instances(block).await);
                 }
                 NodeKind::Provider(block) => all.push(block.clone()),
                 _ => {}

@@ -22,6 +22,7 @@ pub use query::QueryImports;
 pub use subject::Subject;
 pub use writer::Generated;
 
+use crate::advice::object_reader;
 use crate::plan::ImportRequest;
 use crate::{Engine, Handle, ObjectReader, PlanOptions};
 use berm_diagnostic::{Diagnostic, Diagnostics};
@@ -43,7 +44,7 @@ impl Engine<'_> {
         let variables = &options.variables;
         let placeholders = &placeholders.blocks;
         self.survey(stored, options, placeholders, async |survey| {
-            let object_reader = ObjectReader::new(self, survey.state.clone(), variables);
+            let object_reader = object_reader(self, survey.state.clone(), variables);
             let mut neighbours = object_reader.stored(|_| true);
             let importing = join_all(
                 survey

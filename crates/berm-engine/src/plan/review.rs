@@ -2,8 +2,9 @@
 
 use super::managed::Configs;
 use super::options::PlanOptions;
+use crate::advice::object_reader;
 use crate::apply::check_order;
-use crate::{Advisor, Draft, Engine, ObjectReader, Review};
+use crate::{Advisor, Draft, Engine, Review};
 use berm_diagnostic::{Diagnostic, Diagnostics};
 use berm_plan::{Change, Plan, PlanMode};
 use berm_state::State;
@@ -32,7 +33,7 @@ pub(super) async fn ask_advisor(
     options: &PlanOptions,
     forbids_steps: bool,
 ) -> Review {
-    let object_reader = ObjectReader::new(engine, plan.prior_state.clone(), &options.variables);
+    let object_reader = object_reader(engine, plan.prior_state.clone(), &options.variables);
     let is_refreshed = !options.skip_refresh && !options.minimal_refresh;
     let draft = Draft {
         plan,

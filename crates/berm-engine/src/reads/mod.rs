@@ -3,6 +3,7 @@
 //! A [`RefreshAdvisor`] knows the service. It never supplies an object's value: it only says which objects a fresh bulk
 //! answer shows to be unchanged. All others get their ordinary read, so a change or a loss always comes from that.
 
+mod admission;
 mod batches;
 mod pacing;
 mod rate_limit;

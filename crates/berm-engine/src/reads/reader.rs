@@ -1,8 +1,7 @@
 //! The calls with which an advisor gets its bulk answers. All go through the provider.
 
-use super::Pacer;
 use crate::object::map_fields;
-use crate::resource_context::ResourceContext;
+use async_trait::async_trait;
 use berm_address::Mode;
 use berm_provider::{ListRequest, Provider, RemoteObject, Reply, Schemas};
 use berm_value::Value;
@@ -12,10 +11,23 @@ use std::time::Duration;
 /// A provider may retry a call that the service does not support for many minutes. Ordinary reads are then faster.
 const TIMEOUT: Duration = Duration::from_secs(30);
 
+/// The block on whose behalf bulk calls are made. They count against its provider's limits.
+#[async_trait(?Send)]
+pub(super) trait BulkCaller {
+    fn provider_meta(&self) -> Option<&Value>;
+
+    /// Waits until a call may begin. `None` if the run has stopped meanwhile.
+    async fn admit<'s>(&'s self, kind: &str, arguments: &Value)
+    -> Option<Box<dyn CallPermit + 's>>;
+}
+
+/// A call's place under the limits, which it holds until this is dropped.
+pub(super) trait CallPermit {}
+
 /// Every method gives `None` for any failure, and reports nothing: the user wrote no such call, and the objects that it
 /// was to confirm get their ordinary reads. `arguments` is an object that may leave out what is optional.
 pub struct BulkReader<'a> {
-    pub(super) resource: &'a ResourceContext<'a>,
+    pub(super) resource: &'a dyn BulkCaller,
     pub(super) provider: Arc<dyn Provider>,
     pub(super) schemas: &'a Schemas,
 }
@@ -48,7 +60,7 @@ impl BulkReader<'_> {
             kind,
             arguments,
             self.provider
-                .read_data(kind, &config, self.resource.meta.as_ref()),
+                .read_data(kind, &config, self.resource.provider_meta()),
         )
         .await
     }
@@ -75,7 +87,7 @@ impl BulkReader<'_> {
                 kind,
                 arguments,
                 self.provider
-                    .read(kind, &known, self.resource.meta.as_ref()),
+                    .read(kind, &known, self.resource.provider_meta()),
             )
             .await?;
         Some(now.value)
@@ -91,14 +103,7 @@ impl BulkReader<'_> {
         arguments: &Value,
         call: impl Future<Output = Reply<T>>,
     ) -> Option<T> {
-        let engine = self.resource.walk.engine;
-        let _tokens = Pacer::take(engine, &self.resource.provider, kind, arguments).await;
-        let limit = match Pacer::limits(engine, &self.resource.provider, kind) {
-            [] => engine.connections.limit(&self.resource.provider),
-            _ => engine.connections.paced_limit(&self.resource.provider),
-        };
-        let _turn = limit.acquire().await.ok()?;
-        self.resource.walk.proceed().ok()?;
+        let _permit = self.resource.admit(kind, arguments).await?;
         tokio::time::timeout(TIMEOUT, call).await.ok()?.value
     }
 }
