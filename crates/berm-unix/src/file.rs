@@ -70,17 +70,24 @@ pub fn sync_all(file: &File) -> io::Result<()> {
 /// On macOS the standard library syncs with `F_FULLFSYNC`, which also empties the drive's cache. Network file systems
 /// do not have that. Any other error stands, since a second sync could succeed although the data is lost.
 fn sync_without_drive(file: &File, error: io::Error) -> io::Result<()> {
-    let is_lacking = matches!(
-        error.raw_os_error(),
-        Some(libc::ENOTSUP | libc::ENOTTY | libc::EINVAL)
-    );
+    let is_lacking =
+        matches!(error.raw_os_error(), Some(libc::ENOTTY | libc::EINVAL)) || is_unsupported(&error);
     if !cfg!(target_os = "macos") || !is_lacking {
         return Err(error);
     }
     // SAFETY: the descriptor is open, and the call takes no pointers.
-    if unsafe { libc::fsync(file.as_raw_fd()) } == -1 {
-        Err(io::Error::last_os_error())
-    } else {
-        Ok(())
+    if unsafe { libc::fsync(file.as_raw_fd()) } == 0 {
+        return Ok(());
     }
+    let error = io::Error::last_os_error();
+    // Callers go by the kind, which the standard library gives to only one of the two numbers.
+    if is_unsupported(&error) {
+        return Err(io::Error::new(io::ErrorKind::Unsupported, error));
+    }
+    Err(error)
+}
+
+/// These are one number on Linux, and two on macOS.
+fn is_unsupported(error: &io::Error) -> bool {
+    [Some(libc::ENOTSUP), Some(libc::EOPNOTSUPP)].contains(&error.raw_os_error())
 }
