@@ -18,6 +18,9 @@ const WORTH_KEEPING: u64 = 64 * 1024;
 /// File times advance in ticks, so a file changed this recently could change again and keep its ctime.
 const CLOCK_TICK: Duration = Duration::from_millis(20);
 
+/// HFS+ keeps only whole seconds, and FAT only even ones.
+const COARSE_CLOCK_TICK: Duration = Duration::from_secs(2);
+
 impl Cache {
     /// The file's SHA-256 in lower-case hex, cached by device, inode, size and ctime.
     pub fn file_digest(&self, path: &Path) -> io::Result<String> {
@@ -34,7 +37,7 @@ impl Cache {
         {
             return Ok(digest);
         }
-        let settled = is_settled(&metadata);
+        let settled = is_settled(changed_at(&metadata), SystemTime::now());
         let digest = hash(&file)?;
         if settled && self::stamp(&file.metadata()?) == stamp {
             self.write(KIND, &key, entry(&stamp, &digest).as_bytes());
@@ -64,10 +67,14 @@ fn stamp(metadata: &Metadata) -> String {
     )
 }
 
-fn is_settled(metadata: &Metadata) -> bool {
-    SystemTime::now()
-        .duration_since(UNIX_EPOCH)
-        .is_ok_and(|now| now.saturating_sub(changed_at(metadata)) > CLOCK_TICK)
+fn is_settled(changed: Duration, now: SystemTime) -> bool {
+    let tick = if changed.subsec_nanos() == 0 {
+        COARSE_CLOCK_TICK
+    } else {
+        CLOCK_TICK
+    };
+    now.duration_since(UNIX_EPOCH)
+        .is_ok_and(|now| now.saturating_sub(changed) > tick)
 }
 
 /// The digest is there twice, so that a damaged entry is a miss and never a false alarm about the file.
@@ -84,6 +91,15 @@ fn parse(content: &[u8], stamp: &str) -> Option<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_time_in_whole_seconds_takes_longer_to_settle() {
+        let milliseconds = Duration::from_millis;
+        let now = UNIX_EPOCH + milliseconds(10_900);
+        assert!(is_settled(milliseconds(10_001), now));
+        assert!(!is_settled(milliseconds(10_000), now));
+        assert!(is_settled(milliseconds(8_000), now));
+    }
 
     #[test]
     fn a_digest_is_remembered_until_the_file_changes() {
