@@ -82,7 +82,14 @@ impl TokenCache {
 }
 
 /// In each call, `action` says what an error could not do.
+#[derive(Clone)]
 pub struct Client(Sender);
+
+impl std::fmt::Debug for Client {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("Client")
+    }
+}
 
 impl Client {
     pub fn new() -> Result<Self> {
@@ -91,6 +98,10 @@ impl Client {
 
     pub fn with_trust(trust: &Trust) -> std::result::Result<Self, &'static str> {
         Sender::new(trust, RETRIES, PAUSES).map(Self)
+    }
+
+    pub fn sender(&self) -> &Sender {
+        &self.0
     }
 
     pub fn send(
@@ -115,17 +126,6 @@ impl Client {
             .map_err(|error| unavailable(action, error))
     }
 
-    /// One attempt, for a metadata service, which most machines do not have.
-    pub fn probe(&self, action: &str, url: &str, headers: Headers) -> Result<Value> {
-        let reply = self.0.attempt(&Request {
-            method: "GET",
-            url,
-            headers,
-            body: &[],
-        });
-        json(&reply.map_err(|error| unavailable(action, error))?, action)
-    }
-
     pub fn json(
         &self,
         action: &str,
@@ -135,15 +135,6 @@ impl Client {
         body: &[u8],
     ) -> Result<Value> {
         json(&self.send(action, method, url, headers, body)?, action)
-    }
-
-    /// The answer to a request without a body.
-    pub fn text(&self, action: &str, method: &str, url: &str, headers: Headers) -> Result<String> {
-        let reply = self.send(action, method, url, headers, &[])?;
-        if reply.status / 100 != 2 {
-            return Err(refusal(&reply, action));
-        }
-        Ok(String::from_utf8_lossy(&reply.body).trim().to_owned())
     }
 
     pub fn token(&self, action: &str, url: &str, form: &[(&str, &str)]) -> Result<Token> {

@@ -12,7 +12,6 @@ mod wire;
 
 pub use expiry::parse_time;
 pub use kms::Kms;
-pub use signature::add_signature;
 pub use wire::{elements, encode, form, is_document, refusal};
 
 use crate::error::{failed, refused};

@@ -1,7 +1,6 @@
 //! The arguments of the backend, and the name of each workspace's blob.
 
 use super::container::Container;
-use crate::oauth::{Headers, header};
 use crate::settings::Settings;
 use berm_state::{DEFAULT_WORKSPACE, Result};
 use std::collections::BTreeMap;
@@ -41,11 +40,7 @@ impl Azure {
         self.leases.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub(super) fn lease_header(&self, blob: &str) -> Headers {
-        self.leases()
-            .get(blob)
-            .map(|id| header("x-ms-lease-id", id))
-            .into_iter()
-            .collect()
+    pub(super) fn lease_of(&self, blob: &str) -> Option<String> {
+        self.leases().get(blob).cloned()
     }
 }

@@ -1,20 +1,31 @@
 //! One workspace's blob. Its lock is a lease without an end, and its metadata says who holds that.
 
 use super::Azure;
-use super::container::{Call, error_code};
+use super::transport::unless;
 use crate::error::failed;
-use crate::oauth::{Headers, header};
+use azure_core::http::{Etag, RequestContent};
+use azure_storage_blob::models::{
+    BlobClientAcquireLeaseOptions, BlobClientCreateSnapshotOptions, BlobClientDownloadOptions,
+    BlobClientGetPropertiesResultHeaders, BlobClientSetMetadataOptions, BlobClientUploadOptions,
+    LeaseStatus,
+};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use berm_http::Reply;
 use berm_state::{LockInfo, Remote, Result, StateError};
 use md5::{Digest, Md5};
+use std::collections::HashMap;
 use std::fmt;
+use std::num::NonZero;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-const HOLDER: &str = "x-ms-meta-terraformlockid";
-const NOT_FOUND: &[&str] = &["BlobNotFound"];
+const HOLDER: &str = "terraformlockid";
+pub const NOT_FOUND: &[&str] = &["BlobNotFound"];
 const CONDITION_FAILED: &[&str] = &["ConditionNotMet", "BlobAlreadyExists"];
+const LEASE_WITHOUT_END: i32 = -1;
+/// The most that berm reads. The crate's default would split a read, which then fails if another run writes meanwhile.
+const MAX_STATE_BYTES: usize = 2 << 30;
+
+type Metadata = HashMap<String, String>;
 
 pub struct Blob {
     backend: Arc<Azure>,
@@ -27,22 +38,21 @@ pub struct Blob {
 #[derive(Clone, Default)]
 struct Seen {
     /// `None` if there was no blob.
-    tag: Option<String>,
+    tag: Option<Etag>,
     /// A write replaces all metadata, so it must repeat this.
-    metadata: Headers,
+    metadata: Metadata,
 }
 
-fn metadata(reply: &Reply) -> Headers {
-    let own = reply
-        .headers
-        .iter()
-        .filter(|(name, _)| name.as_str().starts_with("x-ms-meta-"));
-    own.map(|(name, value)| header(name.as_str(), String::from_utf8_lossy(value.as_bytes())))
-        .collect()
+struct Properties {
+    is_leased: bool,
+    metadata: Metadata,
 }
 
-fn holder(properties: &Reply) -> Option<Box<LockInfo>> {
-    serde_json::from_slice(&BASE64_STANDARD.decode(properties.header(HOLDER)?).ok()?).ok()
+impl Properties {
+    fn holder(&self) -> Option<Box<LockInfo>> {
+        let json = BASE64_STANDARD.decode(self.metadata.get(HOLDER)?).ok()?;
+        serde_json::from_slice(&json).ok()
+    }
 }
 
 impl Blob {
@@ -59,121 +69,121 @@ impl Blob {
         self.seen.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn send(&self, verb: &str, call: Call) -> Result<Reply> {
-        self.backend.container.send(
-            verb,
-            Call {
-                blob: &self.name,
-                ..call
-            },
-        )
+    /// `None` if the container has no such blob.
+    fn properties(&self) -> Result<Option<Properties>> {
+        let container = &self.backend.container;
+        container.call("read", &self.name, async |client| {
+            let Some(answer) = unless(NOT_FOUND, client.get_properties(None).await)? else {
+                return Ok(None);
+            };
+            Ok(Some(Properties {
+                is_leased: answer.lease_status()? == Some(LeaseStatus::Locked),
+                metadata: answer.metadata()?,
+            }))
+        })
     }
 
-    /// With `HEAD`, only the properties. `None` if the container has no such blob.
-    fn read(&self, method: &str) -> Result<Option<Reply>> {
-        let reply = self.send(
-            "read",
-            Call {
-                method,
-                tolerated: NOT_FOUND,
-                ..Call::default()
-            },
-        )?;
-        Ok(if error_code(&reply).is_none() {
-            Some(reply)
-        } else {
-            None
+    /// `None` if the container has no such blob.
+    fn read(&self) -> Result<Option<(Vec<u8>, Seen)>> {
+        let options = BlobClientDownloadOptions {
+            partition_size: NonZero::new(MAX_STATE_BYTES),
+            ..Default::default()
+        };
+        let container = &self.backend.container;
+        container.call("read", &self.name, async |client| {
+            let Some(answer) = unless(NOT_FOUND, client.download(Some(options)).await)? else {
+                return Ok(None);
+            };
+            let seen = Seen {
+                tag: answer.properties.etag,
+                metadata: answer.properties.metadata,
+            };
+            Ok(Some((answer.body.collect().await?.into(), seen)))
         })
     }
 
     /// Writes only over what was `seen`, and says whether it did.
-    fn write(&self, body: &[u8], seen: Seen, tolerated: &[&str]) -> Result<bool> {
-        let mut headers = [seen.metadata, self.backend.lease_header(&self.name)].concat();
-        headers.push(seen.tag.map_or_else(
-            || header("if-none-match", "*"),
-            |tag| header("if-match", tag),
-        ));
-        headers.push(header("x-ms-blob-type", "BlockBlob"));
-        headers.push(header("content-type", "application/json"));
-        headers.push(header(
-            "content-md5",
-            BASE64_STANDARD.encode(Md5::digest(body)),
-        ));
-        Ok(error_code(&self.send(
-            "write",
-            Call {
-                method: "PUT",
-                headers,
-                body,
-                tolerated,
-                ..Call::default()
-            },
-        )?)
-        .is_none())
+    fn write(&self, content: &[u8], seen: Seen, tolerated: &[&str]) -> Result<bool> {
+        let options = BlobClientUploadOptions {
+            if_none_match: seen.tag.is_none().then(|| "*".into()),
+            if_match: seen.tag,
+            lease_id: self.backend.lease_of(&self.name),
+            metadata: Some(seen.metadata),
+            blob_content_type: Some("application/json".to_owned()),
+            blob_content_md5: Some(Md5::digest(content).to_vec()),
+            // Azure checks the digest only of a blob that comes in one request.
+            partition_size: Some(NonZero::<u64>::MAX),
+            ..Default::default()
+        };
+        let content = RequestContent::from(content.to_vec());
+        let container = &self.backend.container;
+        container.call("write", &self.name, async |client| {
+            Ok(unless(tolerated, client.upload(content, Some(options)).await)?.is_some())
+        })
     }
 
-    fn lease(&self, verb: &str, headers: Headers, tolerated: &[&str]) -> Result<Reply> {
-        self.send(
-            verb,
-            Call {
-                method: "PUT",
-                options: &[("comp", "lease")],
-                headers,
-                tolerated,
-                ..Call::default()
-            },
-        )
+    /// Says whether the lease was free. Asking again with the same id succeeds, so a repeated request does no harm.
+    fn acquire(&self, id: &str) -> Result<bool> {
+        let options = BlobClientAcquireLeaseOptions {
+            proposed_lease_id: Some(id.to_owned()),
+            ..Default::default()
+        };
+        let container = &self.backend.container;
+        container.call("lock", &self.name, async |client| {
+            let answer = client.acquire_lease(LEASE_WITHOUT_END, Some(options)).await;
+            Ok(unless(&["LeaseAlreadyPresent"], answer)?.is_some())
+        })
     }
 
-    /// Keeps the other metadata of `properties`.
-    fn set_holder(&self, properties: &Reply, lease: &str, holder: Option<&LockInfo>) -> Result<()> {
-        let mut headers = metadata(properties);
-        headers.retain(|(name, _)| name != HOLDER);
-        headers
-            .extend(holder.map(|holder| header(HOLDER, BASE64_STANDARD.encode(holder.to_json()))));
-        headers.push(header("x-ms-lease-id", lease));
-        self.send(
-            "note the lock on",
-            Call {
-                method: "PUT",
-                options: &[("comp", "metadata")],
-                headers,
-                ..Call::default()
-            },
-        )
-        .map(drop)
+    /// Keeps the rest of `metadata`.
+    fn set_holder(
+        &self,
+        mut metadata: Metadata,
+        lease: &str,
+        holder: Option<&LockInfo>,
+    ) -> Result<()> {
+        match holder {
+            Some(holder) => {
+                metadata.insert(HOLDER.to_owned(), BASE64_STANDARD.encode(holder.to_json()))
+            }
+            None => metadata.remove(HOLDER),
+        };
+        let options = BlobClientSetMetadataOptions {
+            lease_id: Some(lease.to_owned()),
+            ..Default::default()
+        };
+        let container = &self.backend.container;
+        container.call("note the lock on", &self.name, async |client| {
+            client
+                .set_metadata(&metadata, Some(options))
+                .await
+                .map(drop)
+        })
     }
 
     fn release(&self, id: &str) -> Result<()> {
-        self.lease(
-            "unlock",
-            vec![
-                header("x-ms-lease-action", "release"),
-                header("x-ms-lease-id", id),
-            ],
-            &[],
-        )?;
+        let container = &self.backend.container;
+        container.call("unlock", &self.name, async |client| {
+            client.release_lease(id.to_owned(), None).await
+        })?;
         self.backend.leases().remove(&self.name);
         Ok(())
     }
 
     /// One for each run, of the state that it began with, since a run writes many times.
     fn snapshot(&self) -> Result<()> {
-        if self.backend.takes_snapshots && !self.has_snapshot.load(Ordering::SeqCst) {
-            let options = &[("comp", "snapshot")];
-            let headers = self.backend.lease_header(&self.name);
-            self.send(
-                "take a snapshot of",
-                Call {
-                    method: "PUT",
-                    options,
-                    headers,
-                    tolerated: NOT_FOUND,
-                    ..Call::default()
-                },
-            )?;
-            self.has_snapshot.store(true, Ordering::SeqCst);
+        if !self.backend.takes_snapshots || self.has_snapshot.load(Ordering::SeqCst) {
+            return Ok(());
         }
+        let options = BlobClientCreateSnapshotOptions {
+            lease_id: self.backend.lease_of(&self.name),
+            ..Default::default()
+        };
+        let container = &self.backend.container;
+        container.call("take a snapshot of", &self.name, async |client| {
+            unless(NOT_FOUND, client.create_snapshot(Some(options)).await)
+        })?;
+        self.has_snapshot.store(true, Ordering::SeqCst);
         Ok(())
     }
 }
@@ -195,18 +205,18 @@ impl fmt::Display for Blob {
 
 impl Remote for Blob {
     fn get(&self) -> Result<Option<Vec<u8>>> {
-        let Some(reply) = self.read("GET")? else {
+        let Some((content, seen)) = self.read()? else {
             *self.seen() = Seen::default();
             return Ok(None);
         };
-        let tag = reply
-            .header("etag")
-            .ok_or_else(|| failed(format!("read {self}"), "the answer has no entity tag"))?;
-        *self.seen() = Seen {
-            tag: Some(tag.to_owned()),
-            metadata: metadata(&reply),
-        };
-        Ok(Some(reply.body).filter(|content| !content.is_empty()))
+        if seen.tag.is_none() {
+            return Err(failed(
+                format!("read {self}"),
+                "the answer has no entity tag",
+            ));
+        }
+        *self.seen() = seen;
+        Ok(Some(content).filter(|content| !content.is_empty()))
     }
 
     fn put(&self, content: &[u8], _: Option<&[u8]>) -> Result<bool> {
@@ -216,27 +226,20 @@ impl Remote for Blob {
             return Ok(true);
         }
         // A request that is repeated finds what its first attempt wrote.
-        Ok(self.read("GET")?.is_some_and(|reply| reply.body == content))
+        Ok(self.read()?.is_some_and(|(stored, _)| stored == content))
     }
 
     fn lock(&self, info: &LockInfo, _: &dyn Fn() -> Result<Vec<u8>>) -> Result<()> {
         // Only a blob can have a lease. An empty one is no state, and another run may have made and leased it first.
-        if self.read("HEAD")?.is_none() {
+        if self.properties()?.is_none() {
             self.write(
                 &[],
                 Seen::default(),
                 &[CONDITION_FAILED, &["LeaseIdMissing"]].concat(),
             )?;
         }
-        // Asking again with the same id succeeds, so a repeated request does no harm.
-        let headers = vec![
-            header("x-ms-lease-action", "acquire"),
-            header("x-ms-lease-duration", "-1"),
-            header("x-ms-proposed-lease-id", &info.id),
-        ];
-        let reply = self.lease("lock", headers, &["LeaseAlreadyPresent"])?;
-        if error_code(&reply).is_some() {
-            let holder = self.read("HEAD")?.as_ref().and_then(holder);
+        if !self.acquire(&info.id)? {
+            let holder = self.properties()?.as_ref().and_then(Properties::holder);
             return Err(StateError::LockedRemotely {
                 place: self.to_string(),
                 holder,
@@ -246,13 +249,9 @@ impl Remote for Blob {
             .leases()
             .insert(self.name.clone(), info.id.clone());
         let note = || {
-            self.set_holder(
-                &self
-                    .read("HEAD")?
-                    .ok_or_else(|| failed(format!("lock {self}"), "it is gone"))?,
-                &info.id,
-                Some(info),
-            )
+            let gone = || failed(format!("lock {self}"), "it is gone");
+            let properties = self.properties()?.ok_or_else(gone)?;
+            self.set_holder(properties.metadata, &info.id, Some(info))
         };
         // Nobody could tell whose lease it is, nor so end it.
         note().inspect_err(|_| _ = self.release(&info.id))
@@ -260,19 +259,19 @@ impl Remote for Blob {
 
     fn unlock(&self, id: &str) -> Result<()> {
         // Deleting a workspace ends its lease.
-        let Some(properties) = self.read("HEAD")? else {
+        let Some(properties) = self.properties()? else {
             return Ok(());
         };
-        if properties.header("x-ms-lease-status") != Some("locked") {
+        if !properties.is_leased {
             return Err(failed(format!("unlock {self}"), "it is not locked"));
         }
-        if let Some(holder) = holder(&properties).filter(|holder| holder.id != id) {
+        if let Some(holder) = properties.holder().filter(|holder| holder.id != id) {
             return Err(StateError::LockedRemotely {
                 place: self.to_string(),
                 holder: Some(holder),
             });
         }
-        self.set_holder(&properties, id, None)?;
+        self.set_holder(properties.metadata, id, None)?;
         self.release(id)
     }
 }

@@ -8,7 +8,7 @@ use aws_lc_rs::digest::{SHA1_FOR_LEGACY_USE_ONLY, digest};
 use aws_lc_rs::signature::RsaKeyPair;
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine};
 use berm_state::Result;
-use p12_keystore::KeyStore;
+use p12_keystore::Pkcs12Archive;
 use p12_keystore::error::Error;
 use serde_json::json;
 
@@ -45,17 +45,19 @@ impl ClientCertificate {
 
     /// What the application sends to `token_url` in place of a secret.
     pub fn assertion(&self, client_id: &str, token_url: &str) -> Result<String> {
-        let store = self.open()?;
-        let incomplete = || {
-            failed(
-                ACTION,
-                "it holds no encrypted private key with its certificate",
-            )
-        };
-        let (_, entry) = store.private_key_chain().ok_or_else(incomplete)?;
-        let certificate = entry.chain().first().ok_or_else(incomplete)?;
+        let archive = self.open()?;
+        let incomplete = || failed(ACTION, "it holds no private key with its certificate");
+        let key = archive.keys.first().ok_or_else(incomplete)?;
+        // An id pairs the key with its certificate. In a file without ids, that is the first one.
+        let id = key.local_key_id.as_ref().map(|id| id.as_ref());
+        let mut certificates = archive.certs.iter();
+        let paired = certificates.find(|bag| bag.local_key_id.as_deref() == id);
+        let certificate = &paired
+            .or(archive.certs.first())
+            .ok_or_else(incomplete)?
+            .cert;
         let unusable = || failed(ACTION, "its key is no RSA key of at least 2048 bits");
-        let key = RsaKeyPair::from_pkcs8(entry.key()).map_err(|_| unusable())?;
+        let key = RsaKeyPair::from_pkcs8(key.key.as_der()).map_err(|_| unusable())?;
 
         // Entra ID finds the certificate by its thumbprint, or for a trusted issuer by the certificate itself.
         let thumbprint = digest(&SHA1_FOR_LEGACY_USE_ONLY, certificate.as_der());
@@ -78,7 +80,7 @@ impl ClientCertificate {
         jwt::sign(&head, &claims, &key).ok_or_else(unusable)
     }
 
-    fn open(&self) -> Result<KeyStore> {
+    fn open(&self) -> Result<Pkcs12Archive> {
         let bytes = match &self.source {
             Source::File(path) => std::fs::read(in_home(path))
                 .map_err(|error| failed(format!("read {path}"), error))?,
@@ -87,7 +89,7 @@ impl ClientCertificate {
                 .decode(String::from_iter(text.split_whitespace()))
                 .map_err(|_| failed(ACTION, "client_certificate is not in Base64"))?,
         };
-        KeyStore::from_pkcs12(&bytes, &self.password).map_err(|error| {
+        Pkcs12Archive::from_pkcs12(&bytes, &self.password).map_err(|error| {
             let cause = match error {
                 Error::MacError(_) | Error::UnpadError => "client_certificate_password is wrong",
                 Error::UnsupportedEncryptionScheme | Error::UnsupportedMacAlgorithm => {

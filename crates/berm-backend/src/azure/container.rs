@@ -1,77 +1,42 @@
-//! Authorised requests to one container of a storage account.
+//! Where one container of a storage account is, and how its client is authorised.
 
 use super::cloud::Cloud;
 use super::identity::Identity;
-use crate::aws::{elements, encode};
-use crate::error::{failed, refused};
-use crate::oauth::{Client, Headers, TokenCache, bearer, header, query, text_at};
+use super::shared_key::SharedKey;
+use super::transport::{self, state_error};
+use crate::aws::encode;
+use crate::blocking::wait;
+use crate::error::failed;
+use crate::oauth::{Client, bearer, text_at};
 use crate::settings::Settings;
-use aws_lc_rs::hmac;
-use aws_smithy_types::date_time::{DateTime, Format};
-use base64::prelude::{BASE64_STANDARD, Engine};
-use berm_http::Reply;
+use azure_core::credentials::TokenCredential;
+use azure_storage_blob::{BlobClient, BlobContainerClient, BlobContainerClientOptions};
+use berm_http::Url;
 use berm_state::Result;
 use serde_json::Value;
-use std::collections::BTreeMap;
-use std::sync::OnceLock;
-use std::time::SystemTime;
+use std::sync::{Arc, OnceLock};
 
+/// The crate's default is so new that other clouds and emulators may refuse it.
 const API_VERSION: &str = "2023-11-03";
-const STORAGE_RESOURCE: &str = "https://storage.azure.com";
-/// The standard headers that a signature covers, in its order.
-const SIGNED_HEADERS: [&str; 11] = [
-    "content-encoding",
-    "content-language",
-    "content-length",
-    "content-md5",
-    "content-type",
-    "date",
-    "if-modified-since",
-    "if-match",
-    "if-none-match",
-    "if-unmodified-since",
-    "range",
-];
 
 pub struct Container {
     pub account: String,
     pub name: String,
-    pub cloud: Cloud,
+    pub cloud: Arc<Cloud>,
     resource_group: Option<String>,
     looks_up_endpoint: bool,
-    endpoint: OnceLock<String>,
     access: Access,
-    identity: Identity,
-    client: Client,
+    identity: Arc<Identity>,
+    http: Client,
+    /// Made on first use, since that may take requests.
+    client: OnceLock<BlobContainerClient>,
 }
 
 enum Access {
-    /// Empty until the resource manager has given it, unless it is an argument.
-    Key(OnceLock<String>),
+    Key(String),
+    KeyFromManager,
     SharedAccessSignature(String),
-    Entra(TokenCache),
-}
-
-#[derive(Default)]
-pub struct Call<'a> {
-    pub method: &'a str,
-    /// Empty for the container itself.
-    pub blob: &'a str,
-    pub options: &'a [(&'a str, &'a str)],
-    /// With their names in lower case.
-    pub headers: Headers,
-    pub body: &'a [u8],
-    /// The codes of errors that the caller deals with.
-    pub tolerated: &'a [&'a str],
-}
-
-/// `None` for a success.
-pub fn error_code(reply: &Reply) -> Option<&str> {
-    if reply.status / 100 == 2 {
-        None
-    } else {
-        Some(reply.header("x-ms-error-code").unwrap_or_default())
-    }
+    Entra,
 }
 
 impl Container {
@@ -91,12 +56,12 @@ impl Container {
             signature,
             settings.flag("use_azuread_auth", &["ARM_USE_AZUREAD"])?,
         ) {
-            (Some(key), ..) => Access::Key(key.into()),
+            (Some(key), ..) => Access::Key(key),
             (None, Some(signature), _) => {
                 Access::SharedAccessSignature(signature.trim_start_matches('?').to_owned())
             }
-            (None, None, true) => Access::Entra(TokenCache::default()),
-            (None, None, false) => Access::Key(OnceLock::new()),
+            (None, None, true) => Access::Entra,
+            (None, None, false) => Access::KeyFromManager,
         };
         if settings.text("endpoint", &[])?.is_some() {
             settings.warnings.push(
@@ -104,133 +69,77 @@ impl Container {
                     .to_owned(),
             );
         }
+        let http = Client::new()?;
+        let cloud = Arc::new(Cloud::new(settings)?);
         Ok(Self {
             account,
             name: settings.required("container_name", &[])?,
-            cloud: Cloud::new(settings)?,
             resource_group: settings.text("resource_group_name", &[])?,
             looks_up_endpoint: settings
                 .flag("lookup_blob_endpoint", &["ARM_USE_DNS_ZONE_ENDPOINT"])?,
-            endpoint: OnceLock::new(),
             access,
-            identity: Identity::new(settings)?,
-            client: Client::new()?,
+            identity: Arc::new(Identity::new(settings, &cloud, &http)?),
+            cloud,
+            http,
+            client: OnceLock::new(),
         })
     }
 
-    pub fn send(
+    /// Makes a call about one blob. `verb` says what an error could not do to it.
+    pub fn call<T: Send, F: Future<Output = azure_core::Result<T>> + Send>(
         &self,
         verb: &str,
-        Call {
-            method,
-            blob,
-            options,
-            mut headers,
-            body,
-            tolerated,
-        }: Call,
-    ) -> Result<Reply> {
+        blob: &str,
+        call: impl FnOnce(BlobClient) -> F,
+    ) -> Result<T> {
         let action = format!("{verb} {}/{}/{blob}", self.account, self.name);
-        let mut path = format!("/{}", encode(&self.name));
-        if !blob.is_empty() {
-            path.extend(blob.split('/').map(|part| format!("/{}", encode(part))));
+        let answer = call(self.client()?.blob_client(blob));
+        wait(async { answer.await.map_err(|error| state_error(&action, error)) })
+    }
+
+    pub fn client(&self) -> Result<&BlobContainerClient> {
+        if let Some(client) = self.client.get() {
+            return Ok(client);
         }
-        let now =
-            DateTime::from_secs(DateTime::from(SystemTime::now()).secs()).fmt(Format::HttpDate);
-        headers.push(header(
-            "x-ms-date",
-            now.map_err(|error| failed(&action, error))?,
-        ));
-        headers.push(header("x-ms-version", API_VERSION));
-        let mut parts = vec![query(options)];
+        let action = format!("reach {}/{}", self.account, self.name);
+        let url = format!("{}/{}", self.endpoint()?, encode(&self.name));
+        let mut url = Url::parse(&url).map_err(|error| failed(&action, error))?;
+        let mut options = transport::options(&self.http);
+        let mut credential: Option<Arc<dyn TokenCredential>> = None;
+        let mut sign_with = |key: &str| {
+            let policy = SharedKey::new(&self.account, key);
+            policy.map(|policy| options.per_try_policies.push(Arc::new(policy)))
+        };
         match &self.access {
-            Access::SharedAccessSignature(signature) => parts.push(signature.clone()),
-            Access::Entra(token) => {
-                let sign_in = || {
-                    self.identity.token(
-                        &self.client,
-                        self.cloud.endpoints(&self.client)?,
-                        STORAGE_RESOURCE,
-                    )
-                };
-                headers.push(bearer(&token.get(sign_in)?));
-            }
-            Access::Key(key) => {
-                let text = text_to_sign(
-                    method,
-                    &headers,
-                    body.len(),
-                    &format!("/{}{path}", self.account),
-                    options,
-                );
-                let signature =
-                    BASE64_STANDARD.encode(hmac::sign(&self.signing_key(key)?, text.as_bytes()));
-                headers.push(header(
-                    "authorization",
-                    format!("SharedKey {}:{signature}", self.account),
-                ));
-            }
+            Access::Key(key) => sign_with(key)?,
+            Access::KeyFromManager => sign_with(&self.key_from_manager()?)?,
+            Access::SharedAccessSignature(signature) => url.set_query(Some(signature)),
+            Access::Entra => credential = Some(self.identity.clone()),
         }
-        parts.retain(|part| !part.is_empty());
-        let url = format!(
-            "{}{path}{}{}",
-            self.endpoint()?,
-            if parts.is_empty() { "" } else { "?" },
-            parts.join("&")
-        );
-        let reply = self.client.send(&action, method, &url, headers, body)?;
-        let Some(code) = error_code(&reply).filter(|code| !tolerated.contains(code)) else {
-            return Ok(reply);
+        let options = BlobContainerClientOptions {
+            client_options: options,
+            version: API_VERSION.to_owned(),
         };
-        let message = elements(&reply, "Message").concat();
-        let cause = format!(
-            "it answered {} {code} {}",
-            reply.status,
-            message.lines().next().unwrap_or_default()
-        );
-        Err(refused(&reply, action, cause.trim()))
+        let client = BlobContainerClient::new(url, credential, Some(options))
+            .map_err(|error| failed(&action, error))?;
+        Ok(self.client.get_or_init(|| client))
     }
 
-    fn signing_key(&self, known: &OnceLock<String>) -> Result<hmac::Key> {
-        let key = match known.get() {
-            Some(key) => key,
-            None => {
-                let action = "get the storage account's key";
-                let key = text_at(
-                    &self.ask_manager(action, "POST", "/listKeys")?,
-                    "/keys/0/value",
-                    action,
-                )?;
-                known.get_or_init(|| key)
-            }
-        };
-        let bytes = BASE64_STANDARD
-            .decode(key)
-            .map_err(|_| failed("use the access key", "it is not in base64"))?;
-        Ok(hmac::Key::new(hmac::HMAC_SHA256, &bytes))
+    fn key_from_manager(&self) -> Result<String> {
+        let action = "get the storage account's key";
+        let answer = self.ask_manager(action, "POST", "/listKeys")?;
+        text_at(&answer, "/keys/0/value", action)
     }
 
-    fn endpoint(&self) -> Result<&str> {
-        if let Some(endpoint) = self.endpoint.get() {
-            return Ok(endpoint);
+    fn endpoint(&self) -> Result<String> {
+        if !self.looks_up_endpoint {
+            let suffix = &self.cloud.endpoints(&self.http)?.storage_suffix;
+            return Ok(format!("https://{}.blob.{suffix}", self.account));
         }
-        let endpoint = if self.looks_up_endpoint {
-            let action = "look up the storage account's endpoint";
-            text_at(
-                &self.ask_manager(action, "GET", "")?,
-                "/properties/primaryEndpoints/blob",
-                action,
-            )?
-        } else {
-            format!(
-                "https://{}.blob.{}",
-                self.account,
-                self.cloud.endpoints(&self.client)?.storage_suffix
-            )
-        };
-        Ok(self
-            .endpoint
-            .get_or_init(|| endpoint.trim_end_matches('/').to_owned()))
+        let action = "look up the storage account's endpoint";
+        let answer = self.ask_manager(action, "GET", "")?;
+        let endpoint = text_at(&answer, "/properties/primaryEndpoints/blob", action)?;
+        Ok(endpoint.trim_end_matches('/').to_owned())
     }
 
     fn ask_manager(&self, action: &str, method: &str, operation: &str) -> Result<Value> {
@@ -241,52 +150,14 @@ impl Container {
             )
         };
         let group = encode(self.resource_group.as_ref().ok_or_else(missing)?);
-        let endpoints = self.cloud.endpoints(&self.client)?;
+        let manager = &self.cloud.endpoints(&self.http)?.manager;
         let url = format!(
-            "{}/subscriptions/{}/resourceGroups/{group}/providers/Microsoft.Storage/storageAccounts/{}{operation}?api-version=2023-01-01",
-            endpoints.manager,
+            "{manager}/subscriptions/{}/resourceGroups/{group}/providers/Microsoft.Storage/storageAccounts/{}{operation}?api-version=2023-01-01",
             encode(&self.identity.subscription()?),
             self.account
         );
-        let token = self
-            .identity
-            .token(&self.client, endpoints, &endpoints.manager)?;
-        self.client
-            .json(action, method, &url, vec![bearer(&token.text)], &[])
+        let token = wait(self.identity.token(&format!("{manager}/.default")))?;
+        let headers = vec![bearer(token.token.secret())];
+        self.http.json(action, method, &url, headers, &[])
     }
-}
-
-/// The text that Azure's scheme "Shared Key" signs.
-fn text_to_sign(
-    method: &str,
-    headers: &Headers,
-    length: usize,
-    resource: &str,
-    options: &[(&str, &str)],
-) -> String {
-    let length = length.to_string();
-    let mut headers: BTreeMap<&str, &str> = headers
-        .iter()
-        .map(|(name, value)| (name.as_str(), value.as_str()))
-        .collect();
-    if length != "0" {
-        headers.insert("content-length", &length);
-    }
-    let mut lines = vec![method.to_owned()];
-    lines.extend(
-        SIGNED_HEADERS.map(|name| headers.get(name).copied().unwrap_or_default().to_owned()),
-    );
-    lines.extend(
-        headers
-            .iter()
-            .filter(|(name, _)| name.starts_with("x-ms-"))
-            .map(|(name, value)| format!("{name}:{value}")),
-    );
-    lines.push(resource.to_owned());
-    lines.extend(
-        BTreeMap::from_iter(options.iter().copied())
-            .iter()
-            .map(|(name, value)| format!("{name}:{value}")),
-    );
-    lines.join("\n")
 }

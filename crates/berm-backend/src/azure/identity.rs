@@ -1,21 +1,33 @@
 //! Who signs in to Microsoft Entra ID. The first way that is set up is taken, and if it fails no other is tried.
 
 use super::certificate::ClientCertificate;
-use super::cloud::Endpoints;
-use crate::aws::encode;
+use super::cloud::Cloud;
+use super::transport::{self, state_error};
 use crate::error::failed;
 use crate::oauth::{Client, Token, bearer, header, query, read_secret, text_at};
 use crate::settings::{Settings, first_variable};
+use azure_core::cloud::CustomConfiguration;
+use azure_core::credentials::{AccessToken, TokenCredential, TokenRequestOptions};
+use azure_core::error::ErrorKind;
+use azure_core::http::{ClientMethodOptions, ClientOptions};
+use azure_identity::{
+    AzureCliCredential, AzureCliCredentialOptions, ClientAssertion, ClientAssertionCredential,
+    ClientAssertionCredentialOptions, ClientSecretCredential, ClientSecretCredentialOptions,
+};
 use berm_state::Result;
 use serde_json::Value;
+use std::fmt;
 use std::process::{Command, Stdio};
+use std::sync::Arc;
 
 const ACTION: &str = "sign in to Azure";
 const MANAGED_IDENTITY_URL: &str = "http://169.254.169.254/metadata/identity/oauth2/token";
 const FEDERATION_AUDIENCE: &str = "api://AzureADTokenExchange";
 
 pub struct Identity {
-    pub subscription: Option<String>,
+    cloud: Arc<Cloud>,
+    client: Client,
+    subscription: Option<String>,
     tenant: Option<String>,
     client_id: Option<Secret>,
     /// `None` if every way is turned off.
@@ -63,8 +75,10 @@ fn argument(settings: &mut Settings, name: &str) -> Result<Option<String>> {
 }
 
 impl Identity {
-    pub fn new(settings: &mut Settings) -> Result<Self> {
+    pub fn new(settings: &mut Settings, cloud: &Arc<Cloud>, client: &Client) -> Result<Self> {
         let mut identity = Self {
+            cloud: cloud.clone(),
+            client: client.clone(),
             subscription: argument(settings, "subscription_id")?,
             tenant: argument(settings, "tenant_id")?,
             client_id: Secret::of(settings, "client_id")?,
@@ -101,53 +115,37 @@ impl Identity {
         Ok(Self { method, ..identity })
     }
 
-    /// `resource` is the URL of the service that the token is for.
-    pub fn token(&self, client: &Client, endpoints: &Endpoints, resource: &str) -> Result<Token> {
-        let scope = format!("{resource}/.default");
-        let assertion = match &self.method {
+    /// Signs in anew, and so reads each file again.
+    pub async fn token(&self, scope: &str) -> Result<AccessToken> {
+        let credential = match &self.method {
             None => {
                 return Err(failed(
                     ACTION,
                     "no credentials are given, and use_cli is false",
                 ));
             }
+            Some(Method::ManagedIdentity(url)) => return self.as_machine(url, scope),
             Some(Method::Certificate(certificate)) => {
-                let (client_id, token_url) = self.application(endpoints)?;
-                certificate.assertion(&client_id, &token_url)?
+                let (tenant, client_id) = self.application()?;
+                let login = &self.cloud.endpoints(&self.client)?.login;
+                let token_url = format!("{login}/{tenant}/oauth2/v2.0/token");
+                self.by_assertion(certificate.assertion(&client_id, &token_url)?)?
             }
-            Some(Method::ClientSecret(secret)) => {
-                return self.as_application(
-                    client,
-                    endpoints,
-                    &scope,
-                    &[("client_secret", &secret.read()?)],
-                );
-            }
-            Some(Method::ManagedIdentity(url)) => return self.as_machine(client, url, resource),
-            Some(Method::Cli) => {
-                return Ok(Token::short_lived(text_at(
-                    &self.ask_cli(&scope)?,
-                    "/accessToken",
-                    ACTION,
-                )?));
-            }
-            Some(Method::Federated(token)) => token.read()?,
+            Some(Method::ClientSecret(secret)) => self.by_secret(secret.read()?)?,
+            Some(Method::Federated(token)) => self.by_assertion(token.read()?)?,
             Some(Method::Pipeline {
                 url,
                 token,
                 connection,
-            }) => token_of_job(client, url, token, connection.as_deref())?,
+            }) => self.by_assertion(token_of_job(
+                &self.client,
+                url,
+                token,
+                connection.as_deref(),
+            )?)?,
+            Some(Method::Cli) => self.by_cli()?,
         };
-        let kind = "urn:ietf:params:oauth:client-assertion-type:jwt-bearer";
-        self.as_application(
-            client,
-            endpoints,
-            &scope,
-            &[
-                ("client_assertion_type", kind),
-                ("client_assertion", &assertion),
-            ],
-        )
+        credential.get_token(&[scope], None).await.map_err(explain)
     }
 
     /// The one that is given, or else the one that the Azure CLI has selected.
@@ -162,58 +160,102 @@ impl Identity {
         }
     }
 
-    fn as_application(
-        &self,
-        client: &Client,
-        endpoints: &Endpoints,
-        scope: &str,
-        proof: &[(&str, &str)],
-    ) -> Result<Token> {
-        let (client_id, token_url) = self.application(endpoints)?;
-        let form = [
-            ("grant_type", "client_credentials"),
-            ("client_id", &client_id),
-            ("scope", scope),
-        ];
-        client.token(ACTION, &token_url, &[&form, proof].concat())
+    fn by_secret(&self, secret: String) -> Result<Arc<dyn TokenCredential>> {
+        let (tenant, client_id) = self.application()?;
+        let options = ClientSecretCredentialOptions {
+            client_options: self.options()?,
+        };
+        let credential =
+            ClientSecretCredential::new(&tenant, client_id, secret.into(), Some(options));
+        Ok(credential.map_err(explain)?)
     }
 
-    /// The application's id, and the URL at which it signs in.
-    fn application(&self, endpoints: &Endpoints) -> Result<(String, String)> {
+    fn by_assertion(&self, assertion: String) -> Result<Arc<dyn TokenCredential>> {
+        let (tenant, client_id) = self.application()?;
+        let options = ClientAssertionCredentialOptions {
+            client_options: self.options()?,
+        };
+        let assertion = Assertion(assertion.into());
+        let credential =
+            ClientAssertionCredential::new(tenant, client_id, assertion, Some(options));
+        Ok(credential.map_err(explain)?)
+    }
+
+    fn by_cli(&self) -> Result<Arc<dyn TokenCredential>> {
+        let options = AzureCliCredentialOptions {
+            subscription: self.subscription.clone(),
+            // The CLI takes only one of the two.
+            tenant_id: self.tenant.clone().filter(|_| self.subscription.is_none()),
+            executor: None,
+        };
+        Ok(AzureCliCredential::new(Some(options)).map_err(explain)?)
+    }
+
+    /// The tenant, and the application's id.
+    fn application(&self) -> Result<(String, String)> {
         let (Some(tenant), Some(client_id)) = (&self.tenant, &self.client_id) else {
             return Err(failed(
                 ACTION,
                 "a client certificate, a client secret or an OIDC token needs both tenant_id and client_id",
             ));
         };
-        let url = format!("{}/{}/oauth2/v2.0/token", endpoints.login, encode(tenant));
-        Ok((client_id.read()?, url))
+        Ok((tenant.clone(), client_id.read()?))
     }
 
-    fn as_machine(&self, client: &Client, url: &str, resource: &str) -> Result<Token> {
+    fn options(&self) -> Result<ClientOptions> {
+        let mut cloud = CustomConfiguration::default();
+        cloud.authority_host = self.cloud.endpoints(&self.client)?.login.clone();
+        Ok(ClientOptions {
+            cloud: Some(Arc::new(cloud.into())),
+            ..transport::options(&self.client)
+        })
+    }
+
+    /// The crate's own credential takes no `msi_endpoint`, and refuses to run in Cloud Shell.
+    fn as_machine(&self, url: &str, scope: &str) -> Result<AccessToken> {
         let client_id = self.client_id.as_ref().map(Secret::read).transpose()?;
+        let resource = scope.trim_end_matches("/.default");
         let mut options = vec![("api-version", "2018-02-01"), ("resource", resource)];
         options.extend(client_id.as_deref().map(|id| ("client_id", id)));
-        let answer = client.json(
-            ACTION,
-            "GET",
-            &with_query(url, &options),
-            vec![header("metadata", "true")],
-            &[],
-        )?;
-        Token::from_answer(&answer, ACTION)
+        let url = with_query(url, &options);
+        let headers = vec![header("metadata", "true")];
+        let answer = self.client.json(ACTION, "GET", &url, headers, &[])?;
+        let token = Token::from_answer(&answer, ACTION)?;
+        Ok(AccessToken::new(token.text, token.expires.into()))
     }
+}
 
-    fn ask_cli(&self, scope: &str) -> Result<Value> {
-        let mut arguments = vec!["account", "get-access-token", "--scope", scope];
-        // The CLI takes only one of the two.
-        match (&self.subscription, &self.tenant) {
-            (Some(subscription), _) => arguments.extend(["--subscription", subscription]),
-            (None, Some(tenant)) => arguments.extend(["--tenant", tenant]),
-            (None, None) => {}
-        }
-        az(&arguments)
+/// The storage client keeps the token, and asks again shortly before it expires.
+#[async_trait::async_trait]
+impl TokenCredential for Identity {
+    async fn get_token(
+        &self,
+        scopes: &[&str],
+        _: Option<TokenRequestOptions<'_>>,
+    ) -> azure_core::Result<AccessToken> {
+        let token = self.token(&scopes.join(" ")).await;
+        token.map_err(|error| azure_core::Error::new(ErrorKind::Credential, error))
     }
+}
+
+impl fmt::Debug for Identity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Identity")
+    }
+}
+
+#[derive(Debug)]
+struct Assertion(azure_core::credentials::Secret);
+
+#[async_trait::async_trait]
+impl ClientAssertion for Assertion {
+    async fn secret(&self, _: Option<ClientMethodOptions<'_>>) -> azure_core::Result<String> {
+        Ok(self.0.secret().to_owned())
+    }
+}
+
+fn explain(error: azure_core::Error) -> berm_state::StateError {
+    state_error(ACTION, error)
 }
 
 fn pipeline(settings: &mut Settings) -> Result<Option<Method>> {

@@ -1,7 +1,4 @@
 //! The `azurerm` backend: a blob for each workspace, locked by a lease on it.
-//!
-//! Microsoft's crates are not used. `azure_storage_blob` 1.1 cannot sign with the account's key, which is this backend's
-//! default. `azure_identity` 1.0 needs OpenSSL for a certificate, and takes no `msi_endpoint`.
 
 mod account;
 mod blob;
@@ -9,17 +6,22 @@ mod certificate;
 mod cloud;
 mod container;
 mod identity;
+mod shared_key;
+mod transport;
 
 pub use account::Azure;
 
-use crate::aws::{elements, is_document};
+use crate::blocking::wait;
 use crate::error::failed;
-use crate::oauth::header;
 use crate::service::Service;
+use azure_storage_blob::models::{
+    BlobClientDeleteOptions, BlobContainerClientListBlobsOptions, DeleteSnapshotsOptionType,
+};
 use berm_state::{Remote, Result};
-use blob::Blob;
-use container::Call;
+use blob::{Blob, NOT_FOUND};
+use futures::TryStreamExt;
 use std::sync::Arc;
+use transport::{state_error, unless};
 
 impl Service for Azure {
     fn state(self: Arc<Self>, workspace: &str) -> Result<Arc<dyn Remote>> {
@@ -27,59 +29,45 @@ impl Service for Azure {
     }
 
     fn workspaces(&self) -> Result<Vec<String>> {
+        let action = format!("list {}/{}", self.container.account, self.container.name);
+        let explain = |error| state_error(&action, error);
         let prefix = self.workspace_prefix();
-        let mut names = Vec::new();
-        let mut marker: Option<String> = None;
-        loop {
-            let mut options = vec![
-                ("restype", "container"),
-                ("comp", "list"),
-                ("prefix", &prefix),
-            ];
-            options.extend(marker.as_deref().map(|marker| ("marker", marker)));
-            let reply = self.container.send(
-                "list",
-                Call {
-                    method: "GET",
-                    options: &options,
-                    ..Call::default()
-                },
-            )?;
-            if !is_document(&reply, "EnumerationResults") {
-                return Err(failed(
-                    format!("list {}", self.container.name),
-                    "the answer is no listing",
-                ));
+        let options = BlobContainerClientListBlobsOptions {
+            prefix: Some(prefix.clone()),
+            ..Default::default()
+        };
+        let listing = self.container.client()?.list_blobs(Some(options));
+        let mut pages = listing.map_err(explain)?.into_pages();
+        wait(async {
+            let mut names = Vec::new();
+            while let Some(page) = pages.try_next().await.map_err(explain)? {
+                let page = page.into_model().map_err(explain)?;
+                // The crate reads any XML as a listing, and a proxy's page must not pass for an empty one.
+                if page.container_name.is_none() {
+                    return Err(failed(&action, "the answer is no listing"));
+                }
+                for blob in page.blob_items {
+                    if let Some(name) = blob.name.unwrap_or_default().strip_prefix(&prefix)
+                        && !name.contains('/')
+                    {
+                        names.push(name.to_owned());
+                    }
+                }
             }
-            let workspace = |blob: &String| {
-                blob.strip_prefix(&prefix)
-                    .filter(|name| !name.contains('/'))
-                    .map(str::to_owned)
-            };
-            names.extend(elements(&reply, "Name").iter().filter_map(workspace));
-            marker = elements(&reply, "NextMarker").pop();
-            if marker.is_none() {
-                return Ok(names);
-            }
-        }
+            Ok(names)
+        })
     }
 
     fn delete(&self, workspace: &str) -> Result<()> {
-        let blob = &self.blob_of(workspace);
-        let mut headers = self.lease_header(blob);
-        // Azure deletes no blob and keeps its snapshots.
-        headers.push(header("x-ms-delete-snapshots", "include"));
-        self.container
-            .send(
-                "delete",
-                Call {
-                    method: "DELETE",
-                    blob,
-                    headers,
-                    tolerated: &["BlobNotFound"],
-                    ..Call::default()
-                },
-            )
-            .map(drop)
+        let blob = self.blob_of(workspace);
+        let options = BlobClientDeleteOptions {
+            lease_id: self.lease_of(&blob),
+            // Azure deletes no blob and keeps its snapshots.
+            delete_snapshots: Some(DeleteSnapshotsOptionType::Include),
+            ..Default::default()
+        };
+        self.container.call("delete", &blob, async |client| {
+            unless(NOT_FOUND, client.delete(Some(options)).await).map(drop)
+        })
     }
 }

@@ -77,11 +77,20 @@ impl Gcs {
         action: &str,
         method: &str,
         url: &str,
-        mut headers: Headers,
+        headers: Headers,
         body: &[u8],
     ) -> Result<Reply> {
-        headers.extend(self.credentials.headers(&self.client)?);
-        self.client.send(action, method, url, headers, body)
+        let attempt = || {
+            let headers = [headers.clone(), self.credentials.headers(&self.client)?].concat();
+            self.client.send(action, method, url, headers, body)
+        };
+        let reply = attempt()?;
+        if reply.status != 401 {
+            return Ok(reply);
+        }
+        // Google's crate ages a token by a clock that stops while the machine sleeps.
+        self.credentials.forget();
+        attempt()
     }
 
     pub(super) fn objects_url(&self) -> String {

@@ -1,12 +1,11 @@
 //! The `gcs` backend: an object for each workspace in Google Cloud Storage, locked by another object beside it.
-//!
-//! Google's crates are not used. `google-cloud-auth` 1.20 takes no transport, so it would bypass berm's rules for
-//! proxies and certificates, and its log.
 
 mod bucket;
 mod credentials;
 mod external;
+mod library;
 mod object;
+mod own_token;
 
 pub use bucket::Gcs;
 

@@ -1,17 +1,26 @@
-//! Workload identity federation: trades another issuer's token for Google's.
+//! Workload identity federation: trades another issuer's token for Google's, where Google's crate cannot get that token.
 
-mod aws;
 mod certificate;
 mod program;
 
 use crate::error::failed;
-use crate::oauth::{Client, Token, header, read_secret, text_at};
+use crate::oauth::{Client, Token, read_secret, text_at};
 use berm_state::Result;
 use serde_json::{Value, json};
 
 /// What an error says that berm has failed to do.
 pub(super) const ACTION: &str = "get Google credentials";
 const EXCHANGE_URL: &str = "https://sts.googleapis.com/v1/token";
+
+/// The crate shows no certificate, tells a program nothing about the token that is wanted, and sends a file's line end
+/// as part of the token.
+pub fn has_own_source(file: &Value) -> bool {
+    let has = |name| {
+        file.pointer(&format!("/credential_source/{name}"))
+            .is_some()
+    };
+    has("file") || has("executable") || has("certificate")
+}
 
 /// The client with which `file` signs in, if the usual one will not do.
 pub fn own_client(file: &Value) -> Result<Option<Client>> {
@@ -24,7 +33,7 @@ pub fn exchange(client: &Client, file: &Value, scope: &str) -> Result<Token> {
     let field = |path| text_at(file, path, ACTION);
     let audience = field("/audience")?;
     let subject_type = field("/subject_token_type")?;
-    let subject = subject_token(client, file)?;
+    let subject = subject_token(file)?;
     let mut form = vec![
         (
             "grant_type",
@@ -51,33 +60,16 @@ pub fn exchange(client: &Client, file: &Value, scope: &str) -> Result<Token> {
     client.token(ACTION, &url, &form)
 }
 
-fn subject_token(client: &Client, file: &Value) -> Result<String> {
+fn subject_token(file: &Value) -> Result<String> {
     let source = file.get("credential_source").unwrap_or(&Value::Null);
     let field = |path| text_at(source, path, ACTION);
-    // This comes first, since a source in AWS has a URL too, which gives keys and no token.
-    if field("/environment_id").is_ok() {
-        return aws::subject_token(client, source, &text_at(file, "/audience", ACTION)?);
-    }
-    let text = if let Ok(path) = field("/file") {
-        read_secret(&path)?
-    } else if let Ok(url) = field("/url") {
-        let mut headers = Vec::new();
-        if let Some(given) = source.get("headers").and_then(Value::as_object) {
-            for (name, value) in given {
-                headers.extend(value.as_str().map(|value| header(name, value)));
-            }
-        }
-        client.text(ACTION, "GET", &url, headers)?
-    } else if let Some(executable) = source.get("executable") {
+    if let Some(executable) = source.get("executable") {
         return program::subject_token(file, executable);
-    } else if let Some(source) = source.get("certificate") {
+    }
+    if let Some(source) = source.get("certificate") {
         return certificate::subject_token(source);
-    } else {
-        return Err(failed(
-            ACTION,
-            "berm takes an external account's token only from a file, a URL, a program, a certificate or AWS",
-        ));
-    };
+    }
+    let text = read_secret(&field("/file")?)?;
     let Ok(name) = field("/format/subject_token_field_name") else {
         return Ok(text);
     };

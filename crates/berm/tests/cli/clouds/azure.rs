@@ -139,14 +139,16 @@ pub fn description() -> Response {
     Response::json(200, cloud)
 }
 
+pub fn answer(request: &Request) -> Response {
+    if request.path() == "/metadata/endpoints" {
+        description()
+    } else {
+        AZURITE.forward(request)
+    }
+}
+
 pub fn start() -> Server {
-    Server::start(|request| {
-        if request.path() == "/metadata/endpoints" {
-            description()
-        } else {
-            AZURITE.forward(request)
-        }
-    })
+    Server::start(answer)
 }
 
 /// The state's key is the server's own, since all tests share one container.

@@ -1,10 +1,12 @@
 //! Signing in to Azure with a client certificate.
 
 use super::sign_in::{ACCOUNT_KEY, signer, verified};
+use crate::folder::Folder;
 use aws_lc_rs::digest::{SHA1_FOR_LEGACY_USE_ONLY, digest};
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine};
 use p12_keystore::{
-    Certificate, EncryptionAlgorithm, KeyStore, KeyStoreEntry, MacAlgorithm, PrivateKeyChain,
+    Certificate, EncryptionAlgorithm, KeyStore, KeyStoreEntry, MacAlgorithm, PrivateKey,
+    PrivateKeyChain,
 };
 
 const PASSWORD: &str = "swordfish";
@@ -14,7 +16,11 @@ fn store(key: &rcgen::KeyPair) -> (Vec<u8>, KeyStore) {
     let certificate = rcgen::CertificateParams::default().self_signed(key);
     let der = certificate.unwrap().der().to_vec();
     let chain = [Certificate::from_der(&der).unwrap()];
-    let entry = PrivateKeyChain::new(key.serialize_der(), [1], chain);
+    let entry = PrivateKeyChain::new(
+        vec![1],
+        PrivateKey::from_der(&key.serialize_der()).unwrap(),
+        chain,
+    );
     let mut store = KeyStore::new();
     store.add_entry("app", KeyStoreEntry::PrivateKeyChain(entry));
     (der, store)
@@ -68,6 +74,25 @@ fn the_key_signs_an_assertion_that_names_its_certificate() {
 }
 
 #[test]
+fn a_key_that_is_not_encrypted_signs_too() {
+    let folder = Folder::new("");
+    let certificate = rcgen::CertificateParams::default().self_signed(&*ACCOUNT_KEY);
+    folder.write(
+        "both.pem",
+        certificate.unwrap().pem() + &ACCOUNT_KEY.serialize_pem(),
+    );
+    let line = "pkcs12 -export -in both.pem -passout pass: -keypbe NONE -certpbe NONE";
+    let made = folder.program("openssl").args(line.split(' ')).output();
+    let found = sign_in(
+        &made.unwrap().stdout,
+        "client_certificate_path = \"app.pfx\"",
+        "",
+    );
+    let [_, claims] = verified(found.strip_prefix("app:").expect(&found));
+    assert_eq!(claims["iss"], "app");
+}
+
+#[test]
 fn a_certificate_that_cannot_be_used_says_why() {
     let cipher = EncryptionAlgorithm::PbeWithHmacSha256AndAes256;
     let good = export(&store(&ACCOUNT_KEY).1, PASSWORD, cipher);
@@ -85,7 +110,7 @@ fn a_certificate_that_cannot_be_used_says_why() {
         ),
         (&good[..100], PASSWORD, "no PKCS #12"),
         (&elliptic, PASSWORD, "no RSA key"),
-        (&empty, PASSWORD, "no encrypted private key"),
+        (&empty, PASSWORD, "no private key"),
     ] {
         let found = sign_in(file, "client_certificate_path = \"app.pfx\"", password);
         assert!(found.contains(expected), "{found}");

@@ -54,7 +54,7 @@ fn answer(token: &str, expiry: u64) -> String {
 
 #[test]
 fn an_aws_identity_signs_a_call_that_names_the_pool() {
-    let file = external(json!({
+    let mut file = external(json!({
         "environment_id": "aws1", "region_url": "URL/aws/zone", "url": "URL/aws/roles", "imdsv2_session_token_url": "URL/aws/session",
         "regional_cred_verification_url": "https://sts.{region}.berm.test?Action=GetCallerIdentity&Version=2011-06-15",
     }));
@@ -63,6 +63,10 @@ fn an_aws_identity_signs_a_call_that_names_the_pool() {
         ("", "INSTANCE", "eu-west-1", "temporary"),
         (given, "GIVEN", "us-east-2", ""),
     ] {
+        // With all in variables, the machine need have no metadata service.
+        if variables == given {
+            file["credential_source"]["imdsv2_session_token_url"] = json!("URL/absent");
+        }
         let found = sign_in(&file, variables, "");
         let query = berm_http::Url::parse(&format!("http://-/?{found}")).unwrap();
         let call = query.query_pairs().next().unwrap().0;
@@ -123,6 +127,30 @@ fn a_program_that_hangs_is_ended() {
     let file = external(json!({ "executable": { "command": "./helper", "timeout_millis": 100 } }));
     let found = sign_in(&file, ALLOW, "/bin/sleep 1000");
     assert!(found.contains("did not end within 100ms"), "{found}");
+}
+
+#[test]
+fn an_impersonation_asks_for_the_lifetime_that_the_file_gives() {
+    let format = json!({ "type": "json", "subject_token_field_name": "value" });
+    let job = json!({ "url": "URL/github?audience=a", "headers": { "Authorization": "Bearer job" }, "format": format });
+    let mut file = external(job);
+    file["service_account_impersonation_url"] =
+        json!("URL/v1/serviceAccounts/robot:generateAccessToken");
+    file["service_account_impersonation"] = json!({ "token_lifetime_seconds": 900 });
+    assert_eq!(sign_in(&file, "", ""), "robot900s.by.github-job");
+}
+
+#[test]
+fn a_refusal_gives_its_reason_and_no_secret() {
+    let person = json!({
+        "type": "authorized_user", "refresh_token": "revoked", "token_uri": "URL/token", "client_id": "c", "client_secret": "swordfish",
+    });
+    let job = external(json!({ "url": "URL/absent?key=swordfish" }));
+    for (file, expected) in [(person, "has been revoked"), (job, "(404")] {
+        let found = sign_in(&file, "", "");
+        assert!(found.contains(expected), "{found}");
+        assert!(!found.contains("swordfish"), "{found}");
+    }
 }
 
 #[test]

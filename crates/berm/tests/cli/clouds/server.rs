@@ -52,8 +52,13 @@ impl Request {
             .into_owned()
     }
 
-    /// From the query, or from the form in the body. Empty if it is in neither.
+    /// From the query, or from the form or the JSON in the body. Empty if it is in neither.
     pub fn field(&self, name: &str) -> String {
+        if let Ok(document) = serde_json::from_slice::<serde_json::Value>(&self.body)
+            && let Some(text) = document[name].as_str()
+        {
+            return text.to_owned();
+        }
         let query = self.target.split_once('?').unwrap_or_default().1;
         let url = berm_http::Url::parse(&format!(
             "http://-/?{query}&{}",

@@ -1,10 +1,13 @@
 //! Two checkouts with one state.
 
-use super::server::Server;
+use super::server::{Response, Server};
 use super::{azure, gcs};
 use crate::folder::{APPLY, Folder, Ran, wait_for};
 use crate::team::shared_state::{apply_until, held, release};
+use serde_json::json;
 use std::process::Command;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 struct SharedState {
     server: Server,
@@ -14,7 +17,10 @@ struct SharedState {
 
 impl SharedState {
     fn azure() -> Self {
-        let server = azure::start();
+        Self::azure_at(azure::start())
+    }
+
+    fn azure_at(server: Server) -> Self {
         Self {
             kind: "azurerm",
             arguments: format!(
@@ -163,4 +169,106 @@ fn gcs_sends_the_customers_key_with_the_state() {
     folder.succeed(APPLY);
     Ran::of(&mut peer(&folder, "output a")).exited(0).says("1");
     without_key.fail("init").says("encrypted with another key");
+}
+
+#[test]
+fn azure_repeats_a_write_or_a_lease_whose_answer_is_lost() {
+    let is_lost = AtomicBool::new(true);
+    let place = SharedState::azure_at(Server::start(move |request| {
+        let answer = azure::answer(request);
+        let is_write = request.method == "PUT" && request.header("x-ms-lease-action") != "release";
+        if is_write && is_lost.fetch_not(Ordering::SeqCst) {
+            return Response::json(503, json!({}));
+        }
+        answer
+    }));
+    let configuration = "resource \"terraform_data\" \"a\" {}";
+    place.checkout(configuration).succeed(APPLY);
+    place
+        .checkout(configuration)
+        .succeed("plan -detailed-exitcode");
+}
+
+#[test]
+fn azure_writes_nothing_over_a_state_that_has_changed() {
+    let place = SharedState::azure();
+    let mine = place.checkout(&held("first", ""));
+    mine.write("first.hold", "");
+    let theirs = place.checkout("output \"who\" { value = \"them\" }");
+    theirs.succeed(APPLY);
+    let applying = mine
+        .berm("apply -auto-approve -lock=false")
+        .spawn()
+        .unwrap();
+    wait_for(|| mine.path("first.began").exists().then_some(()));
+    theirs.write("main.tf", "output \"who\" { value = \"them again\" }");
+    theirs.succeed("apply -auto-approve -lock=false");
+    release(&mine, "first");
+    Ran::after(applying).exited(1);
+    theirs.succeed("output who").says("them again");
+}
+
+#[test]
+fn azure_takes_no_other_page_for_a_listing() {
+    let place = SharedState::azure_at(Server::start(|request| {
+        let mut answer = azure::answer(request);
+        if request.field("comp") == "list" {
+            answer.body = "<html><body>Sign in</body></html>".into();
+        }
+        answer
+    }));
+    place.checkout("").fail("workspace list").says("no listing");
+}
+
+#[test]
+fn azure_keeps_a_state_of_more_than_one_block() {
+    let place = SharedState::azure();
+    let folder = place.checkout("output \"a\" { value = file(\"large\") }");
+    let large = "a".repeat(5 << 20);
+    folder.write("large", &large);
+    folder.succeed(APPLY);
+    assert!(place.checkout("").succeed("output -raw a").stdout == large);
+}
+
+#[test]
+fn gcs_signs_in_again_when_its_token_is_refused() {
+    let bucket = Mutex::new(gcs::Bucket::default());
+    let tokens = Mutex::new(vec!["fresh", "stale"]);
+    let server = Server::start(move |request| {
+        if request.path().starts_with("/computeMetadata/") {
+            let token = tokens.lock().unwrap().pop();
+            let answer =
+                json!({ "access_token": token, "token_type": "Bearer", "expires_in": 3600 });
+            return Response::json(200, answer).with("metadata-flavor", "Google");
+        }
+        if request.header("authorization") != "Bearer fresh" {
+            return Response::json(401, json!({}));
+        }
+        bucket.lock().unwrap().answer(request)
+    });
+    server
+        .folder("gcs", &gcs::arguments(&server), "")
+        .succeed("init");
+}
+
+#[test]
+fn gcs_asks_again_for_a_token_after_a_passing_fault() {
+    let is_down = AtomicBool::new(true);
+    let server = Server::start(move |request| {
+        if request.path() != "/token" {
+            return gcs::Bucket::default().answer(request);
+        }
+        if is_down.swap(false, Ordering::SeqCst) {
+            return Response::json(503, json!({}));
+        }
+        Response::json(200, json!({ "access_token": "a", "token_type": "Bearer" }))
+    });
+    let arguments = gcs::arguments(&server) + "credentials = \"person\"";
+    let folder = server.folder("gcs", &arguments, "");
+    let person = json!({
+        "type": "authorized_user", "client_id": "c", "client_secret": "s", "refresh_token": "r",
+        "token_uri": "https://oauth.berm.test/token",
+    });
+    folder.write("person", person.to_string());
+    folder.succeed("init");
 }

@@ -12,7 +12,11 @@ pub static ACCOUNT_KEY: LazyLock<rcgen::KeyPair> =
     LazyLock::new(|| rcgen::KeyPair::generate_for(&rcgen::PKCS_RSA_SHA256).unwrap());
 
 fn token(name: String) -> Response {
-    Response::json(200, json!({ "access_token": name, "expires_in": 3600 }))
+    let kind = "urn:ietf:params:oauth:token-type:access_token";
+    Response::json(
+        200,
+        json!({ "access_token": name, "expires_in": 3600, "token_type": "Bearer", "issued_token_type": kind }),
+    )
 }
 
 fn caller(request: &Request) -> &str {
@@ -72,6 +76,10 @@ fn answer(request: &Request, seen: &Mutex<Option<String>>) -> Response {
                 + &field("sig")));
             Response::json(404, json!({})).with("x-ms-error-code", "BlobNotFound")
         }
+        "/token" if field("refresh_token") == "revoked" => Response::json(
+            400,
+            json!({ "error_description": "Token has been revoked" }),
+        ),
         "/token" if !field("assertion").is_empty() => {
             let [_, claims] = verified(&field("assertion"));
             token(claims["iss"].as_str().unwrap().to_owned())
@@ -85,7 +93,7 @@ fn answer(request: &Request, seen: &Mutex<Option<String>>) -> Response {
         "/computeMetadata/v1/instance/service-accounts/default/token"
             if request.header("metadata-flavor") == "Google" =>
         {
-            token("machine".to_owned())
+            token("machine".to_owned()).with("metadata-flavor", "Google")
         }
         path if path.ends_with(":generateAccessToken") => {
             let account = path
@@ -93,9 +101,10 @@ fn answer(request: &Request, seen: &Mutex<Option<String>>) -> Response {
                 .rsplit('/')
                 .next()
                 .unwrap();
+            let life = field("lifetime").replace("3600s", "");
             Response::json(
                 200,
-                json!({ "accessToken": format!("{account}.by.{}", caller(request)), "expireTime": "2099-01-01T00:00:00Z" }),
+                json!({ "accessToken": format!("{account}{life}.by.{}", caller(request)), "expireTime": "2099-01-01T00:00:00Z" }),
             )
         }
         path if path.starts_with("/storage/") => {
@@ -130,7 +139,14 @@ pub fn signer(
     let mut init = folder.berm("init");
     init.env("PATH", folder.path("bin"))
         .envs(variables.split(' ').filter_map(|pair| pair.split_once('=')));
-    let ran = Ran::of(&mut init);
+    let ran = Ran::of(
+        init.env("TF_LOG", "trace")
+            .env("TF_LOG_PATH", folder.path("log")),
+    );
+    // The libraries' own lines could hold whole requests.
+    for line in std::fs::read_to_string(folder.path("log")).unwrap().lines() {
+        assert!(line.contains(" berm") && !line.contains("sig="), "{line}");
+    }
     if ran.code == Some(0) {
         seen.lock().unwrap().take().unwrap()
     } else {
@@ -144,16 +160,17 @@ fn azure_takes_the_first_way_that_is_set_up_and_no_other() {
         folder.write("jwt", "federated\n");
         folder.write(
             "bin/az",
-            "#!/bin/sh\necho \"{\\\"accessToken\\\": \\\"cli:$4\\\"}\"\n",
+            r#"#!/bin/sh
+echo '{"accessToken": "cli:'$6'", "tokenType": "Bearer", "expires_on": 4000000000}'"#,
         );
         folder.set_mode("bin/az", 0o755);
     };
     let app = "ARM_TENANT_ID=tenant ARM_CLIENT_ID=app ARM_USE_AZUREAD=true";
     for (arguments, variables, expected) in [
         (
-            "sas_token = \"?sv=1&sig=signed\"",
+            "sas_token = \"?sv=1&sig=sig%2Bned%3D\"",
             "ARM_CLIENT_SECRET=secret",
-            "signed",
+            "sig+ned=",
         ),
         ("use_msi = true", "ARM_CLIENT_SECRET=secret", "app:secret"),
         (
@@ -216,7 +233,7 @@ fn azure_takes_the_first_way_that_is_set_up_and_no_other() {
 fn google_takes_the_first_source_that_is_set_and_no_other() {
     let prepare = |folder: &Folder, url: &str| {
         let token_url = format!("{url}/token");
-        let impersonation = format!("{url}/v1/robot:generateAccessToken");
+        let impersonation = format!("{url}/v1/serviceAccounts/robot:generateAccessToken");
         let account = json!({ "type": "service_account", "client_email": "account", "private_key": ACCOUNT_KEY.serialize_pem(), "token_uri": token_url });
         let person = json!({ "type": "authorized_user", "client_id": "c", "client_secret": "s", "refresh_token": "person", "token_uri": token_url });
         let external = |source: Value| {
@@ -287,4 +304,22 @@ fn google_takes_the_first_source_that_is_set_and_no_other() {
             "{arguments} | {variables}: {found}"
         );
     }
+}
+
+#[test]
+fn a_key_as_google_issues_it_signs_its_own_token() {
+    let key = json!({
+        "type": "service_account", "project_id": "p", "private_key_id": "first", "client_email": "account",
+        "private_key": ACCOUNT_KEY.serialize_pem(), "token_uri": "https://oauth2.googleapis.com/token",
+    });
+    let found = signer("gcs", "credentials = \"key\"", "", |folder, _| {
+        folder.write("key", key.to_string());
+    });
+    let [head, claims] = verified(&found);
+    assert_eq!(head["kid"], "first");
+    assert_eq!(claims["iss"], "account");
+    assert_eq!(
+        claims["scope"],
+        "https://www.googleapis.com/auth/devstorage.read_write"
+    );
 }
