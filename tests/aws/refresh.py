@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import boto3
-from workdir import REGION, Json, Workdir, require
+from workdir import PLAN, REGION, Json, Workdir, require
 
 EDITS_PER_ROUND = 9
 
@@ -219,6 +219,19 @@ def compare(workdir: Workdir, stored: str, when: str, *args: str) -> tuple[Count
     return in_bulk, ordinary
 
 
+def compare_plans(workdir: Workdir, *args: str) -> None:
+    """A plan that is prefetched with guessed arguments must not show, whether or not the guess was right."""
+    plans = []
+    for advice in ("-advise=false", "-advise=true"):
+        workdir.run("plan", f"-out={PLAN}", advice, *args)
+        plans.append({change["address"]: change["change"] for change in workdir.planned()})
+    want, got = plans
+    for address in sorted(want.keys() | got.keys()):
+        require(got.get(address) == want.get(address), f"{address} is planned as\n{got.get(address)}")
+    actions = {action for change in got.values() for action in change["actions"]}
+    require(actions == {"no-op", "update"}, f"the plan has the actions {actions}")
+
+
 def in_bulk(
     workdir: Workdir, files: list[str], seed: int, rounds: int, saves: list[str], mirror: str | None = None
 ) -> None:
@@ -231,6 +244,7 @@ def in_bulk(
     calls, ordinary = compare(workdir, stored, "untouched")
     for action in saves:
         require(0 < 3 * calls[action] <= 2 * ordinary[action], f"{calls[action]} of {ordinary[action]} {action} calls")
+    compare_plans(workdir, "-var=subnet_prefix=renamed")
     compare(workdir, stored, "with new default tags", '-var=default_tags={Name="rule-0"}')
 
     hand = Hand(workdir, seed)

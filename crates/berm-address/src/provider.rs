@@ -38,6 +38,11 @@ impl ProviderSource {
         &*self.host == "terraform.io" && &*self.namespace == "builtin"
     }
 
+    /// Whether this is HashiCorp's provider of that name or OpenTofu's build of it, and no fork.
+    pub fn is_official(&self, name: &str) -> bool {
+        &*self.name == name && matches!(&*self.namespace, "hashicorp" | "opentofu")
+    }
+
     /// The source without the default host.
     pub fn short(&self) -> String {
         if &*self.host == Self::DEFAULT_HOST {

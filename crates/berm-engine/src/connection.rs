@@ -1,5 +1,6 @@
 //! One provider process for each provider configuration.
 
+use crate::lanes::{LANE_WIDTH, Lanes};
 use berm_address::{ProviderConfig, ProviderSource};
 use berm_provider::{Catalog, FunctionError, Provider};
 use berm_value::Value;
@@ -8,7 +9,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 use tokio::runtime::Handle;
-use tokio::sync::Semaphore;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 /// Credentials that a provider makes when it is configured expire, often after 15 minutes. So an apply or a round takes
 /// over only a process that was configured this recently.
@@ -16,8 +17,6 @@ const MAX_REUSE_AGE: Duration = Duration::from_secs(60);
 
 /// How many objects one provider configuration works on at once, unless the user limits the whole run.
 const DEFAULT_PARALLELISM: usize = 10;
-/// The same for reads that are paced under known rate limits, which a greater number cannot break.
-const PACED_PARALLELISM: usize = 100;
 
 pub(crate) struct Connections<'a> {
     catalog: &'a Catalog,
@@ -25,7 +24,7 @@ pub(crate) struct Connections<'a> {
     runtime: Handle,
     processes: Mutex<Processes>,
     limits: Mutex<HashMap<Option<ProviderConfig>, Arc<Semaphore>>>,
-    paced_limits: Mutex<HashMap<ProviderConfig, Arc<Semaphore>>>,
+    lanes: Mutex<HashMap<ProviderConfig, Arc<Lanes>>>,
 }
 
 #[derive(Default)]
@@ -52,7 +51,7 @@ impl<'a> Connections<'a> {
             runtime: Handle::current(),
             processes: Mutex::default(),
             limits: Mutex::default(),
-            paced_limits: Mutex::default(),
+            lanes: Mutex::default(),
         }
     }
 
@@ -178,20 +177,28 @@ impl<'a> Connections<'a> {
     }
 
     pub fn paced_width(&self) -> usize {
-        self.parallelism.unwrap_or(PACED_PARALLELISM)
+        self.parallelism.unwrap_or(LANE_WIDTH)
     }
 
-    /// The limit on paced reads. One from the user holds for them too.
-    pub fn paced_limit(&self, address: &ProviderConfig) -> Arc<Semaphore> {
-        if self.parallelism.is_some() {
-            return self.limit(address);
-        }
-        let new = || Arc::new(Semaphore::new(PACED_PARALLELISM));
-        self.paced_limits
+    pub fn lanes(&self, address: &ProviderConfig) -> Arc<Lanes> {
+        self.lanes
             .lock()
             .entry(address.clone())
-            .or_insert_with(new)
+            .or_default()
             .clone()
+    }
+
+    /// Waits until there is room for a paced read that makes so many calls.
+    pub async fn paced_turn(
+        &self,
+        address: &ProviderConfig,
+        calls: usize,
+    ) -> Option<OwnedSemaphorePermit> {
+        // A limit from the user holds for paced reads too.
+        if self.parallelism.is_some() {
+            return self.limit(address).acquire_owned().await.ok();
+        }
+        self.lanes(address).turn(calls).await
     }
 
     /// Blocks this thread, since evaluation is synchronous.

@@ -4,7 +4,7 @@ use crate::clock::{Clock, SystemClock};
 use crate::connection::Connections;
 use crate::eval::Frame;
 use crate::interrupt::Interrupt;
-use crate::reads::Pacer;
+use crate::reads::{Demand, Pacer, Priority, RateLimit, Tokens, Waiter};
 use crate::{Advisor, RefreshAdvisor, StandIns};
 use berm_address::{ProviderConfig, ProviderSource, ResourceInstance};
 use berm_config::{Config, Graph, NodeId};
@@ -43,6 +43,8 @@ pub struct Engine<'a> {
     stored_names: BTreeMap<ProviderSource, ProviderSource>,
     /// The configuration of each block that its provider has already found valid.
     pub(crate) validated: RefCell<HashMap<NodeId, Value>>,
+    /// The arguments of each block whose reads are paced, as validation has seen them: all that varies is unknown.
+    pub(crate) templates: RefCell<HashMap<NodeId, Value>>,
     /// The values of the last apply, for a test's assertions.
     pub(crate) applied: RefCell<Option<Arc<Frame>>>,
     /// What the drafts of the present plan have read, by the stored object, so that a further draft need not.
@@ -112,6 +114,7 @@ impl<'a> Engine<'a> {
             schemas,
             stored_names: BTreeMap::new(),
             validated: RefCell::default(),
+            templates: RefCell::default(),
             reads: RefCell::default(),
             pacer: Pacer::default(),
             applied: RefCell::default(),
@@ -183,6 +186,44 @@ impl<'a> Engine<'a> {
         } else {
             self.options.advisor?.refresh()
         }
+    }
+
+    /// The known limits on reading a type, one for each call.
+    pub(crate) fn rate_limits(
+        &self,
+        provider: &ProviderConfig,
+        kind: &str,
+    ) -> &'static [RateLimit] {
+        match self.refresh_advisor() {
+            Some(advisor) => advisor.rate_limits(&provider.source, kind),
+            None => &[],
+        }
+    }
+
+    /// Waits until the rate limits have room for a read of `object`.
+    pub(crate) async fn take_tokens(
+        &self,
+        provider: &ProviderConfig,
+        kind: &str,
+        object: &Value,
+        priority: Priority,
+    ) -> Option<Tokens<'_>> {
+        // Whoever asks for more than the default may have had the limits raised.
+        if self.connections.is_widened() {
+            return None;
+        }
+        let demand = Demand {
+            provider,
+            scope: self.refresh_advisor()?.limit_scope(object),
+            limits: self.rate_limits(provider, kind),
+            priority,
+        };
+        let waiter = Waiter {
+            clock: self.clock,
+            interrupt: &self.options.interrupt,
+            events: self.options.events,
+        };
+        Some(self.pacer.take(demand, waiter).await)
     }
 
     pub(crate) fn emit(&self, event: Event) {

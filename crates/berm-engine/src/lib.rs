@@ -16,6 +16,7 @@ mod eval;
 mod generate;
 mod inspect;
 mod interrupt;
+mod lanes;
 mod list;
 mod object;
 mod plan;

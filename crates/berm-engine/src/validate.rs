@@ -131,6 +131,10 @@ async fn validate_resource(walk: &Walk<'_>, node: &Node, block: &ResourceBlock) 
         .prevent_destroy
         .iter()
         .try_for_each(|expr| check_protection(walk, &frame, expr))?;
+    if resource.is_paced() {
+        let mut templates = walk.engine.templates.borrow_mut();
+        templates.insert(node.id, config.clone());
+    }
     let _turn = resource.turn(&slot).await?;
     resource.validate(&slot, &config).await
 }

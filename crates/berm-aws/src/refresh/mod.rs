@@ -87,5 +87,5 @@ impl RefreshAdvisor for AwsRefresh {
 
 /// A fork may read its objects in another way.
 fn is_official(provider: &ProviderSource) -> bool {
-    &*provider.name == "aws" && matches!(&*provider.namespace, "hashicorp" | "opentofu")
+    provider.is_official("aws")
 }

@@ -1,6 +1,7 @@
 //! Rules about the value of one object, given its schema. All of it is pure.
 
 mod consistency;
+mod guess;
 mod ignore;
 mod proposed;
 mod stored;
@@ -9,6 +10,7 @@ mod tests;
 mod withhold;
 
 pub(crate) use consistency::{invalid_plan, unfulfilled};
+pub(crate) use guess::guess_config;
 pub(crate) use ignore::{ignore_changes, ignore_changes_in_plan};
 pub(crate) use proposed::{proposed, proposed_unknown};
 pub(crate) use stored::{decode_stored, fill_empty_blocks, holds_infinity, to_stored};

@@ -93,7 +93,8 @@ impl<'a> ManagedPlanner<'a> {
     }
 
     pub async fn plan_managed(&self, node: &Node) -> Outcome {
-        let resource = ResourceContext::of_node(self.walk, node)?;
+        let resource =
+            ResourceContext::of_node(self.walk, node)?.with_prefetched(&self.refresher.prefetched);
         let instances = resource.expand_all()?;
         if self.deferrals.defers_expansion(node)? {
             return Ok(());

@@ -22,6 +22,7 @@ mod options;
 mod outputs;
 mod pending;
 mod planner;
+mod prefetch;
 mod prior_state;
 mod protection;
 mod read;

@@ -2,7 +2,7 @@
 
 use crate::Outcome;
 use crate::object::fill_empty_blocks;
-use crate::reads::Pacer;
+use crate::reads::Priority;
 use crate::resource_context::ResourceContext;
 use berm_plan::Operation;
 use berm_provider::RemoteObject;
@@ -34,24 +34,18 @@ pub(super) async fn read_in_turn(
     resource: &ResourceContext<'_>,
     slot: &Slot,
     known: &RemoteObject,
+    priority: Priority,
 ) -> Outcome<RemoteObject> {
-    if !is_paced(resource) {
+    if !resource.is_paced() {
         let _turn = resource.turn(slot).await?;
         return read_remote(resource, slot, known).await;
     }
-    let _tokens = Pacer::take(
-        resource.walk.engine,
-        &resource.provider,
-        resource.kind(),
-        &known.value,
-    )
-    .await;
+    let engine = resource.walk.engine;
+    let _tokens = engine
+        .take_tokens(&resource.provider, resource.kind(), &known.value, priority)
+        .await;
     let _turn = resource.paced_turn(slot).await?;
     read_remote(resource, slot, known).await
-}
-
-pub(super) fn is_paced(resource: &ResourceContext) -> bool {
-    !Pacer::limits(resource.walk.engine, &resource.provider, resource.kind()).is_empty()
 }
 
 pub(super) fn mark_like(

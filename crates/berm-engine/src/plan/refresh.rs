@@ -1,15 +1,16 @@
 //! Brings stored objects up to the provider's schema, and reads what has become of them.
 
 use super::context::PlanContext;
+use super::prefetch::prefetch_plan;
 use super::prior_state::PriorState;
-use super::read::{is_paced, mark_like, read_in_turn, read_remote, settle};
+use super::read::{mark_like, read_in_turn, read_remote, settle};
 use super::stored_block::StoredBlock;
 use crate::Outcome;
 use crate::engine::Read;
 use crate::eval::Walk;
-use crate::reads::{Batches, Class, Pacer, Sampled, Samples};
+use crate::reads::{Batches, Class, Priority, Sampled, Samples};
 use crate::removal::removal;
-use crate::resource_context::ResourceContext;
+use crate::resource_context::{PrefetchedPlans, ResourceContext};
 use crate::schedule::all;
 use berm_address::Mode;
 use berm_diagnostic::Diagnostic;
@@ -30,6 +31,7 @@ pub(super) struct Refresher<'a> {
     /// The objects that `-minimal-refresh` has not read.
     postponed: RefCell<HashMap<Slot, Read>>,
     drift: RefCell<Vec<Change>>,
+    pub prefetched: PrefetchedPlans,
 }
 
 impl<'a> Refresher<'a> {
@@ -42,6 +44,7 @@ impl<'a> Refresher<'a> {
             samples: Samples::default(),
             postponed: RefCell::default(),
             drift: RefCell::default(),
+            prefetched: PrefetchedPlans::default(),
         }
     }
 
@@ -56,18 +59,29 @@ impl<'a> Refresher<'a> {
         let is_forgotten = removal(self.walk.engine.config, &block.address)
             .is_some_and(|(_, removed)| options.forgets(removed));
         let skip_read = options.skip_refresh || is_forgotten;
+        let lanes = self.walk.engine.connections.lanes(&resource.provider);
+        let _long_block = lanes.begin_block(resource.paced_calls());
         if !skip_read && !self.postpones_reads(resource) {
             self.confirm_in_bulk(resource, slots).await?;
         }
-        let width = if is_paced(resource) {
+        let width = if resource.is_paced() {
             self.walk.engine.connections.paced_width()
         } else {
             resource.width()
         };
+        let will_be_planned = options.mode == PlanMode::Normal
+            && block
+                .node
+                .is_some_and(|id| !self.context.selection.spares(id));
         let refresh = async |slot: &&Slot| {
-            self.refresh_stored(resource, slot, skip_read)
-                .await
-                .map(drop)
+            self.refresh_stored(resource, slot, skip_read).await?;
+            if will_be_planned
+                && self.walk.engine.pacer.has_reads()
+                && let Some(prior) = self.prior.refreshed(slot)
+            {
+                Box::pin(prefetch_plan(resource, slot, &prior, &self.prefetched)).await?;
+            }
+            Ok(())
         };
         all(width, slots.iter().map(&refresh)).await
     }
@@ -259,12 +273,12 @@ impl<'a> Refresher<'a> {
                     .await?;
             return Ok((prepared.before, now));
         }
-        if is_paced(resource) {
+        if resource.is_paced() {
             let turn = resource.paced_turn(slot).await?;
             let before = self.upgrade(resource, slot, stored).await?;
             // A read that waits for its rate limit must not keep others from their turns.
             drop(turn);
-            let now = Box::pin(read_in_turn(resource, slot, &before)).await?;
+            let now = Box::pin(read_in_turn(resource, slot, &before, Priority::Normal)).await?;
             return Ok((before, now));
         }
         let _turn = resource.turn(slot).await?;
@@ -281,15 +295,10 @@ impl<'a> Refresher<'a> {
         class: Option<Class>,
     ) -> Outcome<RemoteObject> {
         let Some(class) = class else {
-            return read_in_turn(resource, slot, before).await;
+            return read_in_turn(resource, slot, before, Priority::Normal).await;
         };
-        match self
-            .samples
-            .read(class, before, async || {
-                read_in_turn(resource, slot, before).await
-            })
-            .await
-        {
+        let read = async |priority| read_in_turn(resource, slot, before, priority).await;
+        match self.samples.read(class, before, read).await {
             Sampled::Read(now) => now,
             Sampled::Unchanged(now) => {
                 let progress = resource.begin(slot, Operation::Refresh, Some(&before.value));
@@ -454,15 +463,10 @@ impl<'a> Refresher<'a> {
         let engine = self.walk.engine;
         // Under the user's limit, reads that hold tokens may be waiting for the caller's turn.
         let _tokens = if engine.options.parallelism.is_none() {
-            Some(
-                Pacer::take(
-                    engine,
-                    &resource.provider,
-                    resource.kind(),
-                    &read.before.value,
-                )
-                .await,
-            )
+            let known = &read.before.value;
+            engine
+                .take_tokens(&resource.provider, resource.kind(), known, Priority::Normal)
+                .await
         } else {
             None
         };

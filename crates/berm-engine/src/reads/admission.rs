@@ -1,13 +1,13 @@
 //! Holds a bulk call to the same limits as an ordinary read.
 
-use super::pacing::{Pacer, Tokens};
+use super::pacing::{Priority, Tokens};
 use super::reader::{BulkCaller, CallPermit};
 use crate::resource_context::ResourceContext;
 use async_trait::async_trait;
 use berm_value::Value;
 use tokio::sync::OwnedSemaphorePermit;
 
-impl CallPermit for (OwnedSemaphorePermit, Tokens<'_>) {}
+impl CallPermit for (OwnedSemaphorePermit, Option<Tokens<'_>>) {}
 
 #[async_trait(?Send)]
 impl BulkCaller for ResourceContext<'_> {
@@ -21,12 +21,15 @@ impl BulkCaller for ResourceContext<'_> {
         arguments: &Value,
     ) -> Option<Box<dyn CallPermit + 's>> {
         let engine = self.walk.engine;
-        let tokens = Pacer::take(engine, &self.provider, kind, arguments).await;
-        let limit = match Pacer::limits(engine, &self.provider, kind) {
-            [] => engine.connections.limit(&self.provider),
-            _ => engine.connections.paced_limit(&self.provider),
+        let provider = &self.provider;
+        let tokens = engine
+            .take_tokens(provider, kind, arguments, Priority::Urgent)
+            .await;
+        let connections = &engine.connections;
+        let turn = match engine.rate_limits(provider, kind).len() {
+            0 => connections.limit(provider).acquire_owned().await.ok()?,
+            calls => connections.paced_turn(provider, calls).await?,
         };
-        let turn = limit.acquire_owned().await.ok()?;
         self.walk.proceed().ok()?;
         Some(Box::new((turn, tokens)))
     }

@@ -11,7 +11,7 @@ mod reader;
 mod samples;
 
 pub(crate) use batches::Batches;
-pub(crate) use pacing::Pacer;
+pub(crate) use pacing::{Demand, Pacer, Priority, Tokens, Waiter};
 pub use rate_limit::RateLimit;
 pub use reader::BulkReader;
 pub(crate) use samples::{Class, Sampled, Samples};

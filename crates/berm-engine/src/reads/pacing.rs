@@ -1,10 +1,10 @@
 //! Holds reads back so that they stay under a service's rate limits, instead of being refused and retried.
 
 use super::RateLimit;
-use crate::Engine;
+use crate::clock::Clock;
+use crate::interrupt::Interrupt;
 use berm_address::ProviderConfig;
 use berm_plan::{Event, RefreshEvent};
-use berm_value::Value;
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
@@ -19,6 +19,33 @@ const SHORTEST_SLEEP: Duration = Duration::from_millis(1);
 #[derive(Default)]
 pub(crate) struct Pacer {
     buckets: RefCell<HashMap<BucketKey, Rc<SharedBucket>>>,
+    /// How many reads wait for tokens or hold them.
+    reads: Cell<usize>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Priority {
+    Normal,
+    /// Many objects wait for this one read, so it passes the normal ones.
+    Urgent,
+}
+
+/// One read that asks to begin.
+pub(crate) struct Demand<'d> {
+    pub provider: &'d ProviderConfig,
+    /// Reads of one provider configuration share a bucket if they have this in common.
+    pub scope: &'d str,
+    /// One for each call.
+    pub limits: &'static [RateLimit],
+    pub priority: Priority,
+}
+
+/// What a read needs in order to wait.
+#[derive(Clone, Copy)]
+pub(crate) struct Waiter<'a> {
+    pub clock: &'a dyn Clock,
+    pub interrupt: &'a Interrupt,
+    pub events: &'a dyn Fn(Event),
 }
 
 #[derive(PartialEq, Eq, Hash)]
@@ -30,6 +57,8 @@ struct BucketKey {
 
 struct SharedBucket {
     bucket: RefCell<Bucket>,
+    /// Held by the first normal read, so that at most one of them is ahead of an urgent one in `line`.
+    normal_line: Mutex<()>,
     /// Held by the first read in line, which is the only one that sleeps.
     line: Mutex<()>,
     waited: Cell<Duration>,
@@ -37,65 +66,50 @@ struct SharedBucket {
 
 /// Stands for the calls of one read, until it is dropped.
 pub(crate) struct Tokens<'a> {
-    engine: &'a Engine<'a>,
+    pacer: &'a Pacer,
+    clock: &'a dyn Clock,
     held: Vec<(Rc<SharedBucket>, u32)>,
 }
 
 impl Drop for Tokens<'_> {
     fn drop(&mut self) {
+        self.pacer.reads.update(|reads| reads - 1);
         for (shared, calls) in &self.held {
-            shared
-                .bucket
-                .borrow_mut()
-                .finish(*calls, self.engine.clock.now());
+            shared.bucket.borrow_mut().finish(*calls, self.clock.now());
         }
     }
 }
 
 impl Pacer {
-    /// The known limits on reading a type.
-    pub fn limits(engine: &Engine, provider: &ProviderConfig, kind: &str) -> &'static [RateLimit] {
-        match engine.refresh_advisor() {
-            Some(advisor) => advisor.rate_limits(&provider.source, kind),
-            None => &[],
-        }
-    }
-
-    /// Waits until every limit has room for a read of `object`, or the run is interrupted.
-    pub async fn take<'a>(
-        engine: &'a Engine<'a>,
-        provider: &ProviderConfig,
-        kind: &str,
-        object: &Value,
-    ) -> Tokens<'a> {
+    /// Waits until every limit has room for the read, or the run is interrupted.
+    pub async fn take<'a>(&'a self, demand: Demand<'_>, waiter: Waiter<'a>) -> Tokens<'a> {
+        self.reads.update(|reads| reads + 1);
         let mut tokens = Tokens {
-            engine,
+            pacer: self,
+            clock: waiter.clock,
             held: Vec::new(),
         };
-        let Some(advisor) = engine.refresh_advisor() else {
-            return tokens;
-        };
-        // Whoever asks for more than the default may have had the limits raised.
-        if engine.connections.is_widened() {
-            return tokens;
-        }
         // Every read takes its tokens in the order of the names, so no two wait for each other.
         let mut wanted: BTreeMap<&str, (RateLimit, u32)> = BTreeMap::new();
-        for limit in advisor.rate_limits(&provider.source, kind) {
+        for limit in demand.limits {
             wanted.entry(limit.name).or_insert((*limit, 0)).1 += 1;
         }
         for (limit, calls) in wanted.into_values() {
-            let scope = advisor.limit_scope(object).to_owned();
             let key = BucketKey {
-                provider: provider.clone(),
-                scope,
+                provider: demand.provider.clone(),
+                scope: demand.scope.to_owned(),
                 limit: limit.name,
             };
-            let shared = engine.pacer.bucket(key, limit, engine.clock.now());
-            shared.begin(engine, limit, calls).await;
+            let shared = self.bucket(key, limit, waiter.clock.now());
+            shared.begin(waiter, limit, calls, demand.priority).await;
             tokens.held.push((shared, calls));
         }
         tokens
+    }
+
+    /// Whether a paced read is under way, or held back.
+    pub fn has_reads(&self) -> bool {
+        self.reads.get() > 0
     }
 
     fn bucket(&self, key: BucketKey, limit: RateLimit, now: Instant) -> Rc<SharedBucket> {
@@ -103,6 +117,7 @@ impl Pacer {
             let bucket = RefCell::new(Bucket::full(limit, now));
             Rc::new(SharedBucket {
                 bucket,
+                normal_line: Mutex::new(()),
                 line: Mutex::new(()),
                 waited: Cell::default(),
             })
@@ -116,10 +131,14 @@ impl Pacer {
 }
 
 impl SharedBucket {
-    async fn begin(&self, engine: &Engine<'_>, limit: RateLimit, calls: u32) {
+    async fn begin(&self, waiter: Waiter<'_>, limit: RateLimit, calls: u32, priority: Priority) {
+        let _first_normal = match priority {
+            Priority::Normal => Some(self.normal_line.lock().await),
+            Priority::Urgent => None,
+        };
         let _first_in_line = self.line.lock().await;
-        while !engine.options.interrupt.is_raised() {
-            let Some(wait) = self.bucket.borrow().wait_for(calls, engine.clock.now()) else {
+        while !waiter.interrupt.is_raised() {
+            let Some(wait) = self.bucket.borrow().wait_for(calls, waiter.clock.now()) else {
                 break;
             };
             let waited = self.waited.replace(self.waited.get() + wait);
@@ -128,9 +147,9 @@ impl SharedBucket {
                     limit: limit.name,
                     per_second: limit.per_second,
                 };
-                engine.emit(Event::Refresh(event));
+                (waiter.events)(Event::Refresh(event));
             }
-            engine.clock.sleep(wait).await;
+            waiter.clock.sleep(wait).await;
         }
         self.bucket.borrow_mut().in_flight += calls;
     }
@@ -229,6 +248,53 @@ mod tests {
                 previous = arrival;
             }
         }
+    }
+
+    /// A clock on which every sleep ends at once, after the other reads have had a turn.
+    struct SkippingClock(Cell<Instant>);
+
+    #[async_trait::async_trait(?Send)]
+    impl Clock for SkippingClock {
+        fn now(&self) -> Instant {
+            self.0.get()
+        }
+
+        async fn sleep(&self, duration: Duration) {
+            tokio::task::yield_now().await;
+            self.0.set(self.0.get() + duration);
+        }
+    }
+
+    #[tokio::test]
+    async fn an_urgent_read_waits_for_at_most_one_normal_read() {
+        const ONE_AT_A_TIME: &[RateLimit] = &[RateLimit { burst: 1, ..LIMIT }];
+        let source = berm_address::ProviderSource::builtin();
+        let provider = &ProviderConfig::new(Default::default(), source, None);
+        let waiter = Waiter {
+            clock: &SkippingClock(Cell::new(Instant::now())),
+            interrupt: &Interrupt::default(),
+            events: &|_| {},
+        };
+        let pacer = Pacer::default();
+        let order = RefCell::new(Vec::new());
+        let read = async |number: usize| {
+            let priority = match number {
+                4 => Priority::Urgent,
+                _ => Priority::Normal,
+            };
+            let demand = Demand {
+                provider,
+                scope: "",
+                limits: ONE_AT_A_TIME,
+                priority,
+            };
+            let _tokens = pacer.take(demand, waiter).await;
+            assert!(pacer.has_reads());
+            order.borrow_mut().push(number);
+        };
+        futures::future::join_all((0..5).map(read)).await;
+        assert_eq!(order.take(), [0, 1, 4, 2, 3]);
+        assert!(!pacer.has_reads());
     }
 
     #[test]

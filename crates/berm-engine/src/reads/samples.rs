@@ -3,7 +3,7 @@
 //! A read changes even an object that nobody has touched: a provider may turn null into an empty map, or add an identity
 //! after an upgrade. No bulk answer shows that, so it is learnt from the sample, and only as far as it is harmless.
 
-use super::Candidate;
+use super::{Candidate, Priority};
 use crate::Outcome;
 use crate::object::map_fields;
 use berm_address::ProviderConfig;
@@ -124,19 +124,19 @@ impl Samples {
         &self,
         class: Class,
         before: &RemoteObject,
-        read: impl AsyncFn() -> Outcome<RemoteObject>,
+        read: impl AsyncFn(Priority) -> Outcome<RemoteObject>,
     ) -> Sampled {
         let sample = self.0.borrow_mut().entry(class).or_default().clone();
         let mut own = None;
         let learn = async || {
-            let now = own.insert(read().await);
+            let now = own.insert(read(Priority::Urgent).await);
             Normalization::between(before, now.as_ref().ok()?)
         };
         let normalization = sample.get_or_init(learn).await;
         match (own, normalization) {
             (Some(now), _) => Sampled::Read(now),
             (None, Some(normalization)) => Sampled::Unchanged(normalization.apply(before)),
-            (None, None) => Sampled::Read(read().await),
+            (None, None) => Sampled::Read(read(Priority::Normal).await),
         }
     }
 }
@@ -175,7 +175,7 @@ mod tests {
                 },
                 String::new(),
             );
-            let counted = async || {
+            let counted = async |_| {
                 reads.set(reads.get() + 1);
                 Ok(read(before))
             };

@@ -6,7 +6,7 @@ use crate::object::{
 };
 use crate::resource_context::ResourceContext;
 use berm_plan::{Action, Change, Reason};
-use berm_provider::{PlanRequest, Planned, RemoteObject};
+use berm_provider::{PlanRequest, Planned, RemoteObject, Reply};
 use berm_state::Slot;
 use berm_value::{Marks, Path, Step, Str, Value};
 use std::collections::HashSet;
@@ -125,11 +125,14 @@ async fn ask(
         config: &config,
         meta: resource.meta.as_ref(),
     };
-    let mut planned = resource.answer(
-        slot,
-        &[&config, &prior.value],
-        resource.provider(slot)?.plan(request).await,
-    )?;
+    let prefetched = resource
+        .prefetched
+        .and_then(|plans| plans.take(slot, request));
+    let reply = match prefetched {
+        Some(planned) => Reply::ok(planned),
+        None => resource.provider(slot)?.plan(request).await,
+    };
+    let mut planned = resource.answer(slot, &[&config, &prior.value], reply)?;
     let mut value = planned.object.value.clone();
     if value.is_null() || !value.is_known() {
         return Err(resource.fail(

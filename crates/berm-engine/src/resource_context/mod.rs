@@ -2,14 +2,15 @@
 
 mod data;
 mod diff;
-
 mod load;
+mod prefetch;
 mod progress;
 mod surplus;
 
 pub(crate) use data::{read, unread};
 pub(crate) use diff::diff;
 pub(crate) use load::{load_instances, load_with};
+pub(crate) use prefetch::PrefetchedPlans;
 
 use crate::eval::{Each, Frame, InstanceScope, Phase, Walk};
 use crate::provider_messages::translate;
@@ -40,6 +41,7 @@ pub(crate) struct ResourceContext<'a> {
     /// The module's `provider_meta` block.
     pub meta: Option<Value>,
     limit: Arc<Semaphore>,
+    prefetched: Option<&'a PrefetchedPlans>,
 }
 
 impl<'a> ResourceContext<'a> {
@@ -132,7 +134,16 @@ impl<'a> ResourceContext<'a> {
             schema,
             meta,
             limit,
+            prefetched: None,
         })
+    }
+
+    /// The context that looks among `plans` before it asks the provider.
+    pub fn with_prefetched(self, plans: &'a PrefetchedPlans) -> Self {
+        Self {
+            prefetched: Some(plans),
+            ..self
+        }
     }
 
     /// The context with the provider instance that the configuration names for one of its instances.
@@ -261,18 +272,27 @@ impl<'a> ResourceContext<'a> {
             .map(|()| (permit, berm_profile::time(Kind::Instance, slot)))
     }
 
+    /// How many calls with a known rate limit one read makes. With none, its reads are not paced.
+    pub fn paced_calls(&self) -> usize {
+        self.walk
+            .engine
+            .rate_limits(&self.provider, self.kind())
+            .len()
+    }
+
+    pub fn is_paced(&self) -> bool {
+        self.paced_calls() > 0
+    }
+
     /// A turn under the wider limit, for a paced read or a call that stays inside the provider.
     pub async fn paced_turn(&self, slot: &Slot) -> Outcome<(OwnedSemaphorePermit, Timer)> {
-        let permit = self
-            .walk
-            .engine
-            .connections
-            .paced_limit(&self.provider)
-            .acquire_owned()
+        let connections = &self.walk.engine.connections;
+        let permit = connections
+            .paced_turn(&self.provider, self.paced_calls())
             .await;
         let permit = self
             .walk
-            .require(permit.ok(), "the limit on parallel work is closed")?;
+            .require(permit, "the limit on parallel work is closed")?;
         self.walk
             .proceed()
             .map(|()| (permit, berm_profile::time(Kind::Instance, slot)))
@@ -403,7 +423,10 @@ impl<'a> ResourceContext<'a> {
     pub async fn validate(&self, slot: &Slot, config: &Value) -> Outcome {
         let engine = self.walk.engine;
         let id = self.declared_node()?.id;
-        if engine.validated.borrow().get(&id) == Some(config) {
+        let is_prefetched = self
+            .prefetched
+            .is_some_and(|plans| plans.is_valid(slot, config));
+        if is_prefetched || engine.validated.borrow().get(&id) == Some(config) {
             return Ok(());
         }
         let provider = engine

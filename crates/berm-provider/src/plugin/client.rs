@@ -16,6 +16,7 @@ use super::codec::{
 use super::connection::Connection;
 use super::launch::Launch;
 use super::listing::Listing;
+use super::valid_configs::ValidConfigs;
 use super::wire::{self, calls};
 use super::{Pool, Result, Task, task};
 use crate::schemas::{unknown_action, unknown_list};
@@ -32,6 +33,7 @@ pub struct Plugin {
     pool: Arc<Pool>,
     ready: Task<Arc<Ready>>,
     configured: AtomicBool,
+    valid_configs: ValidConfigs,
 }
 
 struct Ready {
@@ -59,6 +61,7 @@ impl Plugin {
             }))
         });
         Self {
+            valid_configs: pool.valid_configs.for_new_process(),
             pool,
             ready,
             configured: AtomicBool::new(false),
@@ -122,13 +125,20 @@ impl Provider for Plugin {
     async fn validate_provider(&self, config: &Value) -> Vec<ProviderDiagnostic> {
         verdict(async {
             let ready = self.ready().await?;
+            let schema = ready.schemas.provider();
+            if self.valid_configs.contains(config, &schema.empty_value()) {
+                return Ok(calls::Verdict::default());
+            }
             let request = calls::ValidateProvider {
-                config: Some(encode(config, &ready.schemas.provider().ty())?),
+                config: Some(encode(config, &schema.ty())?),
             };
             let calls::ValidatedProvider { diagnostics } = ready
                 .connection
                 .call("ValidateProviderConfig", request)
                 .await?;
+            if diagnostics.is_empty() {
+                self.valid_configs.insert(config);
+            }
             Ok(calls::Verdict { diagnostics })
         })
         .await

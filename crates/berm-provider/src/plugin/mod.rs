@@ -15,6 +15,7 @@ mod pump;
 mod reactor;
 mod reattach;
 mod schema_cache;
+mod valid_configs;
 mod wire;
 
 #[cfg(test)]

@@ -14,12 +14,14 @@ use tokio::task::spawn_blocking;
 use super::description::Description;
 use super::launch::{Launch, cannot_start, in_time};
 use super::schema_cache::SchemaCache;
+use super::valid_configs::ValidConfigs;
 use super::{Log, Origin, Result, Task, cut_short, locked, task};
 use crate::{ProviderDiagnostic, Schemas};
 
 pub struct Pool {
     pub(super) source: ProviderSource,
     pub(super) runtime: Handle,
+    pub(super) valid_configs: ValidConfigs,
     origin: Origin,
     cache: Cache,
     log: Option<Log>,
@@ -47,6 +49,7 @@ impl Pool {
         runtime: Handle,
     ) -> Arc<Self> {
         Arc::new(Self {
+            valid_configs: ValidConfigs::of_provider(&source),
             source,
             runtime,
             origin,

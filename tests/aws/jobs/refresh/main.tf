@@ -16,6 +16,10 @@ variable "default_tags" {
   default = {}
 }
 
+variable "subnet_prefix" {
+  default = "subnet"
+}
+
 resource "aws_vpc" "main" {
   cidr_block = "10.0.0.0/16"
 }
@@ -28,7 +32,7 @@ resource "aws_subnet" "this" {
   count      = 10
   vpc_id     = aws_vpc.main.id
   cidr_block = cidrsubnet("10.0.0.0/16", 8, count.index)
-  tags       = count.index % 2 == 0 ? { Name = "subnet-${count.index}" } : null
+  tags       = count.index % 2 == 0 ? { Name = "${var.subnet_prefix}-${count.index}" } : null
 }
 
 resource "aws_route_table" "this" {
