@@ -1,7 +1,7 @@
 //! The order in which the parts of the advisor see a draft.
 
 use crate::network::{self, Versions};
-use crate::rollout::{self, Context, Course};
+use crate::rollout::{self, Context, Course, LazyMembers};
 use crate::{drift, generate, interface_quota, peering, secrecy, warnings};
 use berm_address::ResourceName;
 use berm_engine::{Draft, ObjectReader, Review};
@@ -15,12 +15,13 @@ pub async fn review(draft: &Draft<'_>, object_reader: &ObjectReader<'_>, adopt: 
         |change: &Change| network::touches_network(change) || rollout::touches_services(change);
     let foresight = object_reader.foresee(plan, &is_ordered, &id_prefix);
     let context = Context::new(draft, object_reader, &foresight, adopt);
+    let members = LazyMembers::new(&context);
     let mut review = Review::default();
     if !plan.errored {
         rollout::find_noted_groups(&context, &mut review).await;
         rollout::find_noted_associations(&context, &mut review).await;
         rollout::find_noted_gateways(&context, &mut review).await;
-        rollout::revise_leftovers(&context, &mut review).await;
+        rollout::revise_leftovers(&context, &members, &mut review).await;
     }
     if !review.revisions.is_empty() {
         return review;
@@ -39,7 +40,7 @@ pub async fn review(draft: &Draft<'_>, object_reader: &ObjectReader<'_>, adopt: 
         return review;
     }
     if plan.changes.iter().any(network::touches_network) {
-        roll_out(&context, &mut review).await;
+        roll_out(&context, &members, &mut review).await;
     } else {
         let mut traffic = Traffic {
             unchecked: network::unjudged(plan),
@@ -47,7 +48,7 @@ pub async fn review(draft: &Draft<'_>, object_reader: &ObjectReader<'_>, adopt: 
         };
         if is_normal {
             traffic.unchecked.extend(
-                rollout::plan_services(&context, &mut review)
+                rollout::plan_services(&context, &members, &mut review)
                     .await
                     .unchecked,
             );
@@ -86,7 +87,7 @@ fn id_prefix(name: &ResourceName, attribute: &str) -> Option<&'static str> {
 }
 
 /// Orders the changes to the network, and says what they do to traffic in that order.
-async fn roll_out(context: &Context<'_>, review: &mut Review) {
+async fn roll_out(context: &Context<'_>, members: &LazyMembers<'_>, review: &mut Review) {
     let plan = context.plan();
     let versions = Versions::of(
         context.draft,
@@ -98,7 +99,7 @@ async fn roll_out(context: &Context<'_>, review: &mut Review) {
     };
     let course = if plan.mode == PlanMode::Normal {
         let _phase = berm_profile::time(berm_profile::Kind::Phase, "order the network's changes");
-        rollout::plan(context, &mut versions, review).await
+        rollout::plan(context, members, &mut versions, review).await
     } else {
         Course {
             during: rollout::unordered(context, &versions),

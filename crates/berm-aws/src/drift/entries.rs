@@ -17,7 +17,7 @@ pub struct Entry {
 
 /// What AWS tells a fact from its neighbours by.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-enum Key<'a> {
+enum EntryKey<'a> {
     Route {
         table: &'a str,
         destination: &'a Peer,
@@ -33,7 +33,7 @@ enum Key<'a> {
 /// The entries that differ, by the address of the resource that has them.
 pub fn by_resource<'a>(before: &'a [Claim], after: &'a [Claim]) -> HashMap<&'a str, Vec<Entry>> {
     let words = Words::new(before.iter().chain(after));
-    let mut pairs: BTreeMap<Key, (Option<&Claim>, Option<&Claim>)> = BTreeMap::new();
+    let mut pairs: BTreeMap<EntryKey, (Option<&Claim>, Option<&Claim>)> = BTreeMap::new();
     for claim in before {
         if let Some(key) = key(&claim.fact) {
             pairs.entry(key).or_default().0 = Some(claim);
@@ -66,22 +66,22 @@ pub fn by_resource<'a>(before: &'a [Claim], after: &'a [Claim]) -> HashMap<&'a s
     entries
 }
 
-fn key(fact: &Fact) -> Option<Key<'_>> {
+fn key(fact: &Fact) -> Option<EntryKey<'_>> {
     match fact {
         Fact::Route {
             table, destination, ..
-        } => Some(Key::Route { table, destination }),
+        } => Some(EntryKey::Route { table, destination }),
         Fact::AclEntry {
             acl,
             direction,
             number,
             ..
-        } => Some(Key::AclEntry {
+        } => Some(EntryKey::AclEntry {
             acl,
             direction: *direction,
             number: *number,
         }),
-        Fact::Rule(rule) => Some(Key::Rule(rule)),
+        Fact::Rule(rule) => Some(EntryKey::Rule(rule)),
         _ => None,
     }
 }
@@ -111,7 +111,7 @@ impl<'a> Words<'a> {
         words
     }
 
-    fn name(&self, key: &Key, hides_ranges: bool) -> String {
+    fn name(&self, key: &EntryKey, hides_ranges: bool) -> String {
         let way = |direction| {
             if direction == Direction::Ingress {
                 "inbound"
@@ -120,13 +120,13 @@ impl<'a> Words<'a> {
             }
         };
         match key {
-            Key::Route { destination, .. } => {
+            EntryKey::Route { destination, .. } => {
                 format!("route to {}", self.peer(destination, hides_ranges))
             }
-            Key::AclEntry {
+            EntryKey::AclEntry {
                 direction, number, ..
             } => format!("{} entry {number}", way(*direction)),
-            Key::Rule(rule) => format!("{} rule", way(rule.direction)),
+            EntryKey::Rule(rule) => format!("{} rule", way(rule.direction)),
         }
     }
 

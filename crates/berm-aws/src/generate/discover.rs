@@ -1,6 +1,6 @@
 //! Finds the objects of one VPC that nothing manages yet, and names them.
 
-use super::names::Names;
+use super::names::TakenNames;
 use crate::account_region::{AccountRegion, unchecked};
 use crate::fields::{flag, items, object, strings, text, texts};
 use crate::rules::{DIRECTIONS, Declared, GROUP, Peer, Rule, is_rule, listed};
@@ -26,7 +26,7 @@ struct Found {
     label: String,
 }
 
-struct Network<'a, 'w> {
+struct Discovery<'a, 'w> {
     object_reader: &'a ObjectReader<'w>,
     account_region: AccountRegion,
     vpc: Handle,
@@ -35,7 +35,7 @@ struct Network<'a, 'w> {
     managed: HashMap<&'a str, &'a Handle>,
     /// The rules that separate resources own, with their groups.
     owned: BTreeSet<(String, Rule)>,
-    names: Names,
+    names: TakenNames,
     /// The name of each object so far, by id.
     labels: HashMap<String, String>,
     subjects: Vec<Subject>,
@@ -48,7 +48,7 @@ pub async fn discover(
     vpc: &str,
     provider: Option<&str>,
 ) -> Result<(Vec<Subject>, Diagnostics), Diagnostics> {
-    let mut network = Network::open(generator, vpc, provider).await?;
+    let mut network = Discovery::open(generator, vpc, provider).await?;
     network.add("the VPC", network.vpc().await).await;
     network
         .add(
@@ -116,7 +116,7 @@ impl Found {
     }
 }
 
-impl<'a, 'w> Network<'a, 'w> {
+impl<'a, 'w> Discovery<'a, 'w> {
     async fn open(
         generator: &'a Generator<'w>,
         id: &'a str,
@@ -149,7 +149,7 @@ impl<'a, 'w> Network<'a, 'w> {
                     .into_iter()
                     .map(move |rule| (resource.group.clone(), rule))
             });
-            let mut names = Names::of(object_reader.config().root());
+            let mut names = TakenNames::of(object_reader.config().root());
             let stored = neighbours
                 .iter()
                 .filter_map(|neighbour| Some(&neighbour.address.as_ref()?.resource));
@@ -510,9 +510,10 @@ impl<'a, 'w> Network<'a, 'w> {
             .await?
             .into_iter()
             .filter_map(|(rule, id)| {
-                let (kind, direction) = match rule.egress {
-                    true => ("aws_vpc_security_group_egress_rule", "egress"),
-                    false => ("aws_vpc_security_group_ingress_rule", "ingress"),
+                let (kind, direction) = if rule.egress {
+                    ("aws_vpc_security_group_egress_rule", "egress")
+                } else {
+                    ("aws_vpc_security_group_ingress_rule", "ingress")
                 };
                 let peer = match &rule.peer {
                     _ if rule.names_group(group) => "self",

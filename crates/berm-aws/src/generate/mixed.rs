@@ -1,6 +1,6 @@
 //! One AWS permission may have any mix of sources. One `aws_security_group_rule` may not.
 
-use super::names::Names;
+use super::names::TakenNames;
 use berm_address::{Resource, ResourceInstance};
 use berm_config::{Import, Module};
 use berm_diagnostic::Diagnostic;
@@ -48,7 +48,7 @@ pub fn check_import(address: &ResourceInstance, id: &str, root: &Module) -> Resu
     };
     let import = import_of(address, root);
     let provider = import.and_then(|import| import.provider.as_ref());
-    let mut names = Names::of(root);
+    let mut names = TakenNames::of(root);
     let module = if module.is_root() {
         String::new()
     } else {

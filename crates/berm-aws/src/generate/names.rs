@@ -8,9 +8,9 @@ const MAX_LENGTH: usize = 64;
 
 /// The names that are in use in the root module.
 #[derive(Default)]
-pub struct Names(HashSet<ResourceName>);
+pub struct TakenNames(HashSet<ResourceName>);
 
-impl Names {
+impl TakenNames {
     pub fn of(root: &Module) -> Self {
         let imported = root.imports.iter().map(|import| &import.target.name);
         Self(root.resources.keys().chain(imported).cloned().collect())
@@ -47,11 +47,11 @@ impl Names {
 
 #[cfg(test)]
 mod tests {
-    use super::Names;
+    use super::TakenNames;
 
     #[test]
     fn any_text_gives_a_name_of_its_own() {
-        let mut names = Names::default();
+        let mut names = TakenNames::default();
         let texts = [
             "Web Tier",
             "web-tier",

@@ -57,12 +57,12 @@ pub fn state(scene: &mut Scene) {
         let Some(acl) = scene.id(&resource.value, "network_acl_id") else {
             continue;
         };
-        let directions = match resource.flag("egress") {
-            true => &[Direction::Egress][..],
-            false if is_unknown(&resource.value, "egress") => {
-                &[Direction::Ingress, Direction::Egress]
-            }
-            false => &[Direction::Ingress],
+        let directions: &[Direction] = if resource.flag("egress") {
+            &[Direction::Egress]
+        } else if is_unknown(&resource.value, "egress") {
+            &[Direction::Ingress, Direction::Egress]
+        } else {
+            &[Direction::Ingress]
         };
         state_entry(scene, resource, None, &acl, directions, &resource.value);
     }

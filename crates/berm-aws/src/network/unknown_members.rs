@@ -3,35 +3,69 @@
 use super::prefix_lists::family_of;
 use super::scene::Scene;
 use super::vpcs::VPCS;
-use berm_traffic::{EndKind, Fact, Family, Id, Interface, Peer, UNKNOWN};
+use berm_traffic::{EndKind, Fact, Family, Id, Interface, Peer, Rule, UNKNOWN};
 use foldhash::{HashMap, HashMapExt, HashSet, HashSetExt};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 /// Makes an end of the members of each group that the state manages, writes a rule into, or names in a rule.
 pub fn state(scene: &mut Scene) {
-    let mut groups: HashMap<Id, Arc<str>> = HashMap::new();
-    let mut with_ipv6: HashSet<Id> = HashSet::new();
+    let groups = groups_with_members(scene);
+    let with_ipv6 = groups_with_ipv6(scene);
+    for (group, source) in BTreeMap::from_iter(groups) {
+        let owner = scene.find(&group).filter(|owner| !owner.is_data());
+        let end = owner.map_or_else(|| group.clone(), |owner| owner.name.clone());
+        let families = if with_ipv6.contains(&group) {
+            &[Family::V4, Family::V6][..]
+        } else {
+            &[Family::V4]
+        };
+        for family in families {
+            let interface = Interface {
+                end: end.clone(),
+                kind: EndKind::GroupMembers,
+                family: *family,
+                subnet: None,
+                address: None,
+                is_public: Some(true),
+                groups: Some(vec![group.clone()]),
+            };
+            scene.state_for(source.clone(), Fact::Interface(interface));
+        }
+    }
+}
+
+/// Each rule of this version and then of the former, with its source and whether it is of the former.
+fn rules<'s>(scene: &'s Scene) -> impl Iterator<Item = (&'s Rule, &'s Arc<str>, bool)> {
+    let own = scene.statements.iter().map(|stated| (stated, false));
     let former = scene
         .former
         .into_iter()
         .flat_map(|former| &former.statements);
-    for (stated, is_former) in scene
-        .statements
-        .iter()
-        .map(|stated| (stated, false))
-        .chain(former.map(|stated| (stated, true)))
-    {
-        let Fact::Rule(rule) = &stated.claim.fact else {
-            continue;
-        };
+    own.chain(former.map(|stated| (stated, true)))
+        .filter_map(|(stated, is_former)| match &stated.claim.fact {
+            Fact::Rule(rule) => Some((rule, &stated.claim.source, is_former)),
+            _ => None,
+        })
+}
+
+fn groups_with_ipv6(scene: &Scene) -> HashSet<Id> {
+    let mut groups = HashSet::new();
+    for (rule, ..) in rules(scene) {
         if is_ipv6(scene, &rule.peer) {
-            with_ipv6.insert(rule.group.clone());
+            groups.insert(rule.group.clone());
         }
-        let peer = if let Peer::Group(peer) = &rule.peer {
-            Some(peer)
-        } else {
-            None
+    }
+    groups
+}
+
+/// The groups that get an end, each with the resource that stands for it.
+fn groups_with_members(scene: &Scene) -> HashMap<Id, Arc<str>> {
+    let mut groups: HashMap<Id, Arc<str>> = HashMap::new();
+    for (rule, source, is_former) in rules(scene) {
+        let peer = match &rule.peer {
+            Peer::Group(peer) => Some(peer),
+            _ => None,
         };
         for group in [Some(&rule.group), peer].into_iter().flatten() {
             // A group of another state goes on existing when this one stops naming it.
@@ -41,7 +75,7 @@ pub fn state(scene: &mut Scene) {
                     .is_some_and(|former| former.find(group).is_none())
             };
             if !groups.contains_key(group) && (!is_former || is_foreign()) {
-                groups.insert(group.clone(), stated.claim.source.clone());
+                groups.insert(group.clone(), source.clone());
             }
         }
     }
@@ -67,27 +101,7 @@ pub fn state(scene: &mut Scene) {
             groups.remove(&default);
         }
     }
-    for (group, source) in BTreeMap::from_iter(groups) {
-        let owner = scene.find(&group).filter(|owner| !owner.is_data());
-        let end = owner.map_or_else(|| group.clone(), |owner| owner.name.clone());
-        let families = if with_ipv6.contains(&group) {
-            &[Family::V4, Family::V6][..]
-        } else {
-            &[Family::V4]
-        };
-        for family in families {
-            let interface = Interface {
-                end: end.clone(),
-                kind: EndKind::GroupMembers,
-                family: *family,
-                subnet: None,
-                address: None,
-                is_public: Some(true),
-                groups: Some(vec![group.clone()]),
-            };
-            scene.state_for(source.clone(), Fact::Interface(interface));
-        }
-    }
+    groups
 }
 
 fn is_ipv6(scene: &Scene, peer: &Peer) -> bool {

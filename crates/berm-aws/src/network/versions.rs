@@ -52,54 +52,7 @@ impl Versions {
     pub fn of(draft: &Draft, config: &Config, foresight: &Foresight) -> Result<Self, Diagnostic> {
         let plan = draft.plan;
         let mut reader = Reader::new(config, Some(draft.configs));
-        let mut before = Vec::new();
-        let mut after = Vec::new();
-        let deleted = deleted_vpcs(plan);
-        for change in &plan.changes {
-            let name = &change.address.resource.name;
-            let outcome = foresight.after(change);
-            if !name.kind.starts_with("aws_")
-                || !(is_relevant(name, &change.before) || is_relevant(name, outcome))
-            {
-                continue;
-            }
-            // Destroying one of these only takes it out of the state. It goes with its VPC.
-            let outlives = name.kind.starts_with("aws_default_")
-                && change.action == Action::Delete
-                && crate::fields::text(&change.before, "vpc_id")
-                    .is_none_or(|vpc| !deleted.contains(vpc));
-            if !change.before.is_null() {
-                let mut resource =
-                    reader.resource(&change.address, change.before.clone(), draft.is_refreshed);
-                if change.deposed.is_some() {
-                    resource.name = change.slot().to_string().into();
-                }
-                if change.action == Action::NoOp && !outcome.is_null() {
-                    let value = outcome.clone();
-                    after.push(Resource {
-                        value,
-                        ..resource.clone()
-                    });
-                    before.push(resource);
-                    continue;
-                }
-                if change.action == Action::Forget || outlives {
-                    after.push(resource.clone());
-                }
-                before.push(resource);
-            }
-            if !outcome.is_null() && change.action != Action::Forget {
-                let is_new = change.action.creates() || change.action == Action::Read;
-                after.push(Resource {
-                    is_new,
-                    ..reader.resource(
-                        &change.address,
-                        outcome.clone(),
-                        is_new || draft.is_refreshed,
-                    )
-                });
-            }
-        }
+        let (mut before, mut after) = planned_resources(draft, foresight, &mut reader);
         let planned: HashSet<&ResourceInstance> =
             plan.changes.iter().map(|change| &change.address).collect();
         let untouched = reader.stored(&plan.prior_state, &|address| !planned.contains(address))?;
@@ -159,6 +112,64 @@ impl Versions {
         }
         self.before.extend(found.into_iter().map(unowned));
     }
+}
+
+/// The resources of the plan's changes that bear on traffic, before and after.
+fn planned_resources(
+    draft: &Draft,
+    foresight: &Foresight,
+    reader: &mut Reader,
+) -> (Vec<Resource>, Vec<Resource>) {
+    let plan = draft.plan;
+    let mut before = Vec::new();
+    let mut after = Vec::new();
+    let deleted = deleted_vpcs(plan);
+    for change in &plan.changes {
+        let name = &change.address.resource.name;
+        let outcome = foresight.after(change);
+        if !name.kind.starts_with("aws_")
+            || !(is_relevant(name, &change.before) || is_relevant(name, outcome))
+        {
+            continue;
+        }
+        // Destroying one of these only takes it out of the state. It goes with its VPC.
+        let outlives = name.kind.starts_with("aws_default_")
+            && change.action == Action::Delete
+            && crate::fields::text(&change.before, "vpc_id")
+                .is_none_or(|vpc| !deleted.contains(vpc));
+        if !change.before.is_null() {
+            let mut resource =
+                reader.resource(&change.address, change.before.clone(), draft.is_refreshed);
+            if change.deposed.is_some() {
+                resource.name = change.slot().to_string().into();
+            }
+            if change.action == Action::NoOp && !outcome.is_null() {
+                let value = outcome.clone();
+                after.push(Resource {
+                    value,
+                    ..resource.clone()
+                });
+                before.push(resource);
+                continue;
+            }
+            if change.action == Action::Forget || outlives {
+                after.push(resource.clone());
+            }
+            before.push(resource);
+        }
+        if !outcome.is_null() && change.action != Action::Forget {
+            let is_new = change.action.creates() || change.action == Action::Read;
+            after.push(Resource {
+                is_new,
+                ..reader.resource(
+                    &change.address,
+                    outcome.clone(),
+                    is_new || draft.is_refreshed,
+                )
+            });
+        }
+    }
+    (before, after)
 }
 
 fn unowned(claim: Claim) -> Statement {

@@ -44,15 +44,15 @@ impl Side {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Owner {
+pub struct SideOwner {
     pub account: String,
     pub region: String,
 }
 
 /// An existing peering, as one of its sides sees it.
-pub struct Link(Value);
+pub struct ExistingPeering(Value);
 
-impl Link {
+impl ExistingPeering {
     pub async fn read(
         object_reader: &ObjectReader<'_>,
         account_region: &AccountRegion,
@@ -64,7 +64,7 @@ impl Link {
             .map(Self)
     }
 
-    pub fn owner(&self, side: Side) -> Owner {
+    pub fn owner(&self, side: Side) -> SideOwner {
         let (account, region) = match side {
             Side::Requester => (
                 text(&self.0, "owner_id"),
@@ -72,7 +72,7 @@ impl Link {
             ),
             Side::Accepter => (text(&self.0, "peer_owner_id"), text(&self.0, "peer_region")),
         };
-        Owner {
+        SideOwner {
             account: account.unwrap_or_default().to_owned(),
             region: region.unwrap_or_default().to_owned(),
         }
@@ -81,14 +81,14 @@ impl Link {
 
 /// Whom each provider configuration acts for, asked only when needed.
 #[derive(Default)]
-pub struct Identities(BTreeMap<ProviderConfig, Owner>);
+pub struct Identities(BTreeMap<ProviderConfig, SideOwner>);
 
 impl Identities {
     pub async fn of(
         &mut self,
         object_reader: &ObjectReader<'_>,
         provider: &ProviderConfig,
-    ) -> Result<Owner, Diagnostics> {
+    ) -> Result<SideOwner, Diagnostics> {
         if let Some(known) = self.0.get(provider) {
             return Ok(known.clone());
         }
@@ -106,7 +106,7 @@ impl Identities {
             .or(text(&region, "name"))
             .unwrap_or_default()
             .to_owned();
-        let owner = Owner {
+        let owner = SideOwner {
             account: text(&caller, "account_id").unwrap_or_default().to_owned(),
             region,
         };
@@ -120,7 +120,7 @@ impl Identities {
         &mut self,
         object_reader: &ObjectReader<'_>,
         first: &ProviderConfig,
-        owner: &Owner,
+        owner: &SideOwner,
     ) -> Result<Option<AccountRegion>, Diagnostics> {
         let all = object_reader.providers(&first.source).await;
         let others = all.iter().filter(|other| *other != first);
@@ -154,7 +154,7 @@ impl Identities {
 pub fn no_provider(
     address: &dyn std::fmt::Display,
     side: Side,
-    Owner { account, region }: &Owner,
+    SideOwner { account, region }: &SideOwner,
 ) -> Diagnostic {
     let detail = format!(
         "{address} sets options of the {} side, which only account {account} can do, in {region}. No provider configuration acts for it.",

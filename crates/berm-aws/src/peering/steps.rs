@@ -1,6 +1,6 @@
 //! Decides which options are withheld, refuses those that could never be set, and plans the steps that set the rest.
 
-use super::sides::{Identities, Link, Owner, Side, disagreement, no_provider};
+use super::sides::{ExistingPeering, Identities, Side, SideOwner, disagreement, no_provider};
 use super::{ACCEPTER, CONNECTION, LINK_ID, OPTIONS, has_options, link_id};
 use crate::account_region::{AccountRegion, unchecked};
 use crate::fields::{object, text};
@@ -24,7 +24,7 @@ struct Peering<'a> {
 }
 
 /// One side's options, as the first resource that changes them has them.
-struct Setting<'a> {
+struct SideOptions<'a> {
     side: Side,
     change: &'a Change,
     account_region: AccountRegion,
@@ -34,7 +34,7 @@ pub async fn plan(context: &Context<'_>, review: &mut Review) {
     let mut identities = Identities::default();
     for peering in peerings(context) {
         review.diagnostics.extend(peering.disagreements(context));
-        let mut settings: Vec<Setting> = Vec::new();
+        let mut settings: Vec<SideOptions> = Vec::new();
         let mut withheld: BTreeMap<&ResourceInstance, Vec<Side>> = BTreeMap::new();
         for change in &peering.changes {
             let mut account_regions = Vec::new();
@@ -76,7 +76,7 @@ pub async fn plan(context: &Context<'_>, review: &mut Review) {
             for (side, account_region) in account_regions {
                 withheld.entry(&change.address).or_default().push(side);
                 if settings.iter().all(|setting| setting.side != side) {
-                    settings.push(Setting {
+                    settings.push(SideOptions {
                         side,
                         change,
                         account_region,
@@ -186,7 +186,7 @@ impl<'a> Peering<'a> {
         change: &'a Change,
         side: Side,
         identities: &mut Identities,
-    ) -> Result<Result<AccountRegion, Owner>, Diagnostics> {
+    ) -> Result<Result<AccountRegion, SideOwner>, Diagnostics> {
         let object_reader = context.object_reader;
         // Only a side's owner can request the peering, or accept it.
         if let Some(own) = self.resource(if side == Side::Requester {
@@ -198,7 +198,7 @@ impl<'a> Peering<'a> {
         }
         let owner = match self.resource(CONNECTION) {
             Some(connection) => accepter_of(context, connection, identities).await?,
-            None => Link::read(
+            None => ExistingPeering::read(
                 object_reader,
                 &AccountRegion::new(&change.provider, context.after(change)),
                 self.id,
@@ -215,7 +215,7 @@ impl<'a> Peering<'a> {
     fn add_steps(
         &self,
         context: &Context<'a>,
-        settings: &[Setting],
+        settings: &[SideOptions],
         withheld: &BTreeMap<&ResourceInstance, Vec<Side>>,
         rollout: &mut Rollout,
     ) {
@@ -233,36 +233,15 @@ impl<'a> Peering<'a> {
             let step = rollout.add(0, Op::Apply(apply), "");
             rollout.order(step, applied);
         }
-        let is_accepted_here = self.changes.iter().any(|change| {
-            crate::fields::flag(context.after(change), "auto_accept")
-                || text(&change.before, "accept_status") == Some("active")
-        });
         let set = rollout.add(2, Op::Barrier, "");
-        for Setting {
+        for SideOptions {
             side,
             change,
             account_region,
         } in settings
         {
             let name = &self.resource(CONNECTION).unwrap_or(change).address;
-            let wait = Await {
-                // The resource can name its region, which the data source cannot.
-                target: Target {
-                    address: unstored(Mode::Managed, CONNECTION),
-                    provider: account_region.provider.clone(),
-                    source: Source::Imported(account_region.import_id(self.id)),
-                },
-                until: Condition::Includes(object([("accept_status", Value::string("active"))])),
-                limit: if is_accepted_here {
-                    ACCEPTANCE
-                } else {
-                    Duration::ZERO
-                },
-                comes_last: false,
-                summary: "The peering is not active".to_owned(),
-                detail: format!("The options of {} need an active peering.", change.address),
-                hint: "Accept it, and apply again.".to_owned(),
-            };
+            let wait = self.wait_until_active(context, change, account_region);
             let active = rollout.add(1, Op::Await(wait), format!("{name} is active"));
             rollout.order(applied, active);
             let arguments = account_region.arguments(
@@ -301,6 +280,38 @@ impl<'a> Peering<'a> {
             rollout.order(set, step);
         }
     }
+
+    /// The wait that comes before the options of `change` are set.
+    fn wait_until_active(
+        &self,
+        context: &Context<'a>,
+        change: &Change,
+        account_region: &AccountRegion,
+    ) -> Await {
+        // Nobody knows when somebody else will accept it, so then one look is all.
+        let is_accepted_here = self.changes.iter().any(|change| {
+            crate::fields::flag(context.after(change), "auto_accept")
+                || text(&change.before, "accept_status") == Some("active")
+        });
+        Await {
+            // The resource can name its region, which the data source cannot.
+            target: Target {
+                address: unstored(Mode::Managed, CONNECTION),
+                provider: account_region.provider.clone(),
+                source: Source::Imported(account_region.import_id(self.id)),
+            },
+            until: Condition::Includes(object([("accept_status", Value::string("active"))])),
+            limit: if is_accepted_here {
+                ACCEPTANCE
+            } else {
+                Duration::ZERO
+            },
+            comes_last: false,
+            summary: "The peering is not active".to_owned(),
+            detail: format!("The options of {} need an active peering.", change.address),
+            hint: "Accept it, and apply again.".to_owned(),
+        }
+    }
 }
 
 /// The accepter is the requester's own account and region unless the connection says otherwise.
@@ -308,7 +319,7 @@ async fn accepter_of(
     context: &Context<'_>,
     connection: &Change,
     identities: &mut Identities,
-) -> Result<Owner, Diagnostics> {
+) -> Result<SideOwner, Diagnostics> {
     let value = context.foresight.after(connection);
     if ["peer_owner_id", "peer_region"]
         .iter()
@@ -336,7 +347,7 @@ async fn accepter_of(
     let region = text(value, "peer_region")
         .or(text(value, "region"))
         .map_or(own.region, str::to_owned);
-    Ok(Owner { account, region })
+    Ok(SideOwner { account, region })
 }
 
 fn short_name(account_region: &AccountRegion) -> String {

@@ -4,7 +4,7 @@ use super::builder::Builder;
 use super::context::Context;
 use super::course::{Course, unordered};
 use super::holdings::Holdings;
-use super::members::Members;
+use super::members::LazyMembers;
 use super::outsiders::fully_known_groups;
 use super::overlaps::Overlaps;
 use super::quota::{POLICY_QUOTA, Quota, Quotas, RULE_QUOTA};
@@ -24,6 +24,7 @@ pub async fn rollout(
     context: &Context<'_>,
     versions: &Versions,
     holdings: &Holdings<'_>,
+    members: &LazyMembers<'_>,
     list: Worklist<'_>,
     review: &mut Review,
     course: &mut Course,
@@ -35,14 +36,14 @@ pub async fn rollout(
     }
     let ordered = ordered_facts(&list);
     let (mut start, has_background) = background(context.plan(), versions, &ordered);
-    let [used_before, used_after] = &list.service_claims;
-    start.extend(used_before.iter().cloned());
+
+    start.extend(list.services_before.iter().cloned());
     let mut quotas = Quotas::new(context);
     let actions = actions(&list.works, &mut quotas);
     let mut before = claims(&versions.before);
-    before.extend_from_slice(used_before);
+    before.extend_from_slice(&list.services_before);
     let mut after = claims(&versions.after);
-    after.extend_from_slice(used_after);
+    after.extend_from_slice(&list.services_after);
     let capacities = quotas.capacities(holdings, &list.role_policies);
     let order = |fully_known| {
         schedule(
@@ -60,7 +61,7 @@ pub async fn rollout(
         .as_ref()
         .is_ok_and(|schedule| fails_groups(schedule, &list))
     {
-        let fully_known = fully_known_groups(context, &Members::of(context), &list).await;
+        let fully_known = fully_known_groups(context, members.get(), &list).await;
         if !fully_known.is_empty() {
             found = order(fully_known);
         }

@@ -6,7 +6,7 @@
 use super::attachments::Attachment;
 use super::context::Context;
 use super::retirement::Retirements;
-use super::switches::{Ends, Switches, add_pairs, note_switch};
+use super::switches::{MovingEnds, Switches, add_pairs, note_switch};
 use super::temporary::is_temporary;
 use super::work::{Work, Worklist, old_object};
 use berm_plan::{Apply, Op};
@@ -19,7 +19,7 @@ pub fn move_to_stand_ins<'a>(
     context: &Context,
     attachments: &[Attachment<'a>],
     retirements: &Retirements,
-    ends: &mut Ends,
+    ends: &mut MovingEnds,
     list: &mut Worklist,
 ) -> Vec<Attachment<'a>> {
     let mut moved = attachments.to_vec();
@@ -70,7 +70,7 @@ pub fn move_to_final_groups(
     context: &Context,
     attachments: &[Attachment],
     retirements: &Retirements,
-    ends: &mut Ends,
+    ends: &mut MovingEnds,
     switches: &mut Switches,
     list: &mut Worklist,
 ) {

@@ -4,7 +4,7 @@ use super::context::Context;
 use super::temporary::{is_temporary, unstored};
 use super::work::Worklist;
 use crate::account_region::AccountRegion;
-use crate::fields::text;
+use crate::fields::{mentions, text};
 use berm_address::{Mode, ResourceInstance};
 use berm_plan::{Action, Change, Edit, Op, Source, Target};
 use berm_state::Slot;
@@ -59,42 +59,17 @@ pub fn all<'a>(context: &Context<'a>) -> Vec<Attachment<'a>> {
             .filter(|change| change.action.deletes())
             .map(|change| &change.before)
             .collect();
-        let mut add = |slot: Slot,
-                       account_region: AccountRegion,
-                       before: &Value,
-                       after: &Value,
-                       change: Option<&'a Change>| {
-            let sides = [before, after]
-                .map(|value| text(value, kind.holder_argument).zip(text(value, GROUP_ARGUMENT)));
-            let [old, new] = sides;
-            let Some((holder, _)) = old.or(new) else {
-                return;
-            };
-            let is_kept = context
+        let is_kept = |holder: &str| {
+            let is_new = context
                 .foresight
                 .placeholders
                 .in_text(holder)
                 .next()
-                .is_none()
-                && !going
-                    .iter()
-                    .any(|value| crate::fields::mentions(value, holder));
-            // One that goes to another holder, or to a group that is not known yet, is left in its usual order.
-            let is_clear = after.is_null() || new.is_some_and(|(next, _)| next == holder);
-            if is_kept && is_clear {
-                let group = |side: Option<(&str, &str)>| side.map(|(_, group)| group.to_owned());
-                let source = slot.to_string();
-                found.push(Attachment {
-                    kind,
-                    slot,
-                    source,
-                    account_region,
-                    holder: holder.to_owned(),
-                    before: group(old),
-                    after: group(new),
-                    change,
-                });
-            }
+                .is_some();
+            !is_new && !going.iter().any(|value| mentions(value, holder))
+        };
+        let mut add = |attachment: Option<Attachment<'a>>| {
+            found.extend(attachment.filter(|attachment| is_kept(&attachment.holder)));
         };
         for change in context.changes(|name| name == kind.name) {
             let after = if change.action == Action::Forget {
@@ -110,28 +85,60 @@ pub fn all<'a>(context: &Context<'a>) -> Vec<Attachment<'a>> {
                     &change.before
                 },
             );
-            add(
+            add(Attachment::of(
+                kind,
                 change.slot(),
                 account_region,
                 &change.before,
                 after,
                 Some(change),
-            );
+            ));
         }
         for (address, handle) in context.unplanned(|address| &**address.kind() == kind.name) {
-            add(
+            let stored = handle.value();
+            add(Attachment::of(
+                kind,
                 Slot::current(address),
                 AccountRegion::of(&handle),
-                handle.value(),
-                handle.value(),
+                stored,
+                stored,
                 None,
-            );
+            ));
         }
     }
     found
 }
 
-impl Attachment<'_> {
+impl<'a> Attachment<'a> {
+    /// `None` if it goes to another holder, or to a group that is not known yet. It then keeps its usual order.
+    fn of(
+        kind: &'static Kind,
+        slot: Slot,
+        account_region: AccountRegion,
+        before: &Value,
+        after: &Value,
+        change: Option<&'a Change>,
+    ) -> Option<Self> {
+        let holder_and_group =
+            |value| text(value, kind.holder_argument).zip(text(value, GROUP_ARGUMENT));
+        let old = holder_and_group(before);
+        let new = holder_and_group(after);
+        let (holder, _) = old.or(new)?;
+        if !after.is_null() && new.is_none_or(|(next, _)| next != holder) {
+            return None;
+        }
+        Some(Self {
+            kind,
+            source: slot.to_string(),
+            slot,
+            account_region,
+            holder: holder.to_owned(),
+            before: old.map(|(_, group)| group.to_owned()),
+            after: new.map(|(_, group)| group.to_owned()),
+            change,
+        })
+    }
+
     /// The attachment of its holder to `group`, as an object at `address`.
     pub fn object(&self, context: &Context, group: &str, address: ResourceInstance) -> Target {
         let attributes = [

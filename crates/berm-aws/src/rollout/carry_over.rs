@@ -31,26 +31,10 @@ pub fn to_successors<'a>(
         return;
     }
     let is_going = |id: &str| retirements.ordered.contains_key(id);
-    let finally = |permission: &Permission| permission.renamed(|id| retirements.finally(id));
-    let groups = context
-        .changes(is_group)
-        .into_iter()
-        .filter(|change| change.deposed.is_none());
-    let groups: HashMap<&str, &Change> = groups
-        .filter_map(|change| Some((context.id_after(change)?, change)))
-        .collect();
+
+    let groups = current_groups(context);
     // A copy in a stand-in does not outlive what it is a copy of.
-    let given_up: BTreeSet<Permission> = holdings
-        .existing
-        .iter()
-        .filter(|(_, holding)| {
-            holding
-                .owners
-                .iter()
-                .any(|owner| owner.leaving.is_some() && !is_temporary(&owner.slot.address))
-        })
-        .map(|(permission, _)| finally(permission))
-        .collect();
+    let given_up = given_up_rules(holdings, retirements);
     holdings
         .wanted
         .retain(|permission, _| !permission.groups().any(is_going));
@@ -67,7 +51,7 @@ pub fn to_successors<'a>(
         else {
             continue;
         };
-        let copy = finally(permission);
+        let copy = permission.renamed(|id| retirements.finally(id));
         let had_owner = !holding.owners.is_empty();
         // A group that lists its rules has only those.
         let is_listed = groups
@@ -111,6 +95,29 @@ pub fn to_successors<'a>(
     }
     follow_in_model(context, retirements, &carried, versions);
     holdings.wanted.extend(carried);
+}
+
+/// The groups that exist after the plan, by their id or its placeholder.
+fn current_groups<'a>(context: &Context<'a>) -> HashMap<&'a str, &'a Change> {
+    let mut groups = HashMap::new();
+    for change in context.changes(is_group) {
+        if change.deposed.is_none() {
+            groups.extend(context.id_after(change).map(|id| (id, change)));
+        }
+    }
+    groups
+}
+
+/// The rules whose declared owner goes, as they would be among the successors.
+fn given_up_rules(holdings: &Holdings, retirements: &Retirements) -> BTreeSet<Permission> {
+    let mut rules = BTreeSet::new();
+    for (permission, holding) in &holdings.existing {
+        let mut owners = holding.owners.iter();
+        if owners.any(|owner| owner.leaving.is_some() && !is_temporary(&owner.slot.address)) {
+            rules.insert(permission.renamed(|id| retirements.finally(id)));
+        }
+    }
+    rules
 }
 
 /// Warns of the rules made by hand in a group that nothing uses, and that is therefore replaced without steps.

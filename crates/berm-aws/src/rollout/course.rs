@@ -14,6 +14,18 @@ pub struct Course {
     pub unchecked: Vec<Unchecked>,
 }
 
+impl Course {
+    /// Notes that the steps were given up, so that any part of the network may change in any order.
+    pub(super) fn note_unordered(&mut self, context: &Context, versions: &Versions) {
+        self.during = unordered(context, versions);
+        self.unchecked.push(Unchecked::Resource {
+            address: "the network".into(),
+            reason: "without steps, no change waits for the one before it to take effect"
+                .to_owned(),
+        });
+    }
+}
+
 /// The states of an apply that no rollout orders.
 pub fn unordered(context: &Context, versions: &Versions) -> Vec<Vec<Claim>> {
     let is_all_new = context

@@ -3,7 +3,7 @@
 use super::context::Context;
 use super::members::Members;
 use super::retirement::{Retirement, Retirements};
-use super::switches::Ends;
+use super::switches::MovingEnds;
 use super::work::{Milestone, Work, Worklist};
 use crate::fields::{integer, items, object, text};
 use berm_address::ResourceInstance;
@@ -98,7 +98,7 @@ pub fn follow_templates(
     context: &Context,
     members: &Members,
     retirements: &Retirements,
-    ends: &Ends,
+    ends: &MovingEnds,
     list: &mut Worklist,
 ) {
     let mut versions: HashMap<&str, i64> = HashMap::new();
@@ -133,19 +133,7 @@ pub fn follow_templates(
         .into_iter()
         .filter(|fleet| follows_version(fleet))
     {
-        let mut edits = Vec::new();
-        for attribute in TEMPLATE_ARGUMENTS {
-            let Some(old) = fleet.before.get(attribute) else {
-                continue;
-            };
-            let value = with_versions(old, &versions);
-            if value != *old {
-                edits.push(Edit::Set {
-                    attribute: attribute.into(),
-                    value,
-                });
-            }
-        }
+        let edits = version_edits(fleet, &versions);
         if edits.is_empty() {
             continue;
         }
@@ -172,6 +160,24 @@ pub fn follow_templates(
         }
         list.push(work);
     }
+}
+
+/// The edits that give a fleet these versions of its templates.
+fn version_edits(fleet: &Change, versions: &HashMap<&str, i64>) -> Vec<Edit> {
+    let mut edits = Vec::new();
+    for attribute in TEMPLATE_ARGUMENTS {
+        let Some(old) = fleet.before.get(attribute) else {
+            continue;
+        };
+        let value = with_versions(old, versions);
+        if value != *old {
+            edits.push(Edit::Set {
+                attribute: attribute.into(),
+                value,
+            });
+        }
+    }
+    edits
 }
 
 /// A version that is `$Latest` or `$Default` stays as it is.

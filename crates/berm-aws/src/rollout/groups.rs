@@ -3,6 +3,7 @@
 use super::context::Context;
 use super::fleets;
 use super::holdings::listed;
+use super::permission::{Details, Permission};
 use super::recovery::{Taken, note_pending};
 use super::retirement::{Retirement, Retirements, collide};
 use super::temporary::{owner_of, unstored};
@@ -174,33 +175,51 @@ fn create_group(
     apply.releases = notes.iter().map(|note| note.address.clone()).collect();
     let mut work = Work::applying(context, StageKind::Widen, change, apply);
     work.foreseen = notes;
-    let source = change.address.to_string();
-    let is_own = |claim: &&Claim| match &claim.fact {
-        Fact::Rule(rule) => *rule.group == *id && *claim.source == *source,
-        Fact::Interface(_) => false,
-        _ => true,
-    };
     let listed = listed(id, context.after(change), &account_region);
-    // A rule that is carried over has the group as its source too, but comes in a step of its own.
+    work.adds = initial_claims(change, id, &listed, list);
+    work.grants = listed;
+    work.provides.push(Milestone::Filled(id.to_owned()));
+    work.links.push(id.to_owned());
+    wait_for_name(context, retirements, change, id, &mut work);
+    work
+}
+
+/// What holds as soon as the new group `id` is created. `listed` has its inline rules.
+fn initial_claims(
+    change: &Change,
+    id: &str,
+    listed: &[(Permission, Details)],
+    list: &Worklist,
+) -> Vec<Claim> {
+    let source = change.address.to_string();
     let inline: HashSet<Fact> = listed
         .iter()
         .map(|(permission, _)| list.fact(permission))
         .collect();
-    let comes_with_it = |claim: &&Claim| {
-        !matches!(claim.fact, Fact::Rule(_))
-            || claim.doubt.is_some()
-            || inline.contains(&claim.fact)
+    let comes_with_group = |claim: &&Claim| match &claim.fact {
+        Fact::Rule(rule) => {
+            let is_own = *rule.group == *id && *claim.source == *source;
+            // A rule that is carried over has the group as its source too, but comes in a step of its own.
+            is_own && (claim.doubt.is_some() || inline.contains(&claim.fact))
+        }
+        Fact::Interface(_) => false,
+        _ => true,
     };
-    work.adds = list
-        .stated_after(&source)
+    list.stated_after(&source)
         .iter()
-        .filter(is_own)
-        .filter(comes_with_it)
+        .filter(comes_with_group)
         .cloned()
-        .collect();
-    work.grants = listed;
-    work.provides.push(Milestone::Filled(id.to_owned()));
-    work.links.push(id.to_owned());
+        .collect()
+}
+
+/// Links the creation of the group `id` to its predecessors, and has it wait for each old group that holds its name.
+fn wait_for_name(
+    context: &Context,
+    retirements: &Retirements,
+    change: &Change,
+    id: &str,
+    work: &mut Work,
+) {
     for old in retirements.ordered.values() {
         let is_predecessor = old.successor.is_some_and(|(_, successor)| successor == id);
         if is_predecessor {
@@ -222,7 +241,6 @@ fn create_group(
         .map(|old| old.slot())
         .collect();
     work.is_required = !work.waits_for.is_empty();
-    work
 }
 
 /// The name of a new group, if the configuration leaves that to the provider. berm must know it to find the group again.
@@ -253,7 +271,7 @@ pub fn retire(context: &Context, retirements: &Retirements, list: &mut Worklist)
         let change = retirement.change;
         let destroy = Work::deleting(StageKind::Narrow, change);
         let Some(stand_in) = &retirement.stand_in else {
-            retire_one(
+            drain_and_destroy(
                 context,
                 retirement,
                 retirement.id,
@@ -263,7 +281,7 @@ pub fn retire(context: &Context, retirements: &Retirements, list: &mut Worklist)
             );
             continue;
         };
-        retire_one(
+        drain_and_destroy(
             context,
             retirement,
             retirement.id,
@@ -282,7 +300,7 @@ pub fn retire(context: &Context, retirements: &Retirements, list: &mut Worklist)
             destroy
                 .steps
                 .push((Op::Destroy(target), format!("the stand-in group {name}")));
-            retire_one(
+            drain_and_destroy(
                 context,
                 retirement,
                 &stand_in.id,
@@ -295,47 +313,18 @@ pub fn retire(context: &Context, retirements: &Retirements, list: &mut Worklist)
 }
 
 /// The members of the group `id` move to `next`. It is the retired group itself, or its stand-in.
-fn retire_one(
+fn drain_and_destroy(
     context: &Context,
     retirement: &Retirement,
     id: &str,
     next: &str,
-    mut destroy: Work,
+    destroy: Work,
     list: &mut Worklist,
 ) {
     let is_first_leg = retirement.stand_in.is_some() && id == retirement.id;
     let name = list.name(id).to_owned();
     let mut drain = Work::new(StageKind::Switch, format!("the members of {name} move"));
-    let filter = object([
-        ("name", Value::string("group-id")),
-        ("values", strings([id])),
-    ]);
-    let kind = "aws_network_interfaces";
-    let arguments = retirement.account_region.arguments(
-        context.object_reader,
-        Mode::Data,
-        kind,
-        [("filter", Value::tuple(vec![filter]))],
-    );
-    let wait = Await {
-        target: Target {
-            address: unstored(Mode::Data, kind),
-            provider: retirement.account_region.provider.clone(),
-            source: Source::Described(arguments),
-        },
-        until: Condition::IsEmpty("ids".into()),
-        limit: patience(retirement),
-        // An alias or a deployment may be what finally lets go of the group. Nothing can come before a name is free.
-        comes_last: !is_first_leg,
-        summary: "The old group is still in use".to_owned(),
-        detail: format!(
-            "Interfaces may still be in {name}. It keeps its rules, so the traffic of both groups goes on."
-        ),
-        hint: match retirement.idle_fleets.as_slice() {
-            [] => "Move or end those interfaces, and apply again.".to_owned(),
-            fleets => fleets::advice(fleets),
-        },
-    };
+    let wait = wait_until_empty(context, retirement, id, &name, is_first_leg);
     drain
         .steps
         .push((Op::Await(wait), format!("no interface is in {name}")));
@@ -364,6 +353,51 @@ fn retire_one(
         move_unknown_members(retirement, id, next, &mut drain, list);
     }
     list.push(drain);
+    destroy_when_unused(id, destroy, list);
+}
+
+/// The wait until AWS lists no interface in the group `id`. `is_first_leg` if its members go to a stand-in.
+fn wait_until_empty(
+    context: &Context,
+    retirement: &Retirement,
+    id: &str,
+    name: &str,
+    is_first_leg: bool,
+) -> Await {
+    let filter = object([
+        ("name", Value::string("group-id")),
+        ("values", strings([id])),
+    ]);
+    let kind = "aws_network_interfaces";
+    let arguments = retirement.account_region.arguments(
+        context.object_reader,
+        Mode::Data,
+        kind,
+        [("filter", Value::tuple(vec![filter]))],
+    );
+    Await {
+        target: Target {
+            address: unstored(Mode::Data, kind),
+            provider: retirement.account_region.provider.clone(),
+            source: Source::Described(arguments),
+        },
+        until: Condition::IsEmpty("ids".into()),
+        limit: patience(retirement),
+        // An alias or a deployment may be what finally lets go of the group. Nothing can come before a name is free.
+        comes_last: !is_first_leg,
+        summary: "The old group is still in use".to_owned(),
+        detail: format!(
+            "Interfaces may still be in {name}. It keeps its rules, so the traffic of both groups goes on."
+        ),
+        hint: match retirement.idle_fleets.as_slice() {
+            [] => "Move or end those interfaces, and apply again.".to_owned(),
+            fleets => fleets::advice(fleets),
+        },
+    }
+}
+
+/// Proposes `destroy` for when the group `id` has no member, and no rule names it. Its own rules go with it.
+fn destroy_when_unused(id: &str, mut destroy: Work, list: &mut Worklist) {
     destroy.needs.extend([
         Milestone::Drained(id.to_owned()),
         Milestone::Unused(id.to_owned()),

@@ -4,7 +4,7 @@
 
 use super::context::Context;
 use super::holdings::permissions;
-use super::members::Members;
+use super::members::LazyMembers;
 use super::shared_kinds::{is_shared, shared_objects_named};
 use super::temporary::{is_temporary, owner_of};
 use crate::account_region::unchecked;
@@ -50,7 +50,11 @@ const HOLDER_TYPES: [&str; 12] = [
 ];
 
 /// Has the draft made again where `-target` or `-refresh=false` would have it go wrong about such objects.
-pub async fn revise_leftovers(context: &Context<'_>, review: &mut Review) {
+pub async fn revise_leftovers(
+    context: &Context<'_>,
+    members: &LazyMembers<'_>,
+    review: &mut Review,
+) {
     let plan = context.plan();
     if context.draft.is_refreshed && !plan.is_narrowed() {
         return;
@@ -85,7 +89,7 @@ pub async fn revise_leftovers(context: &Context<'_>, review: &mut Review) {
     review
         .revisions
         .included
-        .extend(unused_default_rules(context));
+        .extend(unused_default_rules(context, members));
     // These were stored before they were created, which may never have happened.
     let reading = unread
         .iter()
@@ -105,12 +109,12 @@ pub async fn revise_leftovers(context: &Context<'_>, review: &mut Review) {
 ///
 /// AWS gives a new group such a rule, and a kill may have come before the provider revoked it. Left out of the plan, it
 /// would count as a rule that stays. Once planned, it stays only if it is the copy of one in the group before.
-fn unused_default_rules(context: &Context) -> Vec<Slot> {
+fn unused_default_rules(context: &Context, members: &LazyMembers) -> Vec<Slot> {
     let rules = context.unplanned(|address| is_rule(address.kind()) && is_temporary(address));
     if rules.is_empty() {
         return Vec::new();
     }
-    let members = Members::of(context);
+    let members = members.get();
     let groups = context.changes(is_group);
     let mut going: HashMap<ResourceInstance, Vec<Slot>> = HashMap::new();
     for group in groups.iter().filter(|group| group.action.deletes()) {

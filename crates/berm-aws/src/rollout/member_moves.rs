@@ -3,14 +3,14 @@
 use super::context::Context;
 use super::members::{Member, Members, goes_first};
 use super::retirement::Retirements;
-use super::switches::{Ends, Switches, add_pairs, note_switch};
+use super::switches::{MovingEnds, Switches, add_pairs, note_switch};
 use super::work::{Work, Worklist, old_object};
 use super::{attachment_moves, fleets};
 use crate::fields::object;
 use crate::network::group_ids;
 use berm_diagnostic::Diagnostic;
 use berm_engine::Review;
-use berm_plan::{Action, Apply, Edit, Op, Source, Target};
+use berm_plan::{Action, Apply, Change, Edit, Op, Source, Target};
 use berm_traffic::StageKind;
 use std::collections::BTreeSet;
 
@@ -21,7 +21,7 @@ pub fn propose(
     list: &mut Worklist,
     review: &mut Review,
 ) -> Switches {
-    let mut ends = Ends::default();
+    let mut ends = MovingEnds::default();
     let mut switches = Switches::new();
     for member in &members.all {
         move_to_stand_ins(context, member, retirements, &mut ends, list);
@@ -76,7 +76,7 @@ fn move_to_stand_ins(
     context: &Context,
     member: &Member,
     retirements: &Retirements,
-    ends: &mut Ends,
+    ends: &mut MovingEnds,
     list: &mut Worklist,
 ) {
     let left: Vec<&str> = member
@@ -151,7 +151,7 @@ fn move_to_final_groups(
     context: &Context,
     member: &Member,
     retirements: &Retirements,
-    ends: &mut Ends,
+    ends: &mut MovingEnds,
     switches: &mut Switches,
     list: &mut Worklist,
     review: &mut Review,
@@ -176,15 +176,7 @@ fn move_to_final_groups(
         }
         return;
     }
-    let by_attachment: Vec<String> = group_ids(&member.value)
-        .into_iter()
-        .filter(|id| !member.groups.contains(id))
-        .collect();
-    let mut planned = change.map_or_else(
-        || group_ids(&member.value),
-        |change| group_ids(context.after(change)),
-    );
-    planned.retain(|id| !by_attachment.contains(id));
+    let planned = planned_groups(context, member, change);
     // These name the old group by its name or its id, or ignore changes, or are not in the plan.
     let stuck: Vec<&str> = planned
         .iter()
@@ -197,16 +189,50 @@ fn move_to_final_groups(
         .filter(|(id, _, new)| id != new)
         .collect();
     for id in stuck.iter().filter(|id| retirements.finally(id) == **id) {
+        review
+            .diagnostics
+            .push(kept_member_warning(context, member, list.name(id)));
+    }
+
+    /// The groups that a member's own arguments name after the plan, which leaves out those of its attachments.
+    fn planned_groups(context: &Context, member: &Member, change: Option<&Change>) -> Vec<String> {
+        let mut by_attachment = group_ids(&member.value);
+        by_attachment.retain(|id| !member.groups.contains(id));
+        let mut planned = match change {
+            Some(change) => group_ids(context.after(change)),
+            None => group_ids(&member.value),
+        };
+        planned.retain(|id| !by_attachment.contains(id));
+        planned
+    }
+
+    /// Makes a member's planned change a part of the work that moves it, where the two must not be apart.
+    fn add_planned_change(context: &Context, change: &Change, work: &mut Work) {
+        let changes_groups = group_ids(context.after(change)) != group_ids(&change.before);
+        // An update of other arguments must not run beside the one of its groups.
+        if changes_groups || change.action == Action::Update {
+            work.add_apply(context, change, Apply::new(change.address.clone()));
+        }
+        // The old object is in the old groups until it is destroyed.
+        if changes_groups && change.action.is_replace() {
+            let delete = Op::Delete {
+                slot: change.slot(),
+                is_held: false,
+            };
+            work.steps.push((delete, old_object(change)));
+        }
+    }
+
+    fn kept_member_warning(context: &Context, member: &Member, group: &str) -> Diagnostic {
         let detail = format!(
-            "{} stays in {}, which AWS will not delete while it is in use.",
-            member.slot,
-            list.name(id)
+            "{} stays in {group}, which AWS will not delete while it is in use.",
+            member.slot
         );
         let warning = Diagnostic::warning("A group that is destroyed keeps a member", detail);
-        review.diagnostics.push(context.located(
+        context.located(
             &member.slot.address,
             warning.hint("Take it out of the group."),
-        ));
+        )
     }
     let new: BTreeSet<&str> = planned.iter().map(|id| retirements.finally(id)).collect();
     if old == new {
@@ -216,22 +242,8 @@ fn move_to_final_groups(
         StageKind::Switch,
         format!("{} changes its groups", member.slot),
     );
-    if let Some(change) =
-        change.filter(|change| group_ids(context.after(change)) != group_ids(&change.before))
-    {
-        work.add_apply(context, change, Apply::new(change.address.clone()));
-        if change.action.is_replace() {
-            work.steps.push((
-                Op::Delete {
-                    slot: change.slot(),
-                    is_held: false,
-                },
-                old_object(change),
-            ));
-        }
-    } else if let Some(change) = change.filter(|change| change.action == Action::Update) {
-        // Its own change must not run beside the one of its groups.
-        work.add_apply(context, change, Apply::new(change.address.clone()));
+    if let Some(change) = change {
+        add_planned_change(context, change, &mut work);
     }
     if !carried.is_empty() {
         work.steps.insert(0, patch(member, &carried, list));

@@ -9,6 +9,7 @@ use berm_plan::Change;
 use berm_state::Slot;
 use berm_value::Value;
 use foldhash::{HashMap, HashMapExt, HashSet};
+use std::cell::OnceCell;
 use std::collections::BTreeSet;
 
 /// Members whose interfaces are their own, and move in the call that changes them.
@@ -27,6 +28,8 @@ const FLEETS: [&str; 6] = [
     "aws_emr_",
     "aws_elastic_beanstalk_",
 ];
+
+const PRIMARY_INTERFACE: &str = "primary_network_interface_id";
 
 /// A stored object that is in groups.
 pub struct Member<'a> {
@@ -48,70 +51,29 @@ pub struct Members<'a> {
     pub attachments: Vec<Attachment<'a>>,
 }
 
+/// The members, gathered on first use, since most drafts need none and some need them in several places.
+pub struct LazyMembers<'a> {
+    context: &'a Context<'a>,
+    members: OnceCell<Members<'a>>,
+}
+
+impl<'a> LazyMembers<'a> {
+    pub fn new(context: &'a Context<'a>) -> Self {
+        Self {
+            context,
+            members: OnceCell::new(),
+        }
+    }
+
+    pub fn get(&self) -> &Members<'a> {
+        self.members.get_or_init(|| Members::of(self.context))
+    }
+}
+
 impl<'a> Members<'a> {
-    pub fn of(context: &Context<'a>) -> Self {
+    fn of(context: &Context<'a>) -> Self {
         let attachments = attachments::all(context);
-        let mut stored: Vec<(Slot, ProviderConfig, Value, Option<&Change>)> = Vec::new();
-        for change in &context.plan().changes {
-            if is_member_kind(&change.address.resource.name) && !change.before.is_null() {
-                stored.push((
-                    change.slot(),
-                    change.provider.clone(),
-                    change.before.clone(),
-                    Some(change),
-                ));
-            }
-        }
-        for (address, handle) in context.unplanned(|address| is_member_kind(&address.resource.name))
-        {
-            stored.push((
-                Slot::current(address),
-                handle.provider.clone(),
-                handle.value().clone(),
-                None,
-            ));
-        }
-        let interfaces = stored
-            .iter()
-            .filter(|(slot, ..)| &**slot.address.kind() == "aws_network_interface");
-        let interfaces: HashSet<String> = interfaces
-            .filter_map(|(_, _, value, _)| text(value, "id"))
-            .map(str::to_owned)
-            .collect();
-        let attached: HashSet<(&str, &str)> = attachments
-            .iter()
-            .filter_map(|attachment| {
-                Some((attachment.holder.as_str(), attachment.before.as_deref()?))
-            })
-            .collect();
-        let mut all = Vec::new();
-        for (slot, provider, value, change) in stored {
-            let primary = text(&value, "primary_network_interface_id");
-            // These only mirror the groups of another resource.
-            if primary.is_some_and(|id| interfaces.contains(id))
-                || (text(&value, "replication_group_id").is_some()
-                    && &**slot.address.kind() == "aws_elasticache_cluster")
-            {
-                continue;
-            }
-            let is_attached = |group: &String| {
-                [text(&value, "id"), primary]
-                    .into_iter()
-                    .flatten()
-                    .any(|id| attached.contains(&(id, group)))
-            };
-            let groups: BTreeSet<String> = group_ids(&value)
-                .into_iter()
-                .filter(|group| !is_attached(group))
-                .collect();
-            all.push(Member {
-                slot,
-                provider,
-                value,
-                change,
-                groups,
-            });
-        }
+        let all = stored_members(context, &attachments);
         let mut by_group: HashMap<String, Vec<usize>> = HashMap::new();
         let mut interfaces: HashSet<String> = attachments
             .iter()
@@ -165,6 +127,66 @@ impl<'a> Members<'a> {
                 && (!is_of_an_instance || FLEETS.iter().any(|start| kind.starts_with(start)))
         })
     }
+}
+
+/// Each stored object that is in groups by its own arguments, whether or not the plan has it.
+fn stored_members<'a>(context: &Context<'a>, attachments: &[Attachment]) -> Vec<Member<'a>> {
+    let mut members = Vec::new();
+    for change in &context.plan().changes {
+        if is_member_kind(&change.address.resource.name) && !change.before.is_null() {
+            members.push(Member {
+                slot: change.slot(),
+                provider: change.provider.clone(),
+                value: change.before.clone(),
+                change: Some(change),
+                groups: BTreeSet::new(),
+            });
+        }
+    }
+    for (address, handle) in context.unplanned(|address| is_member_kind(&address.resource.name)) {
+        members.push(Member {
+            slot: Slot::current(address),
+            provider: handle.provider.clone(),
+            value: handle.value().clone(),
+            change: None,
+            groups: BTreeSet::new(),
+        });
+    }
+    drop_mirroring_members(&mut members);
+    let attached: HashSet<(&str, &str)> = attachments
+        .iter()
+        .filter_map(|attachment| Some((attachment.holder.as_str(), attachment.before.as_deref()?)))
+        .collect();
+    for member in &mut members {
+        let ids = ["id", PRIMARY_INTERFACE].map(|name| text(&member.value, name));
+        for group in group_ids(&member.value) {
+            if !ids
+                .iter()
+                .flatten()
+                .any(|id| attached.contains(&(*id, group.as_str())))
+            {
+                member.groups.insert(group);
+            }
+        }
+    }
+    members
+}
+
+/// Leaves out the objects that only show the groups of another resource, which is the one to change.
+fn drop_mirroring_members(members: &mut Vec<Member>) {
+    let mut interfaces: HashSet<String> = HashSet::default();
+    for member in members.iter() {
+        if &**member.slot.address.kind() == "aws_network_interface" {
+            interfaces.extend(text(&member.value, "id").map(str::to_owned));
+        }
+    }
+    members.retain(|member| {
+        let has_declared_interface =
+            text(&member.value, PRIMARY_INTERFACE).is_some_and(|id| interfaces.contains(id));
+        let is_in_replication_group = &**member.slot.address.kind() == "aws_elasticache_cluster"
+            && text(&member.value, "replication_group_id").is_some();
+        !has_declared_interface && !is_in_replication_group
+    });
 }
 
 fn gather_interfaces(value: &Value, ids: &mut HashSet<String>) {

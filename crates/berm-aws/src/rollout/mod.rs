@@ -45,6 +45,7 @@ mod write_ahead;
 pub use context::Context;
 pub use course::{Course, unordered};
 pub use leftovers::{order_leftovers, revise_leftovers};
+pub use members::LazyMembers;
 pub use mirrors::stale_entries;
 pub use paths::{find_noted_associations, find_noted_gateways};
 pub use readdressing::{moved_blocks, moves};
@@ -56,25 +57,30 @@ pub use temporary::{is_temporary, unstored};
 
 use crate::network::Versions;
 use berm_engine::Review;
-use berm_traffic::Unchecked;
+
 use holdings::Holdings;
-use members::Members;
+
 use paths::Paths;
 use retirement::Retirements;
 use work::Worklist;
 
 /// Puts steps into `review`, or revisions of the draft. `versions` gains what the steps carry over to new groups.
-pub async fn plan(context: &Context<'_>, versions: &mut Versions, review: &mut Review) -> Course {
+pub async fn plan(
+    context: &Context<'_>,
+    lazy_members: &LazyMembers<'_>,
+    versions: &mut Versions,
+    review: &mut Review,
+) -> Course {
     // First all that reads AWS, since what it finds may have the draft made again.
     let mut holdings = Holdings::of(context);
     review.diagnostics.extend(holdings.declared_twice(context));
     let mut course = Course::default();
     rereading::correct(context, &mut holdings, versions, review, &mut course).await;
     holdings.look_up_foreign_groups(context, review).await;
-    let members = Members::of(context);
+    let members = lazy_members.get();
     let mut work = Worklist::new(context);
     let retirements =
-        choose_retirements::decide(context, &holdings, &members, &mut work, review, &mut course)
+        choose_retirements::decide(context, &holdings, members, &mut work, review, &mut course)
             .await;
     recovery::find_half_made_groups(context, &retirements, &mut work, review).await;
     let paths = Paths::review(context, versions, review).await;
@@ -96,17 +102,10 @@ pub async fn plan(context: &Context<'_>, versions: &mut Versions, review: &mut R
     if context.draft.forbids_steps {
         review
             .diagnostics
-            .extend(retirements.refuse_without_steps(context, &members));
-        course.during = unordered(context, versions);
-        course.unchecked.push(Unchecked::Resource {
-            address: "security groups".into(),
-            reason: "without steps, no change waits for the one before it to take effect"
-                .to_owned(),
-        });
+            .extend(retirements.refuse_without_steps(context, members));
+        course.note_unordered(context, versions);
         // The note of a new group orders no change after another, so it contradicts no reference.
-        work.index(versions);
-        let taken = recovery::taken_names(context).await;
-        groups::create(context, &Retirements::default(), &taken, &mut work);
+        create_groups(context, &Retirements::default(), versions, &mut work).await;
         write_ahead::add(&work, &mut review.rollout);
         return course;
     }
@@ -114,24 +113,18 @@ pub async fn plan(context: &Context<'_>, versions: &mut Versions, review: &mut R
     carry_over::to_successors(
         context,
         &retirements,
-        &members,
+        members,
         &mut holdings,
         versions,
         review,
     );
-    work.index(versions);
-    groups::create(
-        context,
-        &retirements,
-        &recovery::taken_names(context).await,
-        &mut work,
-    );
+    create_groups(context, &retirements, versions, &mut work).await;
     prefix_lists::propose(context, &mut work);
     course
         .unchecked
         .extend(prefix_lists::uncovered(context, &work));
     // Members come before rules, since those on their way need twins of the rules that admit them.
-    let switches = member_moves::propose(context, &members, &retirements, &mut work, review);
+    let switches = member_moves::propose(context, members, &retirements, &mut work, review);
     let held_back = rule_changes::propose(
         context,
         &holdings,
@@ -147,12 +140,37 @@ pub async fn plan(context: &Context<'_>, versions: &mut Versions, review: &mut R
     if let Some(services) = services {
         services::propose(&services, context, &mut work, review, &mut course);
     }
-    assemble::rollout(context, versions, &holdings, work, review, &mut course).await;
+    assemble::rollout(
+        context,
+        versions,
+        &holdings,
+        lazy_members,
+        work,
+        review,
+        &mut course,
+    )
+    .await;
     course
 }
 
+/// Proposes the first work. `versions` must be complete by now, since the work looks its facts up there.
+async fn create_groups(
+    context: &Context<'_>,
+    retirements: &Retirements<'_>,
+    versions: &Versions,
+    work: &mut Worklist<'_>,
+) {
+    work.index(versions);
+    let taken = recovery::taken_names(context).await;
+    groups::create(context, retirements, &taken, work);
+}
+
 /// Like [`plan`], for a draft that changes services and no network.
-pub async fn plan_services(context: &Context<'_>, review: &mut Review) -> Course {
+pub async fn plan_services(
+    context: &Context<'_>,
+    members: &LazyMembers<'_>,
+    review: &mut Review,
+) -> Course {
     let mut course = Course::default();
     let mut work = Worklist::new(context);
     let services = services::review(context, &mut work, review, &mut course).await;
@@ -166,6 +184,7 @@ pub async fn plan_services(context: &Context<'_>, review: &mut Review) -> Course
             context,
             &Versions::default(),
             &Holdings::default(),
+            members,
             work,
             review,
             &mut course,

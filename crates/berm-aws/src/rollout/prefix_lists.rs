@@ -10,51 +10,84 @@ use berm_traffic::{Claim, Fact, Range, StageKind, Unchecked};
 use berm_value::Value;
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-type Entry<'v> = (&'v str, &'v str);
+type ListEntry<'v> = (&'v str, &'v str);
+
+/// What the lists themselves say of their entries.
+#[derive(Default)]
+struct ListedEntries<'a> {
+    /// Those that AWS has before the plan.
+    existing: HashSet<ListEntry<'a>>,
+    /// Those that a list declares inline after the plan.
+    inline: HashSet<ListEntry<'a>>,
+    /// Those that the update of an inline list takes out, whichever resource owns them.
+    pushed_out: HashSet<ListEntry<'a>>,
+}
 
 pub fn propose(context: &Context, list: &mut Worklist) {
-    let mut inline: HashSet<Entry> = HashSet::new();
-    let mut existing: HashSet<Entry> = HashSet::new();
-    // The entries that the update of an inline list takes out, whichever resource owns them.
-    let mut pushed_out: HashSet<Entry> = HashSet::new();
     let entries = context.changes(|kind| kind == PREFIX_LIST_ENTRY);
+    let listed = create_and_update_lists(context, &entries, list);
+    change_entries(context, &entries, &listed, list);
     for change in context.changes(|kind| kind == PREFIX_LIST) {
-        existing.extend(listed(&change.before));
+        if change.action.deletes() {
+            delete_list(change, list);
+        }
+    }
+}
+
+/// `entries` are the changes of the entries that are resources of their own.
+fn create_and_update_lists<'a>(
+    context: &Context<'a>,
+    entries: &[&'a Change],
+    list: &mut Worklist,
+) -> ListedEntries<'a> {
+    let mut found = ListedEntries::default();
+    for change in context.changes(|kind| kind == PREFIX_LIST) {
+        found.existing.extend(listed(&change.before));
         if context
             .written(&change.address, "entry")
             .is_some_and(|entries| entries.children().next().is_some())
         {
-            inline.extend(listed(context.after(change)));
+            found.inline.extend(listed(context.after(change)));
         }
         if change.action.creates() {
             create_list(context, change, list);
         }
         if change.action == Action::Update {
             let dropped = dropped_entries(context, change);
-            let mut owners = entries.clone();
+            let mut owners = entries.to_vec();
             owners.retain(|owner| {
                 owner.action == Action::Delete
                     && entry(&owner.before).is_some_and(|old| dropped.contains(&old))
             });
             update_list(context, change, &owners, list);
-            pushed_out.extend(dropped);
+            found.pushed_out.extend(dropped);
         }
     }
+    found
+}
+
+/// Proposes the work on the entries that are resources of their own.
+fn change_entries(
+    context: &Context,
+    entries: &[&Change],
+    listed: &ListedEntries,
+    list: &mut Worklist,
+) {
     let kept = entries
         .iter()
         .filter(|change| !change.action.deletes() || is_made_again(context, change));
-    let kept: HashSet<Entry> = kept.filter_map(|change| entry(&change.before)).collect();
-    let remade: HashSet<Entry> = entries
+    let kept: HashSet<ListEntry> = kept.filter_map(|change| entry(&change.before)).collect();
+    let remade: HashSet<ListEntry> = entries
         .iter()
         .filter(|change| change.action.creates())
         .filter_map(|change| entry(context.after(change)))
         .collect();
-    let given_up: HashSet<Entry> = entries
+    let given_up: HashSet<ListEntry> = entries
         .iter()
         .filter(|change| change.action.deletes())
         .filter_map(|change| entry(&change.before))
         .collect();
-    for change in &entries {
+    for change in entries {
         if is_made_again(context, change) {
             remake_entry(context, change, list);
             continue;
@@ -75,7 +108,7 @@ pub fn propose(context: &Context, list: &mut Worklist) {
                 context,
                 change,
                 new,
-                existing.contains(&new) && may_take_over,
+                listed.existing.contains(&new) && may_take_over,
                 list,
             );
         }
@@ -85,11 +118,11 @@ pub fn propose(context: &Context, list: &mut Worklist) {
             continue;
         };
         // The list's own call takes it out, and a second call would fail.
-        if pushed_out.contains(&old) && change.action == Action::Delete {
+        if listed.pushed_out.contains(&old) && change.action == Action::Delete {
             list.releases.push(change.slot());
             continue;
         }
-        if inline.contains(&old) {
+        if listed.inline.contains(&old) {
             list.releases.push(change.slot());
             let stated = list.stated_before(&change.slot().to_string());
             let facts: Vec<Fact> = stated.iter().map(|claim| claim.fact.clone()).collect();
@@ -98,14 +131,9 @@ pub fn propose(context: &Context, list: &mut Worklist) {
         }
         delete_entry(change, old, list);
     }
-    for change in context.changes(|kind| kind == PREFIX_LIST) {
-        if change.action.deletes() {
-            delete_list(change, list);
-        }
-    }
 }
 
-fn delete_entry(change: &Change, (id, _): Entry, list: &mut Worklist) {
+fn delete_entry(change: &Change, (id, _): ListEntry, list: &mut Worklist) {
     let mut work = Work::deleting(StageKind::Narrow, change);
     let stated = list.stated_before(&change.slot().to_string());
     work.removes = stated.iter().map(|claim| claim.fact.clone()).collect();
@@ -221,23 +249,23 @@ fn remake_entry(context: &Context, change: &Change, list: &mut Worklist) {
     list.push(work);
 }
 
-fn entry(value: &Value) -> Option<Entry<'_>> {
+fn entry(value: &Value) -> Option<ListEntry<'_>> {
     text(value, "prefix_list_id").zip(text(value, "cidr"))
 }
 
-fn listed(list: &Value) -> impl Iterator<Item = Entry<'_>> {
+fn listed(list: &Value) -> impl Iterator<Item = ListEntry<'_>> {
     items(list, "entry")
         .iter()
         .filter_map(|entry| text(list, "id").zip(text(entry, "cidr")))
 }
 
 /// The entries that a list has before its update, and not after it.
-fn dropped_entries<'a>(context: &Context<'a>, change: &'a Change) -> HashSet<Entry<'a>> {
+fn dropped_entries<'a>(context: &Context<'a>, change: &'a Change) -> HashSet<ListEntry<'a>> {
     let after = context.after(change);
     if !after.get("entry").is_some_and(Value::is_wholly_known) {
         return HashSet::new();
     }
-    let kept: HashSet<Entry> = listed(after).collect();
+    let kept: HashSet<ListEntry> = listed(after).collect();
     listed(&change.before)
         .filter(|old| !kept.contains(old))
         .collect()
@@ -306,32 +334,35 @@ fn update_list(context: &Context, change: &Change, owners: &[&Change], list: &mu
         (false, false) => StageKind::Switch,
     };
     let mut work = Work::applying(context, kind, change, Apply::new(change.address.clone()));
-    for (old, new) in removed
-        .iter()
-        .flat_map(|old| added.iter().map(move |new| (old, new)))
-    {
-        if let (
-            Fact::PrefixListEntry {
-                list,
-                range: Range::Known(a),
-            },
-            Fact::PrefixListEntry {
-                range: Range::Known(b),
-                ..
-            },
-        ) = (&old.fact, &new.fact)
-            && let Some(common) = a.intersection(*b)
-        {
-            let fact = Fact::PrefixListEntry {
+    for old in &removed {
+        work.meanwhile
+            .extend(added.iter().filter_map(|new| overlap(old, new)));
+    }
+
+    /// The range that two entries have in common. The list holds it throughout the call that exchanges them.
+    fn overlap(old: &Claim, new: &Claim) -> Option<Claim> {
+        let Fact::PrefixListEntry {
+            list,
+            range: old_range,
+        } = &old.fact
+        else {
+            return None;
+        };
+        let Fact::PrefixListEntry {
+            range: new_range, ..
+        } = &new.fact
+        else {
+            return None;
+        };
+        let common = old_range.known()?.intersection(new_range.known()?)?;
+        Some(Claim {
+            fact: Fact::PrefixListEntry {
                 list: list.clone(),
                 range: Range::Known(common),
-            };
-            work.meanwhile.push(Claim {
-                fact,
-                hides_ranges: old.hides_ranges || new.hides_ranges,
-                ..new.clone()
-            });
-        }
+            },
+            hides_ranges: old.hides_ranges || new.hides_ranges,
+            ..new.clone()
+        })
     }
     work.removes = removed
         .into_iter()
@@ -348,7 +379,7 @@ fn update_list(context: &Context, change: &Change, owners: &[&Change], list: &mu
 fn create_entry(
     context: &Context,
     change: &Change,
-    (id, range): Entry,
+    (id, range): ListEntry,
     takes_over: bool,
     list: &mut Worklist,
 ) {

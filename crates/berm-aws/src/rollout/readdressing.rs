@@ -81,6 +81,15 @@ pub fn moves(context: &Context) -> Vec<(Slot, Slot)> {
             sources.insert(to.slot(), from);
         }
     }
+    with_displaced(context, &sources, &moving)
+}
+
+/// The moves of `sources`, and one for each object that is in the way of those and not among the `moving`.
+fn with_displaced(
+    context: &Context,
+    sources: &BTreeMap<Slot, &Change>,
+    moving: &HashSet<Slot>,
+) -> Vec<(Slot, Slot)> {
     let mut moves: Vec<(Slot, Slot)> = sources
         .iter()
         .map(|(to, from)| (from.slot(), to.clone()))

@@ -10,11 +10,11 @@ use super::permission::{Details, Permission};
 use super::work::rule_claim;
 use crate::account_region::{AccountRegion, unchecked};
 use crate::fields::text;
-use crate::network::{Versions, rule_fact};
+use crate::network::{Aliases, Versions, rule_fact};
 use crate::rules::{GROUP, Group, is_group};
 use berm_engine::Review;
 use berm_plan::Change;
-use berm_traffic::Unchecked;
+use berm_traffic::{Claim, Fact, Unchecked};
 use berm_value::Value;
 use foldhash::{HashSet, HashSetExt};
 use std::collections::BTreeMap;
@@ -50,8 +50,7 @@ pub async fn correct(
     let reading = groups
         .iter()
         .map(|group| Group::fetch(context.object_reader, &group.account_region, &group.id));
-    let mut gone = HashSet::new();
-    let mut found = Vec::new();
+    let mut corrections = Corrections::default();
     for (group, fetched) in groups.iter().zip(futures::future::join_all(reading).await) {
         let live = match fetched {
             Ok(live) => live,
@@ -68,48 +67,66 @@ pub async fn correct(
                 continue;
             }
         };
-        // The plan answers for the lists that the configuration declares, with what it has stored of them.
-        let is_mirrored = |permission: &Permission| {
-            !group
-                .change
-                .is_some_and(|change| context.enforces(change, direction(&permission.rule)))
-        };
-        let live: BTreeMap<Permission, Details> =
-            listed(&group.id, live.handle.value(), &group.account_region)
-                .into_iter()
-                .collect();
-        for (permission, _) in listed(&group.id, &group.stored, &group.account_region) {
-            let has_owner = holdings
-                .existing
-                .get(&permission)
-                .is_some_and(|holding| !holding.owners.is_empty());
-            if is_mirrored(&permission) && !has_owner && !live.contains_key(&permission) {
-                holdings.existing.remove(&permission);
-                gone.insert(rule_fact(
-                    &versions.aliases,
-                    &permission.group,
-                    &permission.rule,
-                ));
+        let live = listed(&group.id, live.handle.value(), &group.account_region);
+        let live = live.into_iter().collect();
+        corrections.take_in(context, group, live, holdings, &versions.aliases);
+    }
+
+    /// How the rules that AWS lists now differ from the stored lists.
+    #[derive(Default)]
+    struct Corrections {
+        gone: HashSet<Fact>,
+        found: Vec<(Permission, Claim)>,
+    }
+
+    impl Corrections {
+        /// Compares the `live` rules of a group with its stored ones, and brings `holdings` up to date.
+        fn take_in(
+            &mut self,
+            context: &Context,
+            group: &Unread,
+            live: BTreeMap<Permission, Details>,
+            holdings: &mut Holdings,
+            aliases: &Aliases,
+        ) {
+            // The plan answers for the lists that the configuration declares, with what it has stored of them.
+            let is_mirrored = |permission: &Permission| {
+                !group
+                    .change
+                    .is_some_and(|change| context.enforces(change, direction(&permission.rule)))
+            };
+
+            for (permission, _) in listed(&group.id, &group.stored, &group.account_region) {
+                let has_owner = holdings
+                    .existing
+                    .get(&permission)
+                    .is_some_and(|holding| !holding.owners.is_empty());
+                if is_mirrored(&permission) && !has_owner && !live.contains_key(&permission) {
+                    holdings.existing.remove(&permission);
+                    self.gone
+                        .insert(rule_fact(aliases, &permission.group, &permission.rule));
+                }
             }
-        }
-        note_lost_rules(holdings, &group.id, &live);
-        for (permission, details) in live {
-            if is_mirrored(&permission) && !holdings.existing.contains_key(&permission) {
-                let fact = rule_fact(&versions.aliases, &permission.group, &permission.rule);
-                found.push((
-                    permission.clone(),
-                    rule_claim(&group.address, fact, &details),
-                ));
-                holdings.existing.insert(
-                    permission,
-                    Holding {
-                        details,
-                        owners: Vec::new(),
-                    },
-                );
+            note_lost_rules(holdings, &group.id, &live);
+            for (permission, details) in live {
+                if is_mirrored(&permission) && !holdings.existing.contains_key(&permission) {
+                    let fact = rule_fact(aliases, &permission.group, &permission.rule);
+                    self.found.push((
+                        permission.clone(),
+                        rule_claim(&group.address, fact, &details),
+                    ));
+                    holdings.existing.insert(
+                        permission,
+                        Holding {
+                            details,
+                            owners: Vec::new(),
+                        },
+                    );
+                }
             }
         }
     }
+    let Corrections { gone, found } = corrections;
     let destroyed: HashSet<&str> = destroyed_groups(context)
         .filter_map(|change| text(&change.before, "id"))
         .collect();

@@ -12,12 +12,12 @@ pub type Switches = BTreeSet<(String, String)>;
 
 /// Follows the interfaces of the ends through the switches that are proposed.
 #[derive(Default)]
-pub struct Ends {
+pub struct MovingEnds {
     current: HashMap<Arc<str>, Vec<Claim>>,
     turns: HashMap<Arc<str>, usize>,
 }
 
-impl Ends {
+impl MovingEnds {
     /// Has `work` switch the ends that `writer` decides about: to their stand-ins, or else to their final groups.
     pub fn switch(
         &mut self,

@@ -224,8 +224,10 @@ pub struct Worklist<'a> {
     pub departing: HashMap<String, Vec<Slot>>,
     /// For each group that goes, the rules that vanish with it, each with its temporary object if it has one.
     pub going_with: HashMap<String, Vec<(Permission, Option<ResourceInstance>)>>,
-    /// What roles and listeners use, and what that offers them, before the plan and after it.
-    pub service_claims: [Vec<Claim>; 2],
+    /// What roles and listeners use, and what that offers them, before the plan.
+    pub services_before: Vec<Claim>,
+    /// The same, after the plan.
+    pub services_after: Vec<Claim>,
     /// Pairs of links, of which work on the first must keep in step with work on the second.
     pub ties: Vec<(String, String)>,
     /// How many managed policies each role has before the plan, and after it.
@@ -273,7 +275,8 @@ impl<'a> Worklist<'a> {
             handed_on: Vec::new(),
             departing: HashMap::new(),
             going_with: HashMap::new(),
-            service_claims: Default::default(),
+            services_before: Vec::new(),
+            services_after: Vec::new(),
             ties: Vec::new(),
             role_policies: HashMap::new(),
             applied_by: HashMap::new(),

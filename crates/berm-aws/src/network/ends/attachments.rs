@@ -42,7 +42,7 @@ const ADDRESS_HOLDERS: [&str; 4] = [
     "network_interface_id",
 ];
 
-pub struct Attachment {
+pub struct EndAttachment {
     pub what: Attached,
     pub id: Id,
     /// The address of the resource that attaches it.
@@ -56,7 +56,7 @@ pub struct Attachment {
 #[derive(Default)]
 pub struct Attachments {
     /// By the id of the instance, interface or endpoint that holds them.
-    by_holder: HashMap<Id, Vec<Attachment>>,
+    by_holder: HashMap<Id, Vec<EndAttachment>>,
     /// Whether an Elastic IP has a holder that is known only after apply.
     pub has_unplaced_elastic_ip: bool,
 }
@@ -126,7 +126,7 @@ impl Attachments {
         attachments
     }
 
-    pub fn to(&self, holders: &[Id]) -> Vec<&Attachment> {
+    pub fn to(&self, holders: &[Id]) -> Vec<&EndAttachment> {
         holders
             .iter()
             .filter_map(|id| self.by_holder.get(id))
@@ -165,12 +165,15 @@ impl Attachments {
 
     fn add(&mut self, holder: Id, what: Attached, id: Id, resource: &Resource, is_mirror: bool) {
         let replaces_default = resource.flag("replace_default_association");
-        self.by_holder.entry(holder).or_default().push(Attachment {
-            what,
-            id,
-            source: resource.name.clone(),
-            replaces_default,
-            is_mirror,
-        });
+        self.by_holder
+            .entry(holder)
+            .or_default()
+            .push(EndAttachment {
+                what,
+                id,
+                source: resource.name.clone(),
+                replaces_default,
+                is_mirror,
+            });
     }
 }

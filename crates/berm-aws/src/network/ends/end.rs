@@ -1,6 +1,6 @@
 //! One end, with what other resources add to it.
 
-use super::attachments::{Attached, Attachment};
+use super::attachments::{Attached, EndAttachment};
 use super::names::Template;
 use crate::network::resource::Resource;
 use berm_traffic::Id;
@@ -12,8 +12,8 @@ pub struct End<'e> {
     /// For an interface, the instance whose primary one it is.
     pub instance: Option<&'e Resource>,
     pub template: Template<'e>,
-    pub attached: Vec<&'e Attachment>,
-    pub formerly_attached: Vec<&'e Attachment>,
+    pub attached: Vec<&'e EndAttachment>,
+    pub formerly_attached: Vec<&'e EndAttachment>,
     /// Whether it may be the holder of an Elastic IP whose holder is known only after apply.
     pub may_get_elastic_ip: bool,
 }

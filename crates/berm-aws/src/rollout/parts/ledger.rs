@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 
 /// Who wants a part after the plan.
 #[derive(Clone, Copy)]
-pub enum Wisher<'a> {
+pub enum PartWisher<'a> {
     /// A resource of its own, which the plan creates or updates.
     Resource(&'a Change),
     /// An inline list of this holder.
@@ -20,7 +20,7 @@ pub enum Wisher<'a> {
 
 /// All that the plan says about one key.
 #[derive(Default)]
-pub struct Holding<'a> {
+pub struct PartHolding<'a> {
     pub existing: Option<Part>,
     /// The stored objects for it that the plan destroys. A stopped rollout may have left several.
     pub leaving: Vec<&'a Change>,
@@ -30,19 +30,35 @@ pub struct Holding<'a> {
     pub listed_by: Option<&'a Change>,
     /// Whether that list gives it up.
     pub is_unlisted: bool,
-    pub wanted: Option<(Part, Wisher<'a>)>,
+    pub wanted: Option<(Part, PartWisher<'a>)>,
+}
+
+impl PartHolding<'_> {
+    /// Whether a resource or a list that had the part lets it go. Another may still keep it or want it.
+    pub fn is_given_up(&self) -> bool {
+        self.is_unlisted || !self.leaving.is_empty()
+    }
+
+    /// Whether the part exists, and is declared as it is. A part that nothing declares stays too, but does not count.
+    pub fn is_declared_unchanged(&self) -> bool {
+        match (&self.existing, &self.wanted) {
+            (Some(old), Some((new, _))) => old.arguments == new.arguments,
+            (Some(_), None) => self.is_kept && !self.is_unlisted,
+            (None, _) => false,
+        }
+    }
 }
 
 #[derive(Default)]
-pub struct Ledger<'a> {
-    pub holdings: BTreeMap<Key, Holding<'a>>,
+pub struct PartLedger<'a> {
+    pub holdings: BTreeMap<Key, PartHolding<'a>>,
     /// The changes that keep Terraform's order.
     pub skipped: Vec<&'a Change>,
     /// The inline lists that steps change part by part, since the provider would delete before it adds.
     pub edited_lists: Vec<(&'a Change, &'static str)>,
 }
 
-impl<'a> Ledger<'a> {
+impl<'a> PartLedger<'a> {
     /// The changes that are `left_alone` keep Terraform's order, and so do their parts.
     pub fn of(
         context: &Context<'a>,
@@ -71,7 +87,7 @@ impl<'a> Ledger<'a> {
         ledger
     }
 
-    fn exists(&mut self, part: Part) -> Option<&mut Holding<'a>> {
+    fn exists(&mut self, part: Part) -> Option<&mut PartHolding<'a>> {
         let holding = self.holdings.entry(part.key()?).or_default();
         holding.existing.get_or_insert(part);
         Some(holding)
@@ -111,7 +127,8 @@ impl<'a> Ledger<'a> {
                 .sort_by_key(|owner| (is_note(&owner.before), is_temporary(&owner.address)));
         }
         if let Some(key) = new.key() {
-            self.holdings.entry(key).or_default().wanted = Some((new, Wisher::Resource(change)));
+            self.holdings.entry(key).or_default().wanted =
+                Some((new, PartWisher::Resource(change)));
         }
     }
 
@@ -179,7 +196,7 @@ impl<'a> Ledger<'a> {
             if !is_edited {
                 holding.is_kept = true;
             } else if holding.wanted.is_none() {
-                holding.wanted = Some((part, Wisher::List(holder)));
+                holding.wanted = Some((part, PartWisher::List(holder)));
             }
         }
     }
@@ -188,16 +205,15 @@ impl<'a> Ledger<'a> {
     pub fn clashes(&self, context: &Context) -> Vec<Diagnostic> {
         let mut errors = Vec::new();
         for holding in self.holdings.values() {
-            let Some((part, Wisher::Resource(change))) = &holding.wanted else {
+            let Some((part, PartWisher::Resource(change))) = &holding.wanted else {
                 continue;
             };
             let is_taken = holding.existing.is_some() && change.action.creates();
             if !is_taken || part.kind.rewrite == Rewrite::Overwrite {
                 continue;
             }
-            let is_own = !holding.leaving.is_empty()
-                || holding.is_unlisted
-                || context.object_reader.is_in_doubt(&change.address);
+            let is_own =
+                holding.is_given_up() || context.object_reader.is_in_doubt(&change.address);
             if holding.is_kept {
                 let detail = format!(
                     "{} declares a {} that this configuration has already.",

@@ -8,6 +8,6 @@ mod part;
 mod steps;
 
 pub use kinds::*;
-pub use ledger::{Holding, Ledger, Wisher, clash};
+pub use ledger::{PartHolding, PartLedger, PartWisher, clash};
 pub use part::{Part, is_note, without_blanks, words};
 pub use steps::Verdict;

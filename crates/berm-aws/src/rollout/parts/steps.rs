@@ -1,6 +1,6 @@
 //! The steps that add, remove, rewrite or hand on one part.
 
-use super::ledger::{Holding, Ledger, Wisher, is_block};
+use super::ledger::{PartHolding, PartLedger, PartWisher, is_block};
 use super::part::words;
 use super::{ACL_ASSOCIATION, POLICY_ATTACHMENT, Part, Rewrite, is_note, without_blanks};
 use crate::rollout::context::Context;
@@ -27,12 +27,12 @@ pub enum Verdict {
     Remade,
 }
 
-impl<'a> Holding<'a> {
+impl<'a> PartHolding<'a> {
     /// The resource or the holder that wants it.
     pub fn wanted_by(&self) -> Option<&'a Change> {
         self.wanted
             .as_ref()
-            .map(|(_, Wisher::Resource(change) | Wisher::List(change))| *change)
+            .map(|(_, PartWisher::Resource(change) | PartWisher::List(change))| *change)
     }
 
     /// `is_same` says whether the wanted part has the content of the existing one.
@@ -58,8 +58,8 @@ impl<'a> Holding<'a> {
     /// Whether Terraform's order would delete what another owner relies on, or create what exists.
     pub fn changes_owner(&self) -> bool {
         let is_claimed = match self.wanted {
-            Some((_, Wisher::Resource(change))) => change.action.creates(),
-            Some((_, Wisher::List(holder))) => self
+            Some((_, PartWisher::Resource(change))) => change.action.creates(),
+            Some((_, PartWisher::List(holder))) => self
                 .listed_by
                 .is_none_or(|former| former.slot() != holder.slot()),
             None => false,
@@ -79,7 +79,7 @@ impl<'a> Holding<'a> {
     pub fn add(&self, context: &Context, list: &mut Worklist) -> Option<Work> {
         let (part, wisher) = self.wanted.as_ref()?;
         match wisher {
-            Wisher::Resource(change) => {
+            PartWisher::Resource(change) => {
                 let temporary = list.addresses.fresh(part.kind.name, &change.provider);
                 let foreseen = part
                     .to_object(context, temporary.clone())
@@ -92,7 +92,7 @@ impl<'a> Holding<'a> {
                 work.foreseen.extend(foreseen);
                 Some(work)
             }
-            Wisher::List(holder) => {
+            PartWisher::List(holder) => {
                 let create = Op::Create {
                     target: part.to_create(context),
                     is_stored: false,
@@ -173,7 +173,7 @@ impl<'a> Holding<'a> {
         };
         let is_overwritten = part.kind.rewrite == Rewrite::Overwrite;
         match wisher {
-            Wisher::Resource(change) => {
+            PartWisher::Resource(change) => {
                 let mut apply = Apply::new(change.address.clone());
                 // A create that overwrites needs no takeover, but one that would change nothing is a needless call.
                 let has_object = is_same && !self.leaving.is_empty() && !self.is_only_noted();
@@ -203,8 +203,8 @@ impl<'a> Holding<'a> {
                     ..Work::applying(context, kind, change, apply)
                 })
             }
-            Wisher::List(_) if is_same => None,
-            Wisher::List(holder) => {
+            PartWisher::List(_) if is_same => None,
+            PartWisher::List(holder) => {
                 let op = match existing.to_object(context, unstored(Mode::Managed, part.kind.name))
                 {
                     Some(target) if !is_overwritten => Op::Patch {
@@ -363,7 +363,7 @@ fn on_list(
     work
 }
 
-impl Ledger<'_> {
+impl PartLedger<'_> {
     /// Has each holder's own change leave its edited lists alone, and reads them once their steps are done.
     pub fn withhold_lists(&self, context: &Context, layer: Layer, list: &mut Worklist) {
         let mut by_holder: BTreeMap<String, (&Change, Vec<&str>)> = BTreeMap::new();

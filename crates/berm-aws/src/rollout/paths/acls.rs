@@ -4,7 +4,7 @@ use super::facts::{Facts, push};
 use super::routes::{hand_on, let_go, propose_holding, setting_of_part};
 use crate::network::Setting;
 use crate::rollout::context::Context;
-use crate::rollout::parts::{ACL_ENTRY, Holding, Ledger, Verdict};
+use crate::rollout::parts::{ACL_ENTRY, PartHolding, PartLedger, Verdict};
 use crate::rollout::work::{Milestone, Work, Worklist};
 use berm_traffic::{AclEntry, AclList, AclStep, Claim, Direction, Fact, Id, order_acl};
 use berm_value::Value;
@@ -13,12 +13,12 @@ use std::collections::{BTreeMap, HashMap};
 /// One direction of one ACL.
 #[derive(Default)]
 struct List<'l> {
-    holdings: BTreeMap<i64, &'l Holding<'l>>,
+    holdings: BTreeMap<i64, &'l PartHolding<'l>>,
     /// By number, before the plan and after it.
     claims: BTreeMap<i64, [Vec<&'l Claim>; 2]>,
 }
 
-pub fn propose(context: &Context, ledger: &Ledger, facts: &mut Facts, worklist: &mut Worklist) {
+pub fn propose(context: &Context, ledger: &PartLedger, facts: &mut Facts, worklist: &mut Worklist) {
     let mut lists: BTreeMap<(Id, Direction), List> = BTreeMap::new();
     for ((kind, ..), holding) in &ledger.holdings {
         let part = holding

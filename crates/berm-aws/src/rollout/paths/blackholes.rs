@@ -7,7 +7,7 @@ use crate::account_region::{AccountRegion, unchecked};
 use crate::network::Versions;
 use crate::rollout::context::Context;
 use crate::rollout::notes::stored_ids;
-use crate::rollout::parts::Ledger;
+use crate::rollout::parts::PartLedger;
 use berm_engine::Review;
 use berm_traffic::{Fact, Target};
 use std::collections::BTreeMap;
@@ -15,7 +15,7 @@ use std::collections::BTreeMap;
 /// Asks only for the gateways that the state lacks, and that the plan turns a route away from.
 pub async fn mark(
     context: &Context<'_>,
-    ledger: &Ledger<'_>,
+    ledger: &PartLedger<'_>,
     versions: &mut Versions,
     review: &mut Review,
 ) {
@@ -29,7 +29,7 @@ pub async fn mark(
         };
         let is_left = match &holding.wanted {
             Some((wanted, _)) => wanted.text("nat_gateway_id") != Some(gateway),
-            None => holding.is_unlisted || !holding.leaving.is_empty(),
+            None => holding.is_given_up(),
         };
         if is_left {
             left.insert(gateway, &route.account_region);

@@ -5,7 +5,7 @@
 
 use crate::fields::object;
 use crate::rollout::context::Context;
-use crate::rollout::parts::{ACL_ENTRY, Holding, Ledger, Part, ROUTE, words};
+use crate::rollout::parts::{ACL_ENTRY, Part, PartLedger, ROUTE, words};
 use crate::rollout::temporary::unstored;
 use berm_address::Mode;
 use berm_plan::{Await, Condition, Op};
@@ -18,15 +18,17 @@ const LIMIT: Duration = Duration::from_secs(20);
 const HOLDERS: [&str; 2] = ["route_table_id", "network_acl_id"];
 
 /// A wait for each declared part that stays in a table or an ACL which loses a part or gains a subnet.
-pub fn kept_parts(context: &Context, ledger: &Ledger) -> Vec<Op> {
+pub fn kept_parts(context: &Context, ledger: &PartLedger) -> Vec<Op> {
     let mut relied_on: HashSet<&str> = HashSet::new();
     for holding in ledger.holdings.values() {
-        if stays(holding) {
+        if holding.is_declared_unchanged() {
             continue;
         }
-        let is_removed = !holding.leaving.is_empty() || holding.is_unlisted;
+
         match (&holding.existing, &holding.wanted) {
-            (Some(old), None) if is_removed && is_listed_part(old) => relied_on.extend(holder(old)),
+            (Some(old), None) if holding.is_given_up() && is_listed_part(old) => {
+                relied_on.extend(holder(old))
+            }
             // A new route sends its traffic its own way, whatever the others do.
             (None, Some((new, _))) if new.kind.name == ROUTE.name => {}
             (_, Some((new, _))) => relied_on.extend(holder(new)),
@@ -37,7 +39,7 @@ pub fn kept_parts(context: &Context, ledger: &Ledger) -> Vec<Op> {
     for holding in ledger.holdings.values() {
         if let Some(part) = &holding.existing
             && is_listed_part(part)
-            && stays(holding)
+            && holding.is_declared_unchanged()
             && holder(part).is_some_and(|id| relied_on.contains(id))
         {
             waits.extend(wait_for(context, part));
@@ -52,14 +54,6 @@ fn is_listed_part(part: &Part) -> bool {
 
 fn holder(part: &Part) -> Option<&str> {
     HOLDERS.iter().find_map(|name| part.text(name))
-}
-
-fn stays(holding: &Holding) -> bool {
-    match (&holding.existing, &holding.wanted) {
-        (Some(old), Some((new, _))) => old.arguments == new.arguments,
-        (Some(_), None) => holding.is_kept && !holding.is_unlisted,
-        (None, _) => false,
-    }
 }
 
 fn wait_for(context: &Context, part: &Part) -> Option<Op> {

@@ -17,7 +17,7 @@ pub use noted_associations::find_noted_associations;
 pub use noted_gateways::find_noted_gateways;
 
 use super::context::Context;
-use super::parts::{self, Holding, Ledger};
+use super::parts::{self, PartHolding, PartLedger};
 use super::work::Worklist;
 use crate::fields::text;
 use crate::network::{Versions, background, claims};
@@ -32,7 +32,7 @@ use objects::Objects;
 
 pub struct Paths<'a> {
     objects: Objects<'a>,
-    ledger: Ledger<'a>,
+    ledger: PartLedger<'a>,
 }
 
 impl<'a> Paths<'a> {
@@ -51,7 +51,7 @@ impl<'a> Paths<'a> {
             &parts::ACL_ENTRY,
             &parts::ACL_ASSOCIATION,
         ];
-        let ledger = Ledger::of(context, &kinds, &|change| objects.is_left_alone(change));
+        let ledger = PartLedger::of(context, &kinds, &|change| objects.is_left_alone(change));
         review.diagnostics.extend(ledger.clashes(context));
         takeover::import_defaults(context, review);
         takeover::find_associations(context, &ledger, review).await;
@@ -84,7 +84,8 @@ impl<'a> Paths<'a> {
 
     /// Changes that are safe in any order get no steps.
     fn need_order(&self, context: &Context, versions: &Versions) -> bool {
-        let needs_steps = |holding: &Holding| holding.changes_owner() || holding.is_only_noted();
+        let needs_steps =
+            |holding: &PartHolding| holding.changes_owner() || holding.is_only_noted();
         if self.ledger.holdings.values().any(needs_steps) || self.objects.collide(context) {
             return true;
         }

@@ -5,7 +5,8 @@ use crate::fields::{flag, integer};
 use crate::network::Setting;
 use crate::rollout::context::Context;
 use crate::rollout::parts::{
-    ACL_ASSOCIATION, ACL_ENTRY, ENDPOINT_ROUTE, Holding, Ledger, Part, TABLE_ASSOCIATION, Verdict,
+    ACL_ASSOCIATION, ACL_ENTRY, ENDPOINT_ROUTE, Part, PartHolding, PartLedger, TABLE_ASSOCIATION,
+    Verdict,
 };
 use crate::rollout::work::{Milestone, Work, Worklist};
 use berm_traffic::{Claim, Direction, Peer, Range, StageKind};
@@ -23,7 +24,7 @@ const HOLDERS: [&str; 7] = [
 const REMAKE_REMEDY: &str = "The provider cannot change this route in place. First add routes to the two halves of its \
                              destination, then change it, and then remove those.";
 
-pub fn propose(context: &Context, ledger: &Ledger, facts: &mut Facts, list: &mut Worklist) {
+pub fn propose(context: &Context, ledger: &PartLedger, facts: &mut Facts, list: &mut Worklist) {
     for ((kind, ..), holding) in &ledger.holdings {
         if *kind != ACL_ENTRY.name {
             propose_holding(context, holding, facts, list);
@@ -34,7 +35,7 @@ pub fn propose(context: &Context, ledger: &Ledger, facts: &mut Facts, list: &mut
 /// Proposes the work on one part, which runs in whatever order the traffic model finds.
 pub fn propose_holding(
     context: &Context,
-    holding: &Holding,
+    holding: &PartHolding,
     facts: &mut Facts,
     list: &mut Worklist,
 ) {
@@ -90,7 +91,7 @@ pub fn propose_holding(
 }
 
 /// A part that stays as it is in AWS may still get another owner.
-pub fn hand_on(context: &Context, holding: &Holding, claims: &[&Claim], list: &mut Worklist) {
+pub fn hand_on(context: &Context, holding: &PartHolding, claims: &[&Claim], list: &mut Worklist) {
     // Terraform's order would take it away for a while, which the steps do not.
     list.handed_on
         .extend(claims.iter().map(|claim| claim.fact.clone()));
@@ -103,7 +104,7 @@ pub fn hand_on(context: &Context, holding: &Holding, claims: &[&Claim], list: &m
 
 fn remake(
     context: &Context,
-    holding: &Holding,
+    holding: &PartHolding,
     removed: Vec<Claim>,
     added: Vec<Claim>,
     list: &mut Worklist,
@@ -135,7 +136,7 @@ fn remake(
 }
 
 /// Says which objects the work frees for their deletion.
-pub fn let_go(holding: &Holding, work: &mut Work) {
+pub fn let_go(holding: &PartHolding, work: &mut Work) {
     let Some(old) = &holding.existing else { return };
     for argument in HOLDERS {
         let new = holding

@@ -3,7 +3,7 @@
 use crate::account_region::unchecked;
 use crate::fields::text;
 use crate::rollout::context::Context;
-use crate::rollout::parts::{Ledger, Part, TABLE_ASSOCIATION, Wisher, clash};
+use crate::rollout::parts::{Part, PartLedger, PartWisher, TABLE_ASSOCIATION, clash};
 use berm_engine::Review;
 use berm_plan::{Action, Change};
 use std::collections::HashSet;
@@ -52,14 +52,18 @@ pub fn import_defaults(context: &Context, review: &mut Review) {
 
 /// Looks for the table of each subnet that is to get one. A switch gives the association a new id, so a run that is
 /// cut off just then leaves a state that has lost it.
-pub async fn find_associations(context: &Context<'_>, ledger: &Ledger<'_>, review: &mut Review) {
+pub async fn find_associations(
+    context: &Context<'_>,
+    ledger: &PartLedger<'_>,
+    review: &mut Review,
+) {
     let mut new: Vec<(&Part, &Change, &str)> = Vec::new();
     for holding in ledger
         .holdings
         .values()
         .filter(|holding| holding.existing.is_none())
     {
-        if let Some((part, Wisher::Resource(change))) = &holding.wanted
+        if let Some((part, PartWisher::Resource(change))) = &holding.wanted
             && part.kind.name == TABLE_ASSOCIATION.name
             && change.action == Action::Create
             && !part.is_secret()

@@ -1,6 +1,6 @@
 //! Finds what holds each rule, and takes the rules that live on away from the resources that would revoke them.
 
-use super::ledger::{Holder, Ledger, Live};
+use super::ledger::{Live, RuleHolder, RuleLedger};
 use crate::rollout::holdings::{Edit, Holdings, Wisher};
 use crate::rollout::permission::Permission;
 use crate::rollout::temporary::is_temporary;
@@ -9,7 +9,7 @@ use berm_traffic::{Claim, Fact};
 use std::collections::BTreeSet;
 
 /// Gives the claims of the rules that stay for now, since a deferred block may want them.
-pub fn take_stock(ledger: &mut Ledger) -> Vec<Claim> {
+pub fn take_stock(ledger: &mut RuleLedger) -> Vec<Claim> {
     let Holdings {
         edits,
         unlisted,
@@ -54,7 +54,7 @@ pub fn take_stock(ledger: &mut Ledger) -> Vec<Claim> {
 }
 
 /// Gives the rules that must not go yet.
-fn list_existing<'r>(ledger: &mut Ledger<'r, '_, '_>) -> BTreeSet<&'r Permission> {
+fn list_existing<'r>(ledger: &mut RuleLedger<'r, '_, '_>) -> BTreeSet<&'r Permission> {
     let Holdings {
         existing,
         wanted,
@@ -81,8 +81,8 @@ fn list_existing<'r>(ledger: &mut Ledger<'r, '_, '_>) -> BTreeSet<&'r Permission
             .owners
             .iter()
             .find(|owner| owner.leaving.is_none() && is_temporary(&owner.slot.address));
-        let holder = left_out.map_or(Holder::Unowned, |owner| {
-            Holder::Temporary(owner.slot.address.clone())
+        let holder = left_out.map_or(RuleHolder::Unowned, |owner| {
+            RuleHolder::Temporary(owner.slot.address.clone())
         });
         let is_given_up = !is_loose && (is_going || unlisted.contains_key(permission));
         ledger.live.insert(
@@ -98,7 +98,11 @@ fn list_existing<'r>(ledger: &mut Ledger<'r, '_, '_>) -> BTreeSet<&'r Permission
 }
 
 /// Decides whether a resource's planned destruction takes place, or its rules become temporary objects instead.
-fn give_up<'r>(ledger: &mut Ledger<'r, '_, '_>, edit: &'r Edit, held_back: &BTreeSet<&Permission>) {
+fn give_up<'r>(
+    ledger: &mut RuleLedger<'r, '_, '_>,
+    edit: &'r Edit,
+    held_back: &BTreeSet<&Permission>,
+) {
     let Holdings {
         existing, wanted, ..
     } = ledger.holdings;
@@ -149,7 +153,7 @@ fn give_up<'r>(ledger: &mut Ledger<'r, '_, '_>, edit: &'r Edit, held_back: &BTre
         };
         live.is_given_up = true;
         if !is_released {
-            live.holder = Holder::Planned(change, before);
+            live.holder = RuleHolder::Planned(change, before);
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Rule resources that are changed in place, which AWS does in one call.
 
-use super::ledger::Ledger;
+use super::ledger::RuleLedger;
 use crate::rollout::context::Context;
 use crate::rollout::holdings::{Edit, Holdings};
 use crate::rollout::permission::Permission;
@@ -55,7 +55,7 @@ pub fn ask_for_replacement(context: &Context, address: &ResourceInstance, review
     }
 }
 
-pub fn change(ledger: &mut Ledger, edit: &Edit, after: &[Permission]) {
+pub fn change(ledger: &mut RuleLedger, edit: &Edit, after: &[Permission]) {
     let ([old], [new]) = (edit.before.as_slice(), after) else {
         return;
     };

@@ -1,6 +1,6 @@
 //! The rules that groups list. The provider would revoke before it authorizes, and do both for a new description.
 
-use super::ledger::Ledger;
+use super::ledger::RuleLedger;
 use crate::rollout::holdings::{Wisher, has_known_lists};
 use crate::rollout::permission::{Details, Permission};
 use crate::rollout::work::{Milestone, Work};
@@ -8,7 +8,7 @@ use crate::rules::DIRECTIONS;
 use berm_plan::{Action, Apply, Change, Op, Source, Target};
 use berm_traffic::StageKind;
 
-pub fn supply(ledger: &mut Ledger) {
+pub fn supply(ledger: &mut RuleLedger) {
     for (permission, wish) in &ledger.holdings.wanted {
         let Wisher::Inline(group) = wish.by else {
             continue;
@@ -22,7 +22,7 @@ pub fn supply(ledger: &mut Ledger) {
 }
 
 fn supply_rule<'a>(
-    ledger: &mut Ledger<'_, 'a, '_>,
+    ledger: &mut RuleLedger<'_, 'a, '_>,
     group: &'a Change,
     permission: &Permission,
     details: &Details,
@@ -42,7 +42,7 @@ fn supply_rule<'a>(
 }
 
 /// The group's own update leaves its lists alone. What depends on the group waits only for the rules that it gains.
-pub fn finish(ledger: &mut Ledger) {
+pub fn finish(ledger: &mut RuleLedger) {
     let context = ledger.context;
     for (address, (group, is_required)) in std::mem::take(&mut ledger.edited) {
         let id = context.id_after(group).unwrap_or_default().to_owned();

@@ -14,7 +14,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 /// What the state has for a rule at some point of the rollout.
 #[derive(Clone)]
-pub enum Holder<'a> {
+pub enum RuleHolder<'a> {
     /// A rule resource whose planned destruction revokes it, with all the rules that this revokes.
     Planned(&'a Change, &'a [Permission]),
     Temporary(ResourceInstance),
@@ -25,12 +25,12 @@ pub enum Holder<'a> {
 #[derive(Clone)]
 pub struct Live<'a> {
     pub details: Details,
-    pub holder: Holder<'a>,
+    pub holder: RuleHolder<'a>,
     /// Whether it is to go, unless something else wants it.
     pub is_given_up: bool,
 }
 
-pub struct Ledger<'r, 'a, 'l> {
+pub struct RuleLedger<'r, 'a, 'l> {
     pub context: &'r Context<'a>,
     pub holdings: &'r Holdings<'a>,
     pub retirements: &'r Retirements<'a>,
@@ -42,7 +42,7 @@ pub struct Ledger<'r, 'a, 'l> {
     pub stray: BTreeSet<Permission>,
 }
 
-impl<'r, 'a, 'l> Ledger<'r, 'a, 'l> {
+impl<'r, 'a, 'l> RuleLedger<'r, 'a, 'l> {
     pub fn new(
         context: &'r Context<'a>,
         holdings: &'r Holdings<'a>,
@@ -77,7 +77,7 @@ impl<'r, 'a, 'l> Ledger<'r, 'a, 'l> {
     pub fn note_staying(&mut self, permission: &Permission, details: &Details) {
         let live = Live {
             details: details.clone(),
-            holder: Holder::Unowned,
+            holder: RuleHolder::Unowned,
             is_given_up: false,
         };
         self.live.insert(permission.clone(), live);
@@ -86,8 +86,8 @@ impl<'r, 'a, 'l> Ledger<'r, 'a, 'l> {
     /// The temporary object that the state has for a rule.
     pub fn temporary_of(&self, permission: &Permission) -> Option<ResourceInstance> {
         match &self.live.get(permission)?.holder {
-            Holder::Temporary(address) => Some(address.clone()),
-            Holder::Planned(..) | Holder::Unowned => None,
+            RuleHolder::Temporary(address) => Some(address.clone()),
+            RuleHolder::Planned(..) | RuleHolder::Unowned => None,
         }
     }
 
@@ -96,9 +96,9 @@ impl<'r, 'a, 'l> Ledger<'r, 'a, 'l> {
         let Some(live) = self.live.get_mut(permission) else {
             return;
         };
-        if !matches!(live.holder, Holder::Temporary(_)) {
+        if !matches!(live.holder, RuleHolder::Temporary(_)) {
             let object = self.list.temporary_rule(permission, &live.details);
-            live.holder = Holder::Temporary(object.address.clone());
+            live.holder = RuleHolder::Temporary(object.address.clone());
             self.list.stores.push(object);
         }
     }
@@ -184,10 +184,10 @@ impl<'r, 'a, 'l> Ledger<'r, 'a, 'l> {
             words,
         ));
         self.note_grant(permission, details, &mut work);
-        let mut holder = Holder::Unowned;
+        let mut holder = RuleHolder::Unowned;
         if is_stored {
             let object = self.list.temporary_rule(permission, details);
-            holder = Holder::Temporary(object.address.clone());
+            holder = RuleHolder::Temporary(object.address.clone());
             work.foreseen.push(object);
         }
         self.live.insert(
@@ -241,7 +241,7 @@ impl<'r, 'a, 'l> Ledger<'r, 'a, 'l> {
             && !self.stray.contains(permission);
         let mut work = Work::new(StageKind::Narrow, format!("{words} is removed"));
         match holder {
-            Holder::Planned(change, revoked) => {
+            RuleHolder::Planned(change, revoked) => {
                 work = Work::deleting(StageKind::Narrow, change);
                 for other in revoked {
                     if self.live.remove(other).is_some() {
@@ -249,16 +249,16 @@ impl<'r, 'a, 'l> Ledger<'r, 'a, 'l> {
                     }
                 }
             }
-            Holder::Temporary(_) | Holder::Unowned if goes_with_group => {
+            RuleHolder::Temporary(_) | RuleHolder::Unowned if goes_with_group => {
                 let temporary = match holder {
-                    Holder::Temporary(address) => Some(address),
-                    Holder::Planned(..) | Holder::Unowned => None,
+                    RuleHolder::Temporary(address) => Some(address),
+                    RuleHolder::Planned(..) | RuleHolder::Unowned => None,
                 };
                 let rules = self.list.going_with.entry(permission.group.clone());
                 rules.or_default().push((permission.clone(), temporary));
                 return;
             }
-            Holder::Temporary(address) => {
+            RuleHolder::Temporary(address) => {
                 let target = Target {
                     address,
                     provider: details.account_region.provider.clone(),
@@ -267,7 +267,7 @@ impl<'r, 'a, 'l> Ledger<'r, 'a, 'l> {
                 work.steps.push((Op::Destroy(target), words));
                 work.is_required = true;
             }
-            Holder::Unowned => work.steps.push((
+            RuleHolder::Unowned => work.steps.push((
                 Op::Destroy(self.list.rule(permission, &details, None, true)),
                 words,
             )),

@@ -18,7 +18,7 @@ use super::retirement::Retirements;
 use super::switches::Switches;
 use super::work::Worklist;
 use berm_traffic::Claim;
-use ledger::Ledger;
+use ledger::RuleLedger;
 
 /// Gives the claims of the rules that the plan would remove and that stay for now, since a deferred block may want them.
 pub fn propose<'a>(
@@ -29,7 +29,7 @@ pub fn propose<'a>(
     switches: &Switches,
     list: &mut Worklist,
 ) -> Vec<Claim> {
-    let mut ledger = Ledger::new(context, holdings, retirements, list);
+    let mut ledger = RuleLedger::new(context, holdings, retirements, list);
     let held_back = handover::take_stock(&mut ledger);
     untargeted::keep_old_rules_known(&mut ledger);
     stand_ins::copy_rules(&mut ledger);

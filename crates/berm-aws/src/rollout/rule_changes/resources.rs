@@ -1,7 +1,7 @@
 //! Gives the rule resources that the plan creates or changes their rules.
 
 use super::in_place;
-use super::ledger::Ledger;
+use super::ledger::RuleLedger;
 use crate::fields::text;
 use crate::rollout::adoption::Takeovers;
 use crate::rollout::holdings::Edit;
@@ -15,7 +15,7 @@ use berm_plan::{Action, Apply, Change, Op, Source, Target};
 use berm_traffic::StageKind;
 use std::collections::HashSet;
 
-pub fn supply(ledger: &mut Ledger, takeovers: &Takeovers) {
+pub fn supply(ledger: &mut RuleLedger, takeovers: &Takeovers) {
     let holdings = ledger.holdings;
     let late = Lateness::of(ledger);
     for edit in holdings
@@ -46,7 +46,7 @@ struct Lateness {
 }
 
 impl Lateness {
-    fn of(ledger: &Ledger) -> Self {
+    fn of(ledger: &RuleLedger) -> Self {
         let mut switching_blocks = HashSet::new();
         for work in ledger
             .list
@@ -72,7 +72,12 @@ impl Lateness {
     }
 
     /// A rule that allows something new keeps its place, since the user may have meant it to wait.
-    fn is_too_late(&self, ledger: &Ledger, change: &Change, permissions: &[Permission]) -> bool {
+    fn is_too_late(
+        &self,
+        ledger: &RuleLedger,
+        change: &Change,
+        permissions: &[Permission],
+    ) -> bool {
         let graph = ledger.context.object_reader.graph();
         let Some(block) = graph.resource(&change.address.config()) else {
             return false;
@@ -88,7 +93,7 @@ impl Lateness {
 }
 
 /// The planned create makes the resource's rules, except those that it has already.
-fn create(ledger: &mut Ledger, edit: &Edit) {
+fn create(ledger: &mut RuleLedger, edit: &Edit) {
     let change = edit.change;
     let after = ledger.context.after(change);
     let mut work = Work::new(StageKind::Widen, format!("{} is created", change.address));
@@ -121,7 +126,7 @@ fn create(ledger: &mut Ledger, edit: &Edit) {
 }
 
 /// Steps make the rules, and the resource takes them over when its turn comes.
-fn create_ahead(ledger: &mut Ledger, change: &Change, permissions: &[Permission]) {
+fn create_ahead(ledger: &mut RuleLedger, change: &Change, permissions: &[Permission]) {
     let after = ledger.context.after(change);
     let kind = change.address.kind();
     let target = |address, source| Target {
@@ -163,7 +168,7 @@ fn create_ahead(ledger: &mut Ledger, change: &Change, permissions: &[Permission]
 }
 
 fn take_over(
-    ledger: &mut Ledger,
+    ledger: &mut RuleLedger,
     change: &Change,
     permissions: &[Permission],
     existing: &Target,

@@ -1,11 +1,11 @@
 //! Gives each stand-in the rules of its group, and has each of the two admitted wherever the old one is.
 
-use super::ledger::{Ledger, Live};
+use super::ledger::{Live, RuleLedger};
 use crate::rollout::holdings::Wisher;
 use crate::rollout::permission::Permission;
 use crate::rollout::work::Milestone;
 
-pub fn copy_rules(ledger: &mut Ledger) {
+pub fn copy_rules(ledger: &mut RuleLedger) {
     let retirements = ledger.retirements;
     let mut originals: Vec<(Permission, Live)> = Vec::new();
     for (permission, live) in &ledger.live {
@@ -54,7 +54,7 @@ pub fn copy_rules(ledger: &mut Ledger) {
     }
 }
 
-fn is_carried_without_owner(ledger: &Ledger, permission: &Permission) -> bool {
+fn is_carried_without_owner(ledger: &RuleLedger, permission: &Permission) -> bool {
     let wish = ledger
         .holdings
         .wanted

@@ -1,6 +1,6 @@
 //! Temporary rules that stand in for others while those cannot do their job.
 
-use super::ledger::Ledger;
+use super::ledger::RuleLedger;
 use crate::rollout::permission::{Details, Permission};
 use crate::rollout::prefix_lists::rewritten_entries;
 use crate::rollout::switches::Switches;
@@ -10,7 +10,7 @@ use std::collections::{BTreeMap, HashMap};
 
 /// Members move one at a time. While some have and others have not, the old groups must admit the new, and the new
 /// the old.
-pub fn admit_moving_members(ledger: &mut Ledger, switches: &Switches) {
+pub fn admit_moving_members(ledger: &mut RuleLedger, switches: &Switches) {
     let mut left_for: HashMap<&str, Vec<&str>> = HashMap::new();
     let mut joined_from: HashMap<&str, Vec<&str>> = HashMap::new();
     for (old, new) in switches {
@@ -41,7 +41,7 @@ pub fn admit_moving_members(ledger: &mut Ledger, switches: &Switches) {
 
 /// AWS has no call that changes the description of a prefix list's entry, so the provider takes it out and puts it
 /// back. Meanwhile, each rule that names the list has a twin that names the entry's range.
-pub fn cover_rewritten_entries(ledger: &mut Ledger) {
+pub fn cover_rewritten_entries(ledger: &mut RuleLedger) {
     let rewritten = rewritten_entries(ledger.context);
     let mut twins = BTreeMap::new();
     for (permission, live) in &ledger.live {
@@ -69,7 +69,7 @@ pub fn cover_rewritten_entries(ledger: &mut Ledger) {
     add(ledger, twins);
 }
 
-fn add(ledger: &mut Ledger, twins: BTreeMap<Permission, Details>) {
+fn add(ledger: &mut RuleLedger, twins: BTreeMap<Permission, Details>) {
     for (twin, details) in twins {
         if !ledger.live.contains_key(&twin)
             && !ledger.is_loose(&twin)

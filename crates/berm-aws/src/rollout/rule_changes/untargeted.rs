@@ -3,7 +3,7 @@
 //! Those are rules made by hand, and those of resources that the targets leave out. Such a resource is stored with the
 //! new group, as if it had been replaced, but by what the state has of it and not by its configuration.
 
-use super::ledger::Ledger;
+use super::ledger::RuleLedger;
 use crate::rollout::adoption::Takeovers;
 use crate::rollout::carry_over::{Follower, followers};
 use crate::rollout::holdings::Wisher;
@@ -17,7 +17,7 @@ use berm_traffic::StageKind;
 use std::collections::HashMap;
 
 /// Once a resource is stored with the new group, its old rules would otherwise pass for ones made by hand.
-pub fn keep_old_rules_known(ledger: &mut Ledger) {
+pub fn keep_old_rules_known(ledger: &mut RuleLedger) {
     for follower in followers(ledger.context, ledger.retirements) {
         for old in follower
             .before
@@ -29,7 +29,7 @@ pub fn keep_old_rules_known(ledger: &mut Ledger) {
     }
 }
 
-pub fn carry_over(ledger: &mut Ledger, takeovers: &Takeovers) {
+pub fn carry_over(ledger: &mut RuleLedger, takeovers: &Takeovers) {
     let mut followers = followers(ledger.context, ledger.retirements);
     followers.retain(|follower| {
         follower
@@ -89,13 +89,13 @@ pub fn carry_over(ledger: &mut Ledger, takeovers: &Takeovers) {
     }
 }
 
-fn is_carried_or_kept(ledger: &Ledger, permission: &Permission) -> bool {
+fn is_carried_or_kept(ledger: &RuleLedger, permission: &Permission) -> bool {
     let wish = ledger.holdings.wanted.get(permission);
     wish.is_some_and(|wish| matches!(wish.by, Wisher::Carried { .. } | Wisher::Staying))
 }
 
 /// Takes the temporary objects out of the state once the resource has their rules.
-fn hand_back(ledger: &mut Ledger, follower: &Follower, stores: Vec<Target>) {
+fn hand_back(ledger: &mut RuleLedger, follower: &Follower, stores: Vec<Target>) {
     let mut work = Work::new(
         StageKind::Widen,
         format!("{} follows its group", follower.address),

@@ -22,7 +22,7 @@ pub struct Object<'a> {
 
 /// The objects on one side of the plan.
 #[derive(Default)]
-pub struct Side<'a> {
+pub struct PlanSide<'a> {
     pub objects: Vec<Object<'a>>,
     by_handle: HashMap<(&'static str, Option<&'a ProviderConfig>, &'a str), usize>,
     /// By the name in lower case.
@@ -31,15 +31,15 @@ pub struct Side<'a> {
 }
 
 pub struct Catalogue<'a> {
-    pub old: Side<'a>,
-    pub new: Side<'a>,
+    pub old: PlanSide<'a>,
+    pub new: PlanSide<'a>,
 }
 
 impl<'a> Catalogue<'a> {
     pub fn of(context: &Context<'a>) -> Self {
         let mut catalogue = Self {
-            old: Side::default(),
-            new: Side::default(),
+            old: PlanSide::default(),
+            new: PlanSide::default(),
         };
         for change in context.changes(|kind| shared_kind(kind).is_some()) {
             let Some(kind) = shared_kind(change.address.kind()) else {
@@ -107,7 +107,7 @@ impl<'a> Catalogue<'a> {
     }
 }
 
-impl<'a> Side<'a> {
+impl<'a> PlanSide<'a> {
     fn add(&mut self, object: Object<'a>) {
         for handle in object.handles() {
             let key = (

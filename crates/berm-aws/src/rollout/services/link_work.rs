@@ -8,7 +8,7 @@ use super::twins::{Effect, Lasting, Likeness, effects};
 use crate::rollout::context::Context;
 use crate::rollout::course::Course;
 use crate::rollout::identity::canonical;
-use crate::rollout::parts::{Holding, Part, Verdict};
+use crate::rollout::parts::{Part, PartHolding, Verdict};
 use crate::rollout::shared_kinds::{Link, Tie};
 use crate::rollout::work::{Milestone, Work, Worklist};
 use berm_traffic::{Claim, Fact, Unchecked};
@@ -71,7 +71,7 @@ pub fn propose(context: &Context, services: &Services, list: &mut Worklist, cour
 /// What a plan does to one link.
 struct LinkChange<'s, 'a> {
     link: &'static Link,
-    holding: &'s Holding<'a>,
+    holding: &'s PartHolding<'a>,
     verdict: Verdict,
     old: Version<'s, 'a>,
     new: Version<'s, 'a>,
@@ -87,7 +87,7 @@ struct Version<'s, 'a> {
 }
 
 impl<'s, 'a> LinkChange<'s, 'a> {
-    fn of(services: &'s Services<'a>, link: &'static Link, holding: &'s Holding<'a>) -> Self {
+    fn of(services: &'s Services<'a>, link: &'static Link, holding: &'s PartHolding<'a>) -> Self {
         let version = |part: Option<&Part>, side| {
             let Some(part) = part else {
                 return Version::default();
@@ -121,9 +121,8 @@ impl<'s, 'a> LinkChange<'s, 'a> {
         } else {
             &self.new
         };
-        let [before, after] = &mut list.service_claims;
-        before.extend(self.old.claims.iter().cloned());
-        after.extend(last.claims.iter().cloned());
+        list.services_before.extend(self.old.claims.iter().cloned());
+        list.services_after.extend(last.claims.iter().cloned());
         if self.link.counts_against_role
             && let Some((_, role)) = self.claims().find_map(object_and_user)
         {
@@ -181,7 +180,7 @@ impl<'s, 'a> LinkChange<'s, 'a> {
 }
 
 /// The work may undo what its twin brings about, so it comes first. Gives the note that says so.
-fn put_before_twin(holding: &Holding, undone: &[&Effect], work: &mut Work) -> Unchecked {
+fn put_before_twin(holding: &PartHolding, undone: &[&Effect], work: &mut Work) -> Unchecked {
     work.is_required = true;
     for effect in undone {
         work.provides.push(Milestone::Freed(effect.name.clone()));
@@ -222,7 +221,7 @@ fn copy_to_stand_in(
     context: &Context,
     services: &Services,
     link: &Link,
-    holding: &Holding,
+    holding: &PartHolding,
     old: &Object,
     list: &mut Worklist,
 ) {

@@ -1,10 +1,10 @@
 //! What attachments, targets and inline policies tie together, as facts and as the order of work.
 
-use super::catalogue::{Object, Side, offers, uses};
+use super::catalogue::{Object, PlanSide, offers, uses};
 use super::statements::statements;
 use super::survey::{Services, push};
 use crate::fields::texts;
-use crate::rollout::parts::{Holding, Part};
+use crate::rollout::parts::{Part, PartHolding};
 use crate::rollout::shared_kinds::{LINKS, Link, POLICY, SharedKind, Tie};
 use crate::rollout::temporary::number_for;
 use crate::rollout::work::{Milestone, Work, Worklist};
@@ -17,7 +17,7 @@ pub const IAM_DELAY: Duration = Duration::from_secs(10);
 
 pub fn holdings<'s, 'a>(
     services: &'s Services<'a>,
-) -> impl Iterator<Item = (&'static Link, &'s Holding<'a>)> {
+) -> impl Iterator<Item = (&'static Link, &'s PartHolding<'a>)> {
     let link_of = |kind: &str| LINKS.iter().find(|link| link.part.name == kind);
     services
         .ledger
@@ -71,7 +71,7 @@ impl Link {
         }
     }
 
-    pub fn object<'s, 'a>(&self, part: &Part, side: &'s Side<'a>) -> Option<&'s Object<'a>> {
+    pub fn object<'s, 'a>(&self, part: &Part, side: &'s PlanSide<'a>) -> Option<&'s Object<'a>> {
         let (kind, argument) = self.shared()?;
         side.find(kind, &part.account_region.provider, part.text(argument)?)
     }

@@ -24,7 +24,7 @@ pub use survey::Services;
 use super::context::Context;
 use super::course::Course;
 use super::identity;
-use super::parts::{self, Ledger, PartKind};
+use super::parts::{self, PartKind, PartLedger};
 use super::shared_kinds::{LINKS, SHARED, is_shared};
 use super::temporary::is_temporary;
 use super::work::Worklist;
@@ -33,7 +33,7 @@ use berm_engine::Review;
 use berm_plan::{Action, Change};
 use berm_traffic::{Layer, Unchecked};
 use catalogue::Catalogue;
-use stand_ins::StandIn;
+use stand_ins::SharedStandIn;
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 /// Whether these tactics have a say in the change.
@@ -79,7 +79,7 @@ pub async fn review<'a>(
     let kinds: Vec<&'static PartKind> = LINKS.iter().map(|link| link.part).collect();
     let mut services = Services {
         catalogue: Catalogue::of(context),
-        ledger: Ledger::of(context, &kinds, &is_left_alone),
+        ledger: PartLedger::of(context, &kinds, &is_left_alone),
         in_use: HashSet::new(),
         stand_ins: BTreeMap::new(),
         originals: HashMap::new(),
@@ -131,7 +131,7 @@ fn find_stand_ins(
         if !services.in_use.contains(&old.label) {
             continue;
         }
-        if let Some(stand_in) = StandIn::of(context, &services.catalogue, old, new, list) {
+        if let Some(stand_in) = SharedStandIn::of(context, &services.catalogue, old, new, list) {
             services
                 .originals
                 .insert(stand_in.label.clone(), old.label.clone());

@@ -2,7 +2,7 @@
 
 use super::catalogue::Object;
 use super::links;
-use super::stand_ins::StandIn;
+use super::stand_ins::SharedStandIn;
 use super::survey::{Services, push};
 use crate::rollout::context::Context;
 use crate::rollout::shared_kinds::POLICY;
@@ -23,7 +23,7 @@ pub fn propose(
 ) {
     let catalogue = &services.catalogue;
     for old in &catalogue.old.objects {
-        list.service_claims[0].extend(old.offers(&old.label));
+        list.services_before.extend(old.offers(&old.label));
         if services.holds(old) {
             let mut work = Work::deleting(StageKind::Narrow, old.change);
             work.waits_for = departing.remove(&old.label).unwrap_or_default();
@@ -34,7 +34,7 @@ pub fn propose(
         }
     }
     for new in &catalogue.new.objects {
-        list.service_claims[1].extend(new.offers(&new.label));
+        list.services_after.extend(new.offers(&new.label));
         if new.change.action == Action::Update && new.kind.is(&POLICY) {
             update_policy(context, new, list);
         }
@@ -114,7 +114,7 @@ pub fn exchange_differences(work: &mut Work, old: &[Claim], new: &[Claim]) {
     work.is_atomic = true;
 }
 
-fn make_stand_in(services: &Services, old: &Object, stand_in: &StandIn, list: &mut Worklist) {
+fn make_stand_in(services: &Services, old: &Object, stand_in: &SharedStandIn, list: &mut Worklist) {
     let Some((address, arguments)) = &stand_in.creation else {
         return;
     };

@@ -125,34 +125,25 @@ pub fn propose(
     let serving: HashSet<String> = declared
         .flat_map(|pointer| labels(&pointer.old_objects(services)))
         .collect();
-    let mut losing_rules = HashSet::new();
-    for pointer in &pointers {
-        let goes = pointer.change.is_some_and(|change| {
-            listener_rules::is_rule(change) && change.action == Action::Delete
-        });
-        if goes && !is_temporary(&pointer.address) {
-            losing_rules.insert(text(&pointer.before, "listener_arn"));
-        }
-    }
+    let losing_rules = listeners_losing_rules(&pointers);
     let mut departing = Departing::new();
     let mut warm_ups = WarmUps::default();
     for pointer in &pointers {
         let old = pointer.old_objects(services);
+        let mut user = User {
+            context,
+            services,
+            pointer,
+            serving: &serving,
+            warm_ups: &mut warm_ups,
+            named: labels(&old),
+            cold: None,
+        };
         match pointer.change {
             // A rule that goes serves its requests until the new rules are there.
-            Some(change) if listener_rules::is_rule(change) && change.action == Action::Delete => {
+            Some(change) if is_deleted_rule(change) => {
                 if !is_temporary(&change.address) {
-                    let named = labels(&old);
-                    let mut user = User {
-                        context,
-                        services,
-                        pointer,
-                        serving: &serving,
-                        warm_ups: &mut warm_ups,
-                        named,
-                        cold: None,
-                    };
-                    list.service_claims[0].extend(user.claim());
+                    list.services_before.extend(user.claim());
                     user.turn_to_stand_ins(&old, list);
                     user.say_what_is_unchecked(false, review, course);
                 }
@@ -174,37 +165,27 @@ pub fn propose(
                 .iter()
                 .any(|object| services.left_alone.contains(&object.label)) => {}
             _ => {
-                let named = labels(&old);
-                let warm_ups = &mut warm_ups;
-                let mut user = User {
-                    context,
-                    services,
-                    pointer,
-                    serving: &serving,
-                    warm_ups,
-                    named,
-                    cold: None,
-                };
-                list.service_claims[0].extend(user.claim());
-                user.turn_to_stand_ins(&old, list);
-                match pointer.change {
-                    Some(change) if change.action != Action::NoOp => {
-                        user.turn_by_update(change, list)
-                    }
-                    // A successor has the name that the user has always named, so the plan has no change for it.
-                    _ => user.turn_back(&old, list),
-                }
-                list.service_claims[1].extend(user.claim());
-                list.ties.extend(
-                    user.named
-                        .iter()
-                        .map(|label| (label.clone(), pointer.address.to_string())),
-                );
+                user.turn_to_new_objects(&old, list);
                 user.say_what_is_unchecked(user.named != labels(&old), review, course);
             }
         }
     }
     departing
+}
+
+fn is_deleted_rule(change: &Change) -> bool {
+    listener_rules::is_rule(change) && change.action == Action::Delete
+}
+
+/// The ARNs of the listeners from which the plan deletes a declared rule.
+fn listeners_losing_rules<'p>(pointers: &'p [Pointer]) -> HashSet<Option<&'p str>> {
+    let mut listeners = HashSet::new();
+    for pointer in pointers {
+        if pointer.change.is_some_and(is_deleted_rule) && !is_temporary(&pointer.address) {
+            listeners.insert(text(&pointer.before, "listener_arn"));
+        }
+    }
+    listeners
 }
 
 /// A user that stays, on its way from the old objects to the new.
@@ -230,6 +211,24 @@ impl User<'_> {
             .kind
             .is(&TARGET_GROUP)
             .then(|| uses(&name, &name, &named))
+    }
+
+    /// Takes the user from the `old` objects, by way of their stand-ins, to those that the plan gives it.
+    fn turn_to_new_objects(&mut self, old: &[&Object], list: &mut Worklist) {
+        let pointer = self.pointer;
+        list.services_before.extend(self.claim());
+        self.turn_to_stand_ins(old, list);
+        match pointer.change {
+            Some(change) if change.action != Action::NoOp => self.turn_by_update(change, list),
+            // A successor has the name that the user has always named, so the plan has no change for it.
+            _ => self.turn_back(old, list),
+        }
+        list.services_after.extend(self.claim());
+        list.ties.extend(
+            self.named
+                .iter()
+                .map(|label| (label.clone(), pointer.address.to_string())),
+        );
     }
 
     fn turn_to_stand_ins(&mut self, old: &[&Object], list: &mut Worklist) {

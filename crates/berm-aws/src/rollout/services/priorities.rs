@@ -23,7 +23,7 @@ pub struct Renumbering {
 
 /// A rule that exists.
 #[derive(Clone, Copy)]
-struct Rule {
+struct ExistingRule {
     position: usize,
     old: i64,
     new: i64,
@@ -45,12 +45,12 @@ pub fn renumber(rules: &[Priorities]) -> Renumbering {
             }
         });
         taken.insert(new);
-        existing.push(Rule { position, old, new });
+        existing.push(ExistingRule { position, old, new });
     }
     existing.sort_by_key(|rule| rule.old);
     let keeps_order = existing.is_sorted_by_key(|rule| rule.new);
     let is_unsafe = !keeps_order && rules.iter().any(|rule| rule.new.is_none());
-    let moving: Vec<Rule> = existing
+    let moving: Vec<ExistingRule> = existing
         .iter()
         .copied()
         .filter(|rule| rule.old != rule.new)
@@ -93,7 +93,7 @@ fn aside(old: i64, held: &BTreeSet<i64>, taken: &BTreeSet<i64>) -> i64 {
 }
 
 /// No rule passes another, as long as the one ahead in each direction moves first.
-fn in_place(moving: &[Rule]) -> Vec<(usize, i64)> {
+fn in_place(moving: &[ExistingRule]) -> Vec<(usize, i64)> {
     let forward = moving.iter().filter(|rule| rule.new < rule.old);
     let backward = moving.iter().rev().filter(|rule| rule.new > rule.old);
     forward
@@ -107,8 +107,8 @@ fn in_place(moving: &[Rule]) -> Vec<(usize, i64)> {
 /// The stretch ends as near to the new priorities as it can. Those are the same after a stop, so the next plan finds the
 /// rules that are parked already where it would put them, and goes on from there.
 fn through_free_stretch(
-    existing: &[Rule],
-    moving: &[Rule],
+    existing: &[ExistingRule],
+    moving: &[ExistingRule],
     taken: &BTreeSet<i64>,
 ) -> Option<Vec<(usize, i64)>> {
     let new = moving.iter().map(|rule| rule.new);
@@ -118,7 +118,7 @@ fn through_free_stretch(
     let first = first_new.min(old.clone().min()?);
     let last = last_new.max(old.max()?);
     for last in last_new..LOWEST_PRIORITY {
-        if let Some(mut parked) = park(existing, first..=last, Side::Behind, taken) {
+        if let Some(mut parked) = park(existing, first..=last, Precedence::Behind, taken) {
             // From the bottom, so that a request meets its old rule first for as long as that has not moved.
             parked.sort_by_key(|(rule, _)| std::cmp::Reverse(rule.old));
             return Some(there_and_back(&parked));
@@ -126,7 +126,7 @@ fn through_free_stretch(
     }
     for first in (1..=first_new).rev() {
         // From the top of the new order, so that a request which meets a parked rule meets its new one first.
-        if let Some(parked) = park(existing, first..=last, Side::Ahead, taken) {
+        if let Some(parked) = park(existing, first..=last, Precedence::Ahead, taken) {
             return Some(there_and_back(&parked));
         }
     }
@@ -134,24 +134,24 @@ fn through_free_stretch(
 }
 
 #[derive(Clone, Copy)]
-enum Side {
+enum Precedence {
     Ahead,
     Behind,
 }
 
 /// A priority beside `stretch` for each rule that is in it or moves, in the new order. `None` if there is no room.
 fn park(
-    existing: &[Rule],
+    existing: &[ExistingRule],
     stretch: RangeInclusive<i64>,
-    side: Side,
+    side: Precedence,
     taken: &BTreeSet<i64>,
-) -> Option<Vec<(Rule, i64)>> {
+) -> Option<Vec<(ExistingRule, i64)>> {
     let mut rules = existing.to_vec();
     rules.retain(|rule| stretch.contains(&rule.old) || rule.old != rule.new);
     rules.sort_by_key(|rule| rule.new);
     let start = match side {
-        Side::Ahead => stretch.start() - i64::try_from(rules.len()).ok()?,
-        Side::Behind => stretch.end() + 1,
+        Precedence::Ahead => stretch.start() - i64::try_from(rules.len()).ok()?,
+        Precedence::Behind => stretch.end() + 1,
     };
     let mut parked = Vec::new();
     for (rule, priority) in rules.into_iter().zip(start..) {
@@ -168,14 +168,14 @@ fn park(
 }
 
 /// Parks the rules one after the other, and then gives them their new priorities.
-fn there_and_back(parked: &[(Rule, i64)]) -> Vec<(usize, i64)> {
+fn there_and_back(parked: &[(ExistingRule, i64)]) -> Vec<(usize, i64)> {
     let mut moves = Vec::new();
     let mut returning = Vec::new();
     for &(rule, priority) in parked {
         if rule.old != priority {
             moves.push((rule.position, priority));
         }
-        returning.push(Rule {
+        returning.push(ExistingRule {
             old: priority,
             ..rule
         });
@@ -186,9 +186,9 @@ fn there_and_back(parked: &[(Rule, i64)]) -> Vec<(usize, i64)> {
 }
 
 /// The last resort, which passes the rules in between.
-fn through_any_free(moving: &[Rule], taken: &BTreeSet<i64>) -> Vec<(usize, i64)> {
+fn through_any_free(moving: &[ExistingRule], taken: &BTreeSet<i64>) -> Vec<(usize, i64)> {
     let free = (1..=LOWEST_PRIORITY).filter(|priority| !taken.contains(priority));
-    let parked: Vec<(Rule, i64)> = moving.iter().copied().zip(free).collect();
+    let parked: Vec<(ExistingRule, i64)> = moving.iter().copied().zip(free).collect();
     there_and_back(&parked)
 }
 

@@ -4,7 +4,7 @@ use super::survey::push;
 use crate::account_region::unchecked;
 use crate::fields::{integer, text};
 use crate::rollout::context::Context;
-use crate::rollout::parts::{Holding, Ledger, Part, RECORD, Wisher};
+use crate::rollout::parts::{Part, PartHolding, PartLedger, PartWisher, RECORD};
 use crate::rollout::temporary::is_temporary;
 use crate::rollout::work::{Milestone, Work, Worklist};
 use berm_diagnostic::{Diagnostic, Diagnostics};
@@ -38,7 +38,7 @@ pub fn address_record_key(resource_type: &str, record: &Value) -> Option<Vec<Str
 }
 
 pub fn propose(context: &Context, list: &mut Worklist) {
-    let ledger = Ledger::of(context, &[&RECORD], &|_| false);
+    let ledger = PartLedger::of(context, &[&RECORD], &|_| false);
     let mut handed_on = Vec::new();
     for holding in ledger
         .holdings
@@ -90,14 +90,14 @@ fn retype(context: &Context, change: &Change, list: &mut Worklist) -> bool {
     {
         return false;
     }
-    let holding = Holding {
+    let holding = PartHolding {
         existing: Some(Part::of_resource(&RECORD, &change.provider, &change.before)),
         leaving: vec![change],
         wanted: Some((
             Part::of_resource(&RECORD, &change.provider, after),
-            Wisher::Resource(change),
+            PartWisher::Resource(change),
         )),
-        ..Holding::default()
+        ..PartHolding::default()
     };
     let Some(mut work) = holding.hand_on(context, false, list) else {
         return false;

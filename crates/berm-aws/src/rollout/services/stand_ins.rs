@@ -17,7 +17,7 @@ use berm_value::Value;
 
 const ENDING: &str = "-berm";
 
-pub struct StandIn {
+pub struct SharedStandIn {
     pub label: String,
     /// Its ARN or name, or the placeholder for that, in the order of its kind's handles.
     pub handles: Vec<String>,
@@ -27,7 +27,7 @@ pub struct StandIn {
     pub successor: ResourceInstance,
 }
 
-impl StandIn {
+impl SharedStandIn {
     /// The stand-in for an object whose successor needs its name. `None` if the type allows none.
     pub fn of(
         context: &Context,
@@ -127,7 +127,7 @@ fn copy(context: &Context, old: &Object, name: &str) -> Option<Value> {
 }
 
 /// An object that the plan would create, and that a run which was cut off may have made.
-struct Candidate<'c> {
+struct MaybeMade<'c> {
     address: ResourceInstance,
     arguments: &'c Value,
     /// An object of the same type and account.
@@ -138,38 +138,11 @@ struct Candidate<'c> {
 pub async fn find_half_made<'c>(
     context: &Context<'_>,
     catalogue: &'c Catalogue<'c>,
-    stand_ins: impl Iterator<Item = (&'c Object<'c>, &'c StandIn)>,
+    stand_ins: impl Iterator<Item = (&'c Object<'c>, &'c SharedStandIn)>,
     list: &mut Worklist<'_>,
     review: &mut Review,
 ) {
-    let mut candidates = Vec::new();
-    for (old, stand_in) in stand_ins {
-        if let Some((address, arguments)) = &stand_in.creation {
-            candidates.push(Candidate {
-                address: address.clone(),
-                arguments,
-                sibling: old,
-            });
-        }
-    }
-    for new in catalogue.arriving() {
-        // Without the journal, only its stand-in shows that an object of this name is this state's.
-        let stand_in = catalogue.old_stand_in(new, stand_in_name(new).as_deref());
-        let is_name_taken = !catalogue.old.called(new, new.name()).is_empty();
-        if !is_name_taken
-            && (stand_in.is_some() || context.object_reader.is_in_doubt(&new.change.address))
-        {
-            let is_sibling =
-                |old: &&Object| old.kind.is(new.kind) && old.change.provider == new.change.provider;
-            let sibling = catalogue.old.objects.iter().find(is_sibling).unwrap_or(new);
-            let address = list.addresses.beside(&new.change.address, FOUND);
-            candidates.push(Candidate {
-                address,
-                arguments: new.value,
-                sibling,
-            });
-        }
-    }
+    let candidates = candidates(context, catalogue, stand_ins, list);
     let looking = candidates
         .iter()
         .map(|candidate| look_up(context, candidate));
@@ -231,11 +204,49 @@ pub async fn find_half_made<'c>(
     }
 }
 
+/// The stand-ins that the plan would create, and the new objects whose creation may have been cut off.
+fn candidates<'c>(
+    context: &Context,
+    catalogue: &'c Catalogue<'c>,
+    stand_ins: impl Iterator<Item = (&'c Object<'c>, &'c SharedStandIn)>,
+    list: &mut Worklist,
+) -> Vec<MaybeMade<'c>> {
+    let mut candidates = Vec::new();
+    for (old, stand_in) in stand_ins {
+        if let Some((address, arguments)) = &stand_in.creation {
+            candidates.push(MaybeMade {
+                address: address.clone(),
+                arguments,
+                sibling: old,
+            });
+        }
+    }
+    for new in catalogue.arriving() {
+        // Without the journal, only its stand-in shows that an object of this name is this state's.
+        let stand_in = catalogue.old_stand_in(new, stand_in_name(new).as_deref());
+        let is_name_taken = !catalogue.old.called(new, new.name()).is_empty();
+        if !is_name_taken
+            && (stand_in.is_some() || context.object_reader.is_in_doubt(&new.change.address))
+        {
+            let is_sibling =
+                |old: &&Object| old.kind.is(new.kind) && old.change.provider == new.change.provider;
+            let sibling = catalogue.old.objects.iter().find(is_sibling).unwrap_or(new);
+            let address = list.addresses.beside(&new.change.address, FOUND);
+            candidates.push(MaybeMade {
+                address,
+                arguments: new.value,
+                sibling,
+            });
+        }
+    }
+    candidates
+}
+
 async fn look_up(
     context: &Context<'_>,
-    candidate: &Candidate<'_>,
+    candidate: &MaybeMade<'_>,
 ) -> Result<Option<Handle>, Diagnostics> {
-    let Candidate {
+    let MaybeMade {
         address,
         arguments,
         sibling,

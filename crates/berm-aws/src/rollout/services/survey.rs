@@ -1,19 +1,19 @@
 //! What a plan does to shared objects and their links, as all the tactics for them read it.
 
 use super::catalogue::{Catalogue, Object};
-use super::stand_ins::StandIn;
-use crate::rollout::parts::Ledger;
+use super::stand_ins::SharedStandIn;
+use crate::rollout::parts::PartLedger;
 use crate::rollout::work::{Work, Worklist};
 use berm_traffic::Layer;
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 pub struct Services<'a> {
     pub catalogue: Catalogue<'a>,
-    pub ledger: Ledger<'a>,
+    pub ledger: PartLedger<'a>,
     /// The labels of the old objects that something uses, and of those that a rollout has left.
     pub in_use: HashSet<String>,
     /// By the label of the object that each stands in for.
-    pub stand_ins: BTreeMap<String, StandIn>,
+    pub stand_ins: BTreeMap<String, SharedStandIn>,
     /// For the label of each stand-in, that of its object.
     pub originals: HashMap<String, String>,
     /// The labels of the objects with which the state registers a target, before the plan or after it.
@@ -31,7 +31,7 @@ impl<'a> Services<'a> {
     }
 
     /// The stand-in with this label, if it is one.
-    pub fn as_stand_in(&self, label: &str) -> Option<&StandIn> {
+    pub fn as_stand_in(&self, label: &str) -> Option<&SharedStandIn> {
         self.stand_ins.get(self.originals.get(label)?)
     }
 }

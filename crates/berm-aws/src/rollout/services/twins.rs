@@ -6,7 +6,7 @@
 use super::links::holdings;
 use super::survey::Services;
 use crate::fields::{integer, texts};
-use crate::rollout::parts::{Holding, Part, Verdict};
+use crate::rollout::parts::{Part, PartHolding, Verdict};
 use crate::rollout::shared_kinds::{Link, TARGET_GROUP, Tie};
 use std::collections::HashMap;
 
@@ -14,12 +14,12 @@ use std::collections::HashMap;
 #[derive(PartialEq)]
 pub struct Effect {
     pub name: String,
-    scope: Scope,
+    scope: EffectScope,
 }
 
 /// What else must be equal for two effects of one name to be the same.
 #[derive(PartialEq)]
-enum Scope {
+enum EffectScope {
     None,
     /// Two of these may still act for one account.
     Provider(String),
@@ -35,7 +35,7 @@ pub enum Likeness {
 }
 
 /// The effects of the links that exist after the plan.
-pub struct Lasting<'s>(HashMap<String, Vec<(Effect, &'s Holding<'s>)>>);
+pub struct Lasting<'s>(HashMap<String, Vec<(Effect, &'s PartHolding<'s>)>>);
 
 impl<'s> Lasting<'s> {
     pub fn of(services: &'s Services<'s>) -> Self {
@@ -61,28 +61,31 @@ impl<'s> Lasting<'s> {
     }
 
     /// How like `effect` is to the likest one of another holding.
-    pub fn likeness(&self, effect: &Effect, own: &Holding) -> Likeness {
+    pub fn likeness(&self, effect: &Effect, own: &PartHolding) -> Likeness {
         let others = self
             .0
             .get(&effect.name)
             .into_iter()
             .flatten()
             .filter(|(_, other)| !std::ptr::eq(*other, own));
-        let compare = |(other, holding): &(Effect, &Holding)| match (&effect.scope, &other.scope) {
-            (Scope::Port(Some(ours)), Scope::Port(Some(theirs))) if ours != theirs => {
-                Likeness::Different
-            }
-            (ours, theirs) if ours == theirs => Likeness::Same,
-            // Only a link that the plan makes can be made after the old one has gone.
-            _ if holding.wanted.is_some() => Likeness::Unknown,
-            _ => Likeness::Different,
-        };
+        let compare =
+            |(other, holding): &(Effect, &PartHolding)| match (&effect.scope, &other.scope) {
+                (EffectScope::Port(Some(ours)), EffectScope::Port(Some(theirs)))
+                    if ours != theirs =>
+                {
+                    Likeness::Different
+                }
+                (ours, theirs) if ours == theirs => Likeness::Same,
+                // Only a link that the plan makes can be made after the old one has gone.
+                _ if holding.wanted.is_some() => Likeness::Unknown,
+                _ => Likeness::Different,
+            };
         others.map(compare).max().unwrap_or(Likeness::Different)
     }
 }
 
 pub fn effects(services: &Services, link: &Link, part: &Part) -> Vec<Effect> {
-    let provider = || Scope::Provider(part.account_region.provider.to_string());
+    let provider = || EffectScope::Provider(part.account_region.provider.to_string());
     let argument = |name: &str| part.text(name).unwrap_or_default();
     let mut effects = Vec::new();
     match link.tie {
@@ -99,7 +102,11 @@ pub fn effects(services: &Services, link: &Link, part: &Part) -> Vec<Effect> {
                         format!("{} {name} {}", user.trim_end_matches('s'), argument(object));
                     effects.push(Effect {
                         name,
-                        scope: if has_account { Scope::None } else { provider() },
+                        scope: if has_account {
+                            EffectScope::None
+                        } else {
+                            provider()
+                        },
                     });
                 }
             }
@@ -120,7 +127,7 @@ pub fn effects(services: &Services, link: &Link, part: &Part) -> Vec<Effect> {
             let port = own_port.or(group.and_then(|group| integer(group.value, "port")));
             effects.push(Effect {
                 name: format!("{} {}", argument(object), argument(item)),
-                scope: Scope::Port(port),
+                scope: EffectScope::Port(port),
             });
         }
     }

@@ -66,45 +66,15 @@ impl WarmUps {
             .iter()
             .any(|rule| is_temporary(&rule.address) && mentions(&rule.before, to.arn))
         {
-            let taken: HashSet<i64> = rules
-                .iter()
-                .flat_map(|rule| [&rule.before, &rule.after])
-                .filter_map(|rule| integer(rule, "priority"))
-                .collect();
-            let priority = (1..=priority(to.group, to.is_stand_in))
-                .rev()
-                .find(|free| !taken.contains(free))
-                .unwrap_or(1);
-            let address = list.addresses.fresh(RULE, &account_region.provider);
-            let target = |source| Target {
-                address: address.clone(),
-                provider: account_region.provider.clone(),
-                source,
-            };
+            let priority = free_priority(&rules, to);
             let arguments = account_region.arguments(
                 context.object_reader,
                 Mode::Managed,
                 RULE,
                 rule_arguments(listener, priority, to.arn),
             );
-            let subject = format!("an idle rule that starts the health checks of {label}");
-            let create = Op::Create {
-                target: target(Source::Described(arguments)),
-                is_stored: true,
-                withheld: None,
-            };
-            work.steps.push((create, subject));
-            let mut removal = Work::new(
-                StageKind::Narrow,
-                format!("the idle rule of {label} is removed"),
-            );
-            removal.steps.push((
-                Op::Destroy(target(Source::Stored)),
-                format!("the idle rule of {label}"),
-            ));
-            removal.needs.push(Milestone::Left(name.clone()));
-            removal.provides.push(Milestone::Unused(label.to_owned()));
-            push(removal, list);
+            work.steps
+                .push(idle_rule(account_region, arguments, label, &name, list));
         }
         let wait = time_to_health(to.group.value);
         work.steps.push((
@@ -119,6 +89,54 @@ impl WarmUps {
         work.is_required = true;
         push(work, list);
     }
+}
+
+/// The highest priority at or below the group's own that none of `rules` has, before or after the plan.
+fn free_priority(rules: &[&Change], to: &Destination) -> i64 {
+    let taken: HashSet<i64> = rules
+        .iter()
+        .flat_map(|rule| [&rule.before, &rule.after])
+        .filter_map(|rule| integer(rule, "priority"))
+        .collect();
+    (1..=priority(to.group, to.is_stand_in))
+        .rev()
+        .find(|free| !taken.contains(free))
+        .unwrap_or(1)
+}
+
+/// Proposes the removal of an idle rule for when all have turned that need `warm_up`, and gives the step that creates it.
+fn idle_rule(
+    account_region: &AccountRegion,
+    arguments: Value,
+    label: &str,
+    warm_up: &str,
+    list: &mut Worklist,
+) -> (Op, String) {
+    let address = list.addresses.fresh(RULE, &account_region.provider);
+    let target = |source| Target {
+        address: address.clone(),
+        provider: account_region.provider.clone(),
+        source,
+    };
+    let subject = format!("an idle rule that starts the health checks of {label}");
+    let create = Op::Create {
+        target: target(Source::Described(arguments)),
+        is_stored: true,
+        withheld: None,
+    };
+
+    let mut removal = Work::new(
+        StageKind::Narrow,
+        format!("the idle rule of {label} is removed"),
+    );
+    removal.steps.push((
+        Op::Destroy(target(Source::Stored)),
+        format!("the idle rule of {label}"),
+    ));
+    removal.needs.push(Milestone::Left(warm_up.to_owned()));
+    removal.provides.push(Milestone::Unused(label.to_owned()));
+    push(removal, list);
+    (create, subject)
 }
 
 fn rules_of<'a>(context: &Context<'a>, listener: &str) -> Vec<&'a Change> {
@@ -184,48 +202,12 @@ pub async fn find_half_made(
 ) {
     let users =
         context.changes(|kind| kind.ends_with("lb_listener") || kind.ends_with("lb_listener_rule"));
-    let mut named = HashSet::new();
-    let mut wanted = HashSet::new();
-    for user in &users {
-        named.extend(shared_objects_named(user.address.kind(), &user.before));
-        wanted.extend(shared_objects_named(user.address.kind(), &user.after));
-    }
-    let mut account_regions = Vec::new();
-    for group in services
-        .catalogue
-        .old
-        .objects
-        .iter()
-        .filter(|group| group.kind.is(&TARGET_GROUP))
-    {
-        let Some(arn) = group.handles().next() else {
-            continue;
-        };
-        // Such a rule comes first, so no user in the state names its group yet.
-        if named.contains(arn) || !(wanted.contains(arn) || group.change.action.deletes()) {
-            continue;
-        }
-        for listener in users
-            .iter()
-            .filter(|user| user.address.kind().ends_with("_listener"))
-        {
-            let stays = matches!(listener.action, Action::NoOp | Action::Update);
-            if stays
-                && listener.provider == group.change.provider
-                && matches!(text(&listener.before, "protocol"), Some("HTTP" | "HTTPS"))
-            {
-                account_regions.push((
-                    *listener,
-                    priority(group, is_temporary(&group.change.address)),
-                ));
-            }
-        }
-    }
+    let places = possible_idle_rules(services, &users);
     let stored: HashSet<&str> = users
         .iter()
         .filter_map(|user| text(&user.before, "arn"))
         .collect();
-    let looking = account_regions
+    let looking = places
         .iter()
         .map(|(listener, priority)| look_up(context, listener, *priority));
     for found in futures::future::join_all(looking).await {
@@ -254,6 +236,48 @@ pub async fn find_half_made(
             )),
         }
     }
+}
+
+/// Each listener and priority at which an earlier apply may have made an idle rule. `users` are listeners and rules.
+fn possible_idle_rules<'a>(services: &Services, users: &[&'a Change]) -> Vec<(&'a Change, i64)> {
+    let mut named = HashSet::new();
+    let mut wanted = HashSet::new();
+    for user in users {
+        named.extend(shared_objects_named(user.address.kind(), &user.before));
+        wanted.extend(shared_objects_named(user.address.kind(), &user.after));
+    }
+    let mut places = Vec::new();
+    for group in services
+        .catalogue
+        .old
+        .objects
+        .iter()
+        .filter(|group| group.kind.is(&TARGET_GROUP))
+    {
+        let Some(arn) = group.handles().next() else {
+            continue;
+        };
+        // Such a rule comes first, so no user in the state names its group yet.
+        if named.contains(arn) || !(wanted.contains(arn) || group.change.action.deletes()) {
+            continue;
+        }
+        for listener in users
+            .iter()
+            .filter(|user| user.address.kind().ends_with("_listener"))
+        {
+            let stays = matches!(listener.action, Action::NoOp | Action::Update);
+            if stays
+                && listener.provider == group.change.provider
+                && matches!(text(&listener.before, "protocol"), Some("HTTP" | "HTTPS"))
+            {
+                places.push((
+                    *listener,
+                    priority(group, is_temporary(&group.change.address)),
+                ));
+            }
+        }
+    }
+    places
 }
 
 /// The idle rule with this priority, if there is one.
