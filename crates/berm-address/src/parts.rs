@@ -20,9 +20,10 @@ pub(crate) fn parse<T>(
     build: impl FnOnce(&[Part]) -> Result<T, AddressError>,
 ) -> Result<T, AddressError> {
     parse_with_wildcards(text, |parts| {
-        match parts.contains(&Part::Key(InstanceKey::None)) {
-            true => Err(AddressError::new("only -target and -exclude take [*]")),
-            false => build(parts),
+        if parts.contains(&Part::Key(InstanceKey::None)) {
+            Err(AddressError::new("only -target and -exclude take [*]"))
+        } else {
+            build(parts)
         }
     })
 }

@@ -92,11 +92,10 @@ impl Keyring {
                 None => {}
             }
         }
-        Err(match faults.is_empty() {
-            true => {
-                "it is encrypted, and the configuration names no method that decrypts it".to_owned()
-            }
-            false => format!("it cannot be decrypted: {}", faults.join("; ")),
+        Err(if faults.is_empty() {
+            "it is encrypted, and the configuration names no method that decrypts it".to_owned()
+        } else {
+            format!("it cannot be decrypted: {}", faults.join("; "))
         })
     }
 }

@@ -37,9 +37,10 @@ impl Settings {
                 berm_syntax::parse
             };
             let (body, malformed) = parse(&Source::new(VARIABLE, text));
-            match malformed.has_errors() {
-                true => problems.extend(malformed),
-                false => settings.add(&body, &BLOCKS, &mut problems),
+            if malformed.has_errors() {
+                problems.extend(malformed);
+            } else {
+                settings.add(&body, &BLOCKS, &mut problems);
             }
         }
         problems.into_result(settings).map_err(without_the_variable)

@@ -1,7 +1,7 @@
 //! Evaluates expressions against a state or a plan.
 
 use crate::eval::{Each, Frame, Phase, Verdict, Walk, evaluate_node, judge};
-use crate::object::decode_stored;
+use crate::object::decode_current;
 use crate::resource_context::{load_instances, load_with};
 use crate::schedule::Work;
 use crate::{Engine, Outcome, Variables};
@@ -41,8 +41,9 @@ impl<'a> Console<'a> {
     ) -> (Self, Diagnostics) {
         let load = |walk: &Walk, node: &Node| {
             load_with(walk, node, |resource, address| {
-                let object = decode_stored(&resource.schema, state.current(address)?);
-                Some(hide(&object))
+                decode_current(&resource.schema, state, address)
+                    .as_ref()
+                    .map(hide)
             })
         };
         let walk = Walk::new(engine, Phase::Inspect, variables, None);
@@ -100,8 +101,9 @@ impl<'a> Console<'a> {
                 if !is_settled {
                     return None;
                 }
-                let stored = plan.prior_state.current(address)?;
-                Some(hide(&decode_stored(&resource.schema, stored)))
+                decode_current(&resource.schema, &plan.prior_state, address)
+                    .as_ref()
+                    .map(hide)
             })
         };
         Self::fill(walk, None, load).await.0

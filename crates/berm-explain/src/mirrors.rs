@@ -40,13 +40,14 @@ impl Mirrors {
         }
         let mut secrets = Vec::new();
         gather_secrets(object, false, &mut secrets);
+        let mut ids = Vec::new();
         for (name, value) in object.as_fields().into_iter().flatten() {
-            if let Some(id) = value
-                .as_str()
-                .filter(|id| name.ends_with("_id") && !id.is_empty())
-            {
-                self.insert(id, &secrets);
+            if name.ends_with("_id") {
+                ids.extend(value.as_str().filter(|id| !id.is_empty()));
             }
+        }
+        if !ids.is_empty() {
+            self.insert(&ids, &secrets);
         }
     }
 
@@ -70,15 +71,17 @@ impl Mirrors {
                 }
             }
             if !secrets.is_empty() {
-                self.insert(&rule.group, &secrets);
+                self.insert(&[&rule.group], &secrets);
             }
         }
     }
 
-    fn insert(&mut self, id: &str, secrets: &[String]) {
-        let of_object = self.by_id.entry(id.to_owned()).or_default();
+    fn insert(&mut self, ids: &[&str], secrets: &[String]) {
+        for id in ids {
+            let of_object = self.by_id.entry((*id).to_owned()).or_default();
+            of_object.extend(secrets.iter().cloned());
+        }
         for secret in secrets {
-            of_object.insert(secret.clone());
             if secret
                 .parse::<Cidr>()
                 .is_ok_and(|range| range.prefix_len() > 0)

@@ -131,15 +131,16 @@ impl Sender {
         let builder = headers.iter().fold(builder, |builder, (name, value)| {
             builder.header(name, value)
         });
-        let response = match body.is_empty() {
-            true => builder.body(()).map(|request| {
+        let response = if body.is_empty() {
+            builder.body(()).map(|request| {
                 self.agent
                     .run(self.agent.configure_request(request).proxy(proxy).build())
-            }),
-            false => builder.body(*body).map(|request| {
+            })
+        } else {
+            builder.body(*body).map(|request| {
                 self.agent
                     .run(self.agent.configure_request(request).proxy(proxy).build())
-            }),
+            })
         };
         let mut response = response
             .map_err(|error| HttpError::new(url, error))?

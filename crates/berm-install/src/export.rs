@@ -34,7 +34,8 @@ pub fn lock(
     let project = Project::from_env(data_dir)?;
     let network = Network::new(&project.config, progress);
     let old = project.read_lock()?;
-    let (mut new, mut fetched) = (old.clone(), Vec::new());
+    let mut new = old.clone();
+    let mut fetched = Vec::new();
     for (source, texts) in requirements
         .iter()
         .filter(|(source, _)| !source.is_builtin())
@@ -45,10 +46,10 @@ pub fn lock(
             constraints: project::constraints(source, texts)?,
             locked: old.providers.get(source),
         };
-        let version = project.version_for(&wanted, &network, from, platforms)?;
+        let version = version_for(&project, &wanted, &network, from, platforms)?;
         let mut hashes = wanted.hashes(&version);
         for platform in platforms {
-            let (more, key) = project.checksums(&wanted, &network, from, &version, platform)?;
+            let (more, key) = checksums(&project, &wanted, &network, from, &version, platform)?;
             hashes.extend(more);
             fetched.push(Fetched {
                 source: source.clone(),
@@ -99,45 +100,15 @@ pub fn fill_mirror(
             constraints: project::constraints(source, texts)?,
             locked: lock.providers.get(source),
         };
-        let version = project.version_for(&wanted, &network, &Source::Registry, platforms)?;
+        let version = version_for(&project, &wanted, &network, &Source::Registry, platforms)?;
         let home = package::provider_folder(folder, source);
         for platform in platforms {
-            let release = network.release(&Source::Registry, source, &version, platform)?;
-            let (file, sha256) = network.download(&release.url, &wanted.name(&version), &home)?;
-            let archive = Archive {
-                path: file.path(),
-                sha256: &sha256,
-            };
-            let locked = wanted.hashes(&version);
-            archive.check_release(&release, &wanted.name(&version))?;
-            if !archive.matches(&locked) && locked.is_disjoint(&release.signed) {
-                return Err(wanted
-                    .mismatch(
-                        &version,
-                        &berm_http::shown(&release.url),
-                        release.stand_in.as_deref(),
-                    )
-                    .into());
-            }
-            let name = archive_name(source, &version.to_string(), platform);
-            let h1 = package::archive_checksum(file.path()).map_err(cannot("read", file.path()))?;
-            let path = home.join(&name);
-            let readable = berm_unix::access::public_file();
-            file.as_file()
-                .set_permissions(readable)
-                .and_then(|()| Ok(file.persist(&path)?))
-                .map_err(cannot("write", &path))?;
-            add_to_index(
-                &home.join(format!("{version}.json")),
-                "archives",
-                platform,
-                json!({ "url": name, "hashes": [h1] }),
-            )?;
+            let key = mirror_package(&network, &wanted, &version, platform, &home)?;
             fetched.push(Fetched {
                 source: source.clone(),
                 version: version.clone(),
                 platform: platform.clone(),
-                key: release.key,
+                key,
             });
         }
         add_to_index(
@@ -150,70 +121,106 @@ pub fn fill_mirror(
     Ok(fetched)
 }
 
-impl Project {
-    fn version_for(
-        &self,
-        wanted: &Wanted,
-        network: &Network,
-        from: &Source,
-        platforms: &[String],
-    ) -> Result<Version, Diagnostic> {
-        if let Some(locked) = wanted.pinned(false, false)? {
-            return Ok(locked.clone());
-        }
-        Ok(
-            match self.select(
-                wanted,
-                network,
-                &[from],
-                None,
-                platforms.first().map_or("", String::as_str),
-            )? {
-                Choice::Local(offer) => offer.version,
-                Choice::Remote(_, version) => version,
-            },
-        )
+/// Downloads one package into `home`, checks it and lists it. Gives the id of the key that signed it.
+fn mirror_package(
+    network: &Network,
+    wanted: &Wanted,
+    version: &Version,
+    platform: &str,
+    home: &Path,
+) -> Result<Option<String>, Diagnostic> {
+    let source = wanted.source;
+    let release = network.release(&Source::Registry, source, version, platform)?;
+    let (file, sha256) = network.download(&release.url, &wanted.name(version), home)?;
+    let archive = Archive {
+        path: file.path(),
+        sha256: &sha256,
+    };
+    let locked = wanted.hashes(version);
+    archive.check_release(&release, &wanted.name(version))?;
+    if !archive.matches(&locked) && locked.is_disjoint(&release.signed) {
+        let url = berm_http::shown(&release.url);
+        return Err(wanted.mismatch(version, &url, release.stand_in.as_deref()));
     }
+    let name = archive_name(source, &version.to_string(), platform);
+    let h1 = package::archive_checksum(file.path()).map_err(cannot("read", file.path()))?;
+    let path = home.join(&name);
+    let readable = berm_unix::access::public_file();
+    file.as_file()
+        .set_permissions(readable)
+        .and_then(|()| Ok(file.persist(&path)?))
+        .map_err(cannot("write", &path))?;
+    add_to_index(
+        &home.join(format!("{version}.json")),
+        "archives",
+        platform,
+        json!({ "url": name, "hashes": [h1] }),
+    )?;
+    Ok(release.key)
+}
 
-    /// The checksums to lock for one package, and the key that signed them.
-    fn checksums(
-        &self,
-        wanted: &Wanted,
-        network: &Network,
-        from: &Source,
-        version: &Version,
-        platform: &str,
-    ) -> Result<(BTreeSet<String>, Option<String>), Diagnostic> {
-        if let Source::Folder(folder) = from {
-            let offer = offers(folder, wanted.source, platform)?
-                .into_iter()
-                .find(|offer| offer.version == *version);
-            let offer = offer.ok_or_else(|| {
-                Diagnostic::error(
-                    "Cannot find the provider",
-                    format!("{from} has no {} for {platform}.", wanted.name(version)),
-                )
-            })?;
-            let h1 = if offer.packed {
-                package::archive_checksum(&offer.path)
-            } else {
-                package::checksum(&offer.path, &self.cache)
-            };
-            return Ok(([h1.map_err(cannot("read", &offer.path))?].into(), None));
-        }
-        let mut release = network.release(from, wanted.source, version, platform)?;
-        let (file, sha256) =
-            network.download(&release.url, &wanted.name(version), &self.store().root)?;
-        Archive {
-            path: file.path(),
-            sha256: &sha256,
-        }
-        .check_release(&release, &wanted.name(version))?;
-        release
-            .signed
-            .insert(package::archive_checksum(file.path()).map_err(cannot("read", file.path()))?);
-        Ok((release.signed, release.key))
+fn version_for(
+    project: &Project,
+    wanted: &Wanted,
+    network: &Network,
+    from: &Source,
+    platforms: &[String],
+) -> Result<Version, Diagnostic> {
+    if let Some(locked) = wanted.pinned(false, false)? {
+        return Ok(locked.clone());
     }
+    Ok(
+        match project.select(
+            wanted,
+            network,
+            &[from],
+            None,
+            platforms.first().map_or("", String::as_str),
+        )? {
+            Choice::Local(offer) => offer.version,
+            Choice::Remote(_, version) => version,
+        },
+    )
+}
+
+/// The checksums to lock for one package, and the key that signed them.
+fn checksums(
+    project: &Project,
+    wanted: &Wanted,
+    network: &Network,
+    from: &Source,
+    version: &Version,
+    platform: &str,
+) -> Result<(BTreeSet<String>, Option<String>), Diagnostic> {
+    if let Source::Folder(folder) = from {
+        let offer = offers(folder, wanted.source, platform)?
+            .into_iter()
+            .find(|offer| offer.version == *version);
+        let offer = offer.ok_or_else(|| {
+            Diagnostic::error(
+                "Cannot find the provider",
+                format!("{from} has no {} for {platform}.", wanted.name(version)),
+            )
+        })?;
+        let h1 = if offer.packed {
+            package::archive_checksum(&offer.path)
+        } else {
+            package::checksum(&offer.path, &project.cache)
+        };
+        return Ok(([h1.map_err(cannot("read", &offer.path))?].into(), None));
+    }
+    let mut release = network.release(from, wanted.source, version, platform)?;
+    let (file, sha256) =
+        network.download(&release.url, &wanted.name(version), &project.store().root)?;
+    Archive {
+        path: file.path(),
+        sha256: &sha256,
+    }
+    .check_release(&release, &wanted.name(version))?;
+    release
+        .signed
+        .insert(package::archive_checksum(file.path()).map_err(cannot("read", file.path()))?);
+    Ok((release.signed, release.key))
 }
 
 fn add_to_index(path: &Path, section: &str, key: &str, entry: Value) -> Result<(), Diagnostic> {

@@ -7,7 +7,7 @@ use berm_address::ProviderSource;
 use berm_diagnostic::{Diagnostic, Diagnostics};
 
 use crate::cli_config::{Method, Source};
-use crate::lock_file::Locked;
+use crate::lock_file::{LockFile, Locked};
 use crate::mirror::Offer;
 use crate::project::{self, Project};
 use crate::remote::{Network, Progress, Release};
@@ -51,11 +51,42 @@ pub fn install(
 }
 
 /// How one provider was installed.
-struct Done {
+struct InstalledPackage {
     version: Version,
     h1: String,
     reused: bool,
     release: Option<Release>,
+}
+
+impl InstalledPackage {
+    /// The checksums that the lock file has for this version stay, since they may be for other platforms.
+    fn lock_entry(&self, wanted: &Wanted) -> Locked {
+        let mut hashes = wanted.hashes(&self.version);
+        hashes.insert(self.h1.clone());
+        if let Some(release) = &self.release {
+            hashes.extend(release.signed.iter().cloned());
+        }
+        Locked {
+            version: self.version.clone(),
+            constraints: wanted.constraints.to_string(),
+            hashes,
+        }
+    }
+}
+
+impl Report {
+    fn add(&mut self, source: &ProviderSource, done: InstalledPackage) {
+        let mut selection = Selection {
+            version: done.version,
+            reused: done.reused,
+            key: None,
+        };
+        if let Some(release) = done.release {
+            selection.key = release.key;
+            self.warnings.extend(release.warning);
+        }
+        self.providers.insert(source.clone(), selection);
+    }
 }
 
 impl Project {
@@ -74,18 +105,7 @@ impl Project {
         }
         let methods = self.methods(&options.plugin_dirs)?;
         let old = self.read_lock()?;
-        let mut by_stored_name = Requirements::new();
-        for (source, texts) in requirements {
-            let name = if self.manages(source) {
-                old.stored_as(source)
-            } else {
-                source.clone()
-            };
-            by_stored_name
-                .entry(name)
-                .or_default()
-                .extend_from_slice(texts);
-        }
+        let by_stored_name = self.by_stored_name(requirements, &old);
         let mut new = old.clone();
         new.providers
             .retain(|source, _| by_stored_name.contains_key(source));
@@ -94,64 +114,30 @@ impl Project {
         report.warnings.extend(self.config.warnings.iter().cloned());
         let mut all = Vec::new();
         for (source, texts) in &by_stored_name {
-            report.warnings.extend(
-                self.config
-                    .dev_overrides
-                    .get(source)
-                    .map(|folder| project::override_warning(source, folder)),
-            );
-            let constraints = errors.take(project::constraints(source, texts));
-            let constraints = if self.manages(source) {
-                constraints
-            } else {
-                None
-            };
-            all.extend(constraints.map(|constraints| Wanted {
-                source,
-                constraints,
-                locked: old.providers.get(source),
-            }));
+            if let Some(folder) = self.config.dev_overrides.get(source) {
+                report
+                    .warnings
+                    .push(project::override_warning(source, folder));
+            }
+            // Constraints are checked even for a provider that berm does not install.
+            if let Some(constraints) = errors.take(project::constraints(source, texts))
+                && self.manages(source)
+            {
+                let locked = old.providers.get(source);
+                all.push(Wanted {
+                    source,
+                    constraints,
+                    locked,
+                });
+            }
         }
-        for (wanted, done) in all
-            .iter()
-            .zip(self.install_all(&all, &methods, options, progress))
-        {
-            let Some(Done {
-                version,
-                h1,
-                reused,
-                release,
-            }) = errors.take(done)
-            else {
-                continue;
-            };
-            let mut hashes = wanted.hashes(&version);
-            hashes.extend(
-                release
-                    .iter()
-                    .flat_map(|release| release.signed.clone())
-                    .chain([h1]),
-            );
-            let (key, warning) = release
-                .map(|release| (release.key, release.warning))
-                .unwrap_or_default();
-            report.warnings.extend(warning);
-            report.providers.insert(
-                wanted.source.clone(),
-                Selection {
-                    version: version.clone(),
-                    reused,
-                    key,
-                },
-            );
-            new.providers.insert(
-                wanted.source.clone(),
-                Locked {
-                    version,
-                    constraints: wanted.constraints.to_string(),
-                    hashes,
-                },
-            );
+        let outcomes = self.install_all(&all, &methods, options, progress);
+        for (wanted, outcome) in all.iter().zip(outcomes) {
+            if let Some(done) = errors.take(outcome) {
+                new.providers
+                    .insert(wanted.source.clone(), done.lock_entry(wanted));
+                report.add(wanted.source, done);
+            }
         }
         if errors.has_errors() {
             return Err(report.warnings.into_iter().chain(errors).collect());
@@ -167,6 +153,20 @@ impl Project {
             report.lock_file_changed = true;
         }
         Ok(report)
+    }
+
+    /// The requirements under the names that the lock file has, which may be OpenTofu's.
+    fn by_stored_name(&self, requirements: &Requirements, lock: &LockFile) -> Requirements {
+        let mut renamed = Requirements::new();
+        for (source, texts) in requirements {
+            let name = if self.manages(source) {
+                lock.stored_as(source)
+            } else {
+                source.clone()
+            };
+            renamed.entry(name).or_default().extend_from_slice(texts);
+        }
+        renamed
     }
 
     fn methods(&self, given: &[PathBuf]) -> Result<Vec<Method>, Diagnostic> {
@@ -207,13 +207,13 @@ impl Project {
         methods: &[Method],
         options: &Options,
         progress: Progress,
-    ) -> Vec<Result<Done, Diagnostic>> {
+    ) -> Vec<Result<InstalledPackage, Diagnostic>> {
         let network = &Network::new(&self.config, progress);
         std::thread::scope(|scope| {
             let threads: Vec<_> = all
                 .iter()
                 .map(|wanted| {
-                    scope.spawn(move || self.install_one(wanted, network, methods, options))
+                    scope.spawn(move || self.install_provider(wanted, network, methods, options))
                 })
                 .collect();
             threads
@@ -228,17 +228,17 @@ impl Project {
     }
 
     /// A locked version that the folder or the store has needs no network.
-    fn install_one(
+    fn install_provider(
         &self,
         wanted: &Wanted,
         network: &Network,
         methods: &[Method],
         options: &Options,
-    ) -> Result<Done, Diagnostic> {
+    ) -> Result<InstalledPackage, Diagnostic> {
         let pinned = wanted.pinned(options.upgrade, options.readonly)?;
         let in_place = |version: &Version| {
             let h1 = self.verified(wanted, &self.providers_dir(), version)?;
-            Some(Done {
+            Some(InstalledPackage {
                 version: version.clone(),
                 h1,
                 reused: true,
@@ -253,12 +253,14 @@ impl Project {
                 return None;
             }
             let (folder, h1) = self.store().find(&wanted.hashes(version))?;
-            self.link(wanted, version, &folder).ok().map(|()| Done {
-                version: version.clone(),
-                h1,
-                reused: false,
-                release: None,
-            })
+            self.link(wanted, version, &folder)
+                .ok()
+                .map(|()| InstalledPackage {
+                    version: version.clone(),
+                    h1,
+                    reused: false,
+                    release: None,
+                })
         };
         if let Some(done) = pinned.and_then(in_store) {
             return Ok(done);
@@ -278,7 +280,7 @@ impl Project {
             Choice::Remote(from, version) => self.place_remote(wanted, network, from, version)?,
         };
         self.link(wanted, version, &placed.folder)?;
-        Ok(Done {
+        Ok(InstalledPackage {
             version: version.clone(),
             h1: placed.h1,
             reused: false,

@@ -48,7 +48,7 @@ impl Project {
         let mut diagnostics = Diagnostics::new();
         for (source, constraints) in requirements {
             let installed = match self.config.dev_overrides.get(source) {
-                _ if self.manages(source) => self.locate_one(&lock, source, constraints),
+                _ if self.manages(source) => self.locate_provider(&lock, source, constraints),
                 Some(folder) if !self.running.contains(source) => {
                     (package::program(folder, source))
                         .map(|binary| Installed {
@@ -72,7 +72,7 @@ impl Project {
         diagnostics.into_result(found)
     }
 
-    fn locate_one(
+    fn locate_provider(
         &self,
         lock: &LockFile,
         source: &ProviderSource,

@@ -9,7 +9,7 @@ use berm_value::{Marks, Step, Str, Type, Value, View, convert};
 
 use crate::evaluator::Evaluator;
 
-type Found = Result<Value, Diagnostic>;
+type AccessResult = Result<Value, Diagnostic>;
 
 /// A shorter splat is done again faster than it is found.
 const MIN_REMEMBERED_LENGTH: usize = 16;
@@ -171,7 +171,7 @@ fn constant_steps(accessors: &[Accessor]) -> Option<Vec<Step>> {
     accessors.iter().map(step).collect()
 }
 
-fn attribute(value: &Value, name: &str) -> Found {
+fn attribute(value: &Value, name: &str) -> AccessResult {
     if let Some(field) = value.get(name) {
         return Ok(field.with_marks(value.marks()));
     }
@@ -240,7 +240,7 @@ fn invalid_index(detail: impl Into<String>) -> Diagnostic {
     Diagnostic::error("Invalid index", detail)
 }
 
-fn index(value: &Value, key: &Value) -> Found {
+fn index(value: &Value, key: &Value) -> AccessResult {
     if value.is_null() {
         return Err(Diagnostic::error(
             "Attempt to index null value",
@@ -279,7 +279,7 @@ fn any_element(value: &Value) -> Value {
     Value::unknown(value.ty().element().cloned().unwrap_or(Type::Dynamic))
 }
 
-fn by_position(value: &Value, key: &Value) -> Found {
+fn by_position(value: &Value, key: &Value) -> AccessResult {
     let Some(number) = key.as_number() else {
         return Ok(any_element(value));
     };
@@ -314,7 +314,7 @@ fn by_position(value: &Value, key: &Value) -> Found {
         })
 }
 
-fn by_name(value: &Value, key: &Value) -> Found {
+fn by_name(value: &Value, key: &Value) -> AccessResult {
     let Some(name) = key.as_str() else {
         return Ok(any_element(value));
     };

@@ -87,16 +87,6 @@ impl Schemas {
         self
     }
 
-    pub fn with_list(
-        mut self,
-        type_name: &str,
-        schema: impl Fn() -> ResourceSchema + Send + Sync + 'static,
-    ) -> Self {
-        self.lists
-            .insert(type_name.to_owned(), Lazy::new(move || Ok(schema())));
-        self
-    }
-
     /// The schema of the `provider` block.
     pub fn provider(&self) -> Arc<Block> {
         self.provider.clone()

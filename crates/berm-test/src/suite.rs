@@ -265,12 +265,13 @@ fn load_module(
             error.at(&module.span)
         }
     };
-    let folder = match module.is_local() {
-        true => PathBuf::from(module.source.replace('\\', "/")),
-        false => problems.take(
+    let folder = if module.is_local() {
+        PathBuf::from(module.source.replace('\\', "/"))
+    } else {
+        problems.take(
             (options.find_installed)(key, &module.source, module.version.as_deref())
                 .map_err(placed),
-        )?,
+        )?
     };
     // A module that calls remote ones has its own copies of them for each run.
     let is_shared = |(config, location): &&(Rc<Config>, ModuleLocation)| {

@@ -33,7 +33,7 @@ pub struct AclStep {
 
 /// A safe order of steps from one ACL to another. `None` if there is none, as when the numbers leave no room for a copy.
 pub fn order_acl(before: &AclList, after: &AclList) -> Option<Vec<AclStep>> {
-    let start = Attempt::new(before, after);
+    let start = AclAttempt::new(before, after);
     // A list that is fuller than the default shows that the quota is raised, though not how far.
     let quota = if before.len().max(after.len()) > ACL_QUOTA {
         usize::MAX
@@ -70,7 +70,7 @@ fn add_waits(steps: &mut [AclStep], is_short_of_room: bool) {
 }
 
 #[derive(Clone)]
-struct Attempt<'a> {
+struct AclAttempt<'a> {
     before: &'a AclList,
     after: &'a AclList,
     current: AclList,
@@ -81,7 +81,7 @@ struct Attempt<'a> {
     bounds: Vec<(Cidr, Services, Services)>,
 }
 
-impl<'a> Attempt<'a> {
+impl<'a> AclAttempt<'a> {
     fn new(before: &'a AclList, after: &'a AclList) -> Self {
         let ranges: BTreeSet<Cidr> = before
             .values()

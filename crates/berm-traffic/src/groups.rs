@@ -116,10 +116,7 @@ pub(crate) fn trace<'a>(
         .map(|group| network.inventory.name(group))
         .collect();
     let names = names.join(", ");
-    let way = match direction {
-        Direction::Ingress => "inbound",
-        Direction::Egress => "outbound",
-    };
+    let way = way(direction);
     if allowed.certain.is_all() {
         trace.unseen.insert(if groups.is_empty() {
             "the security groups of a subnet's members".to_owned()
@@ -162,16 +159,10 @@ pub(crate) fn trace<'a>(
             );
         }
     }
-    let refusal = match direction {
-        Direction::Ingress if !party.takes_connections => "it takes no connections".to_owned(),
-        Direction::Ingress if is_disguised && appearance.translated.is_some() => {
-            format!("no rule of {names} admits the NAT gateway that it comes through")
-        }
-        _ if is_disguised => {
-            format!("the {way} rule of {names} names a group, which does not match over this route")
-        }
-        Direction::Ingress => format!("no rule of {names} admits it"),
-        Direction::Egress => format!("no rule of {names} lets it out"),
+    let refusal = if direction == Direction::Ingress && !party.takes_connections {
+        "it takes no connections".to_owned()
+    } else {
+        why_refused(&names, direction, is_disguised, appearance)
     };
     let gate = format!("{way} rules of {names}");
     let owner = groups.first().map(ToString::to_string);
@@ -185,6 +176,33 @@ pub(crate) fn trace<'a>(
         refusal,
     });
     allowed
+}
+
+/// Why the groups with these `names` pass nothing. `is_disguised` if a rule would match but for the route.
+fn why_refused(
+    names: &str,
+    direction: Direction,
+    is_disguised: bool,
+    appearance: Appearance,
+) -> String {
+    let way = way(direction);
+    match direction {
+        Direction::Ingress if is_disguised && appearance.translated.is_some() => {
+            format!("no rule of {names} admits the NAT gateway that it comes through")
+        }
+        _ if is_disguised => {
+            format!("the {way} rule of {names} names a group, which does not match over this route")
+        }
+        Direction::Ingress => format!("no rule of {names} admits it"),
+        Direction::Egress => format!("no rule of {names} lets it out"),
+    }
+}
+
+pub(crate) fn way(direction: Direction) -> &'static str {
+    match direction {
+        Direction::Ingress => "inbound",
+        Direction::Egress => "outbound",
+    }
 }
 
 fn entries_holding<'a>(network: &Network<'a>, list: &str, party: &Party) -> Vec<&'a Claim> {

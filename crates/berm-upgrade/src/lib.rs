@@ -40,15 +40,14 @@ pub fn upgrade(files: &[Arc<Source>]) -> Result<Upgraded, Diagnostics> {
         arguments::rewrite(body, &facts, &mut edits, &mut upgraded);
         arguments::move_versions(body, &facts, &mut has_requirements, &mut edits);
         let text = edits.finish(&mut upgraded.notes);
-        upgraded
-            .texts
-            .push(match text == with_line_feeds(&file.text) {
-                true => file.text.clone(),
-                false if is_crlf(&file.text) => {
-                    format(&Source::new(&file.name, text))?.replace('\n', "\r\n")
-                }
-                false => format(&Source::new(&file.name, text))?,
-            });
+        let text = if text == with_line_feeds(&file.text) {
+            file.text.clone()
+        } else if is_crlf(&file.text) {
+            format(&Source::new(&file.name, text))?.replace('\n', "\r\n")
+        } else {
+            format(&Source::new(&file.name, text))?
+        };
+        upgraded.texts.push(text);
     }
     Ok(upgraded)
 }

@@ -249,27 +249,7 @@ impl<'a> Scanner<'a> {
             .filter(|at| !self.is(*at, &[Kind::Newline, Kind::Comment]))
             .last();
         let header_end = header_end.map_or(name_end, |last| self.next(last));
-        let keys = Vec::from_iter(
-            self.items(item.mark + 1, item.end - 1)
-                .iter()
-                .map(|entry| self.slice(entry.start, entry.mark)),
-        );
-        // Providers name their arguments in lower case, with underscores.
-        let is_free_text = |key: &&str| {
-            key.contains(|letter: char| letter.is_uppercase() || "./:".contains(letter))
-        };
-        let is_pair = keys.contains(&"key") && keys.iter().any(|key| key.starts_with("value"));
-        let is_in_provider = matches!(
-            self.within.first(),
-            Some(&("resource" | "data" | "provider"))
-        );
-        let has_free_keys = is_in_provider
-            && keys
-                .iter()
-                .filter(|key| !key.contains(' '))
-                .any(is_free_text);
-        let is_map = header_end == name_end
-            && (has_free_keys || (form == Form::Map && !(is_pair && name == "tags")));
+        let is_map = header_end == name_end && self.is_meant_as_map(item, name, form);
         if is_map {
             self.edits.insert(self.token(name_end - 1).end, " =");
         } else if form == Form::Doubtful || form == Form::Map {
@@ -293,6 +273,30 @@ impl<'a> Scanner<'a> {
             self.block(name, item.mark)
         }
         is_map
+    }
+
+    /// Whether an item that is written as a block without labels stands for a map, by its form or by its keys.
+    fn is_meant_as_map(&self, item: Item, name: &str, form: Form) -> bool {
+        let keys = Vec::from_iter(
+            self.items(item.mark + 1, item.end - 1)
+                .iter()
+                .map(|entry| self.slice(entry.start, entry.mark)),
+        );
+        // Providers name their arguments in lower case, with underscores.
+        let is_free_text = |key: &&str| {
+            key.contains(|letter: char| letter.is_uppercase() || "./:".contains(letter))
+        };
+        let is_pair = keys.contains(&"key") && keys.iter().any(|key| key.starts_with("value"));
+        let is_in_provider = matches!(
+            self.within.first(),
+            Some(&("resource" | "data" | "provider"))
+        );
+        let has_free_keys = is_in_provider
+            && keys
+                .iter()
+                .filter(|key| !key.contains(' '))
+                .any(is_free_text);
+        has_free_keys || (form == Form::Map && !(is_pair && name == "tags"))
     }
 
     /// Puts the tokens at `first` and `second` on one line, unless a comment is between them.

@@ -21,7 +21,7 @@ mod types;
 mod unknown;
 mod value;
 
-pub use convert::{convert, mismatch, unify, unify_lossless};
+pub use convert::{convert, mismatch, unify};
 pub use limits::{MAX_DEPTH, MAX_ELEMENTS, MAX_STRING_BYTES, MAX_WEIGHT};
 pub use marks::Marks;
 pub use number::{MAX_DECIMAL_EXPONENT, Number, NumberError};

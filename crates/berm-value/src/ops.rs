@@ -143,7 +143,8 @@ fn is_less(a: &Value, b: &Value) -> Result<Option<bool>> {
     if let (Some(a), Some(b)) = (operand(a)?, operand(b)?) {
         return Ok(Some(a.exact_cmp(b).is_lt()));
     }
-    let ([a_min, a_max], [b_min, b_max]) = (limits(a), limits(b));
+    let [a_min, a_max] = limits(a);
+    let [b_min, b_max] = limits(b);
     Ok(if a_max < b_min {
         Some(true)
     } else {

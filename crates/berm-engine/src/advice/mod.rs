@@ -14,3 +14,4 @@ pub use advisor::{Advisor, Draft, Review};
 pub(crate) use connector::object_reader;
 pub use foresight::{Foresight, IdPrefix};
 pub use object_reader::{Handle, ObjectReader};
+pub(crate) use renames::suggest_moved_blocks;

@@ -19,54 +19,53 @@ struct Candidates<'p> {
     arriving: Vec<&'p Change>,
 }
 
-impl Engine<'_> {
-    pub(crate) fn suggest_moved_blocks(&self, plan: &Plan) -> Option<Diagnostic> {
-        if plan.mode != PlanMode::Normal {
-            return None;
+pub(crate) fn suggest_moved_blocks(engine: &Engine<'_>, plan: &Plan) -> Option<Diagnostic> {
+    if plan.mode != PlanMode::Normal {
+        return None;
+    }
+    let mut relocations = Vec::new();
+    for ((kind, provider), candidates) in candidates(plan) {
+        if candidates.leaving.is_empty() || candidates.arriving.is_empty() {
+            continue;
         }
-        let mut relocations = Vec::new();
-        for ((kind, provider), candidates) in candidates(plan) {
-            if candidates.leaving.is_empty() || candidates.arriving.is_empty() {
-                continue;
-            }
-            let Some(schema) = self
-                .schemas(&provider.source)
-                .ok()
-                .and_then(|all| all.resource(Mode::Managed, kind))
-            else {
-                continue;
-            };
-            let is_argument = |name: &Str| {
-                &**name != "id"
-                    && schema
-                        .block
-                        .attributes
-                        .get(name)
-                        .is_none_or(|known| known.optional || known.required)
-            };
-            relocations.extend(candidates.pair(&is_argument));
-        }
-        drop_hopeless(&mut relocations, plan);
-        if relocations.is_empty() {
-            return None;
-        }
-        let mut detail = "The plan destroys or overwrites these objects, and makes one with the same arguments at \
+        let Some(schema) = engine
+            .schemas(&provider.source)
+            .ok()
+            .and_then(|all| all.resource(Mode::Managed, kind))
+        else {
+            continue;
+        };
+        let is_argument = |name: &Str| {
+            &**name != "id"
+                && schema
+                    .block
+                    .attributes
+                    .get(name)
+                    .is_none_or(|known| known.optional || known.required)
+        };
+        relocations.extend(candidates.pair(&is_argument));
+    }
+    drop_hopeless(&mut relocations, plan);
+    if relocations.is_empty() {
+        return None;
+    }
+    let mut detail =
+        "The plan destroys or overwrites these objects, and makes one with the same arguments at \
                           another address. To keep them instead, add:\n"
             .to_owned();
-        let total = relocations.len();
-        relocations.truncate(MAX_RELOCATIONS);
-        let blocks = moved_blocks(&relocations, &plan.changes);
-        detail += &blocks;
-        if total > MAX_RELOCATIONS {
-            detail += &format!("\n# And {} more.", total - MAX_RELOCATIONS);
-        }
-        (!blocks.is_empty()).then(|| {
-            Diagnostic::warning(
-                "Objects may only have changed their address",
-                detail.trim_end(),
-            )
-        })
+    let total = relocations.len();
+    relocations.truncate(MAX_RELOCATIONS);
+    let blocks = moved_blocks(&relocations, &plan.changes);
+    detail += &blocks;
+    if total > MAX_RELOCATIONS {
+        detail += &format!("\n# And {} more.", total - MAX_RELOCATIONS);
     }
+    (!blocks.is_empty()).then(|| {
+        Diagnostic::warning(
+            "Objects may only have changed their address",
+            detail.trim_end(),
+        )
+    })
 }
 
 /// Drops each object that would be replaced at its new address too, since it belongs to one that no block keeps.

@@ -20,11 +20,11 @@ pub(super) struct Blocks<'a> {
     context: &'a ApplyContext<'a>,
     /// By node, whether its objects are stored as `create_before_destroy`.
     create_first: Vec<bool>,
-    expanded: RefCell<HashMap<NodeId, Rc<Block<'a>>>>,
+    expanded: RefCell<HashMap<NodeId, Rc<ExpandedBlock<'a>>>>,
 }
 
 /// What all instances of a block share.
-pub(super) struct Block<'a> {
+pub(super) struct ExpandedBlock<'a> {
     pub resource: ResourceContext<'a>,
     pub dependencies: BlockSet,
     pub create_before_destroy: bool,
@@ -52,7 +52,7 @@ impl<'a> Blocks<'a> {
                 self.context.change(slot).is_some()
             });
         }
-        let block = Block {
+        let block = ExpandedBlock {
             dependencies: resource.dependencies(),
             create_before_destroy: self.create_first.get(node.id.index()) == Some(&true),
             resource,
@@ -106,7 +106,7 @@ impl<'a> Blocks<'a> {
     }
 
     /// The expanded block of a change, with the provider instance that the plan has for it.
-    pub async fn block_of(&self, node: &Node, change: &Change) -> Outcome<Rc<Block<'a>>> {
+    pub async fn block_of(&self, node: &Node, change: &Change) -> Outcome<Rc<ExpandedBlock<'a>>> {
         let block = self.expanded.borrow().get(&node.id).cloned();
         let block = self
             .context
@@ -116,7 +116,7 @@ impl<'a> Blocks<'a> {
         let bound = block.resource.bind_key(&slot, &change.provider.key).await?;
         Ok(match bound {
             Cow::Borrowed(_) => block.clone(),
-            Cow::Owned(resource) => Rc::new(Block {
+            Cow::Owned(resource) => Rc::new(ExpandedBlock {
                 resource,
                 dependencies: block.dependencies.clone(),
                 create_before_destroy: block.create_before_destroy,

@@ -1,6 +1,6 @@
 //! Evaluates one instance with the values that are now known, and has it created, updated or read.
 
-use super::blocks::{Block, Blocks, locate};
+use super::blocks::{Blocks, ExpandedBlock, locate};
 use super::context::ApplyContext;
 use super::recorder::Recorder;
 use super::rollout_values::RolloutValues;
@@ -101,7 +101,7 @@ impl<'a> InstanceApplier<'a> {
 
     async fn evaluate_and_apply(
         &self,
-        block: &Block<'_>,
+        block: &ExpandedBlock<'_>,
         node: &Node,
         saved: &Change,
         prior: Option<RemoteObject>,

@@ -1,6 +1,6 @@
 //! Creates or updates the object of one instance: plans it again, has it written, stores it and provisions it.
 
-use super::blocks::Block;
+use super::blocks::ExpandedBlock;
 use super::context::ApplyContext;
 use super::old_objects::OldObjects;
 use super::provision::run_provisioners;
@@ -18,7 +18,7 @@ use berm_value::{Str, Value};
 
 /// One instance, about to be written.
 pub(super) struct Job<'a> {
-    pub block: &'a Block<'a>,
+    pub block: &'a ExpandedBlock<'a>,
     pub frame: &'a Frame,
     pub scope: InstanceScope<'a>,
     /// The change that the user approved.

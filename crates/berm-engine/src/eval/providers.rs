@@ -27,17 +27,17 @@ pub(crate) struct Providers<'a> {
     expander: Rc<Expander<'a>>,
     /// The blocks whose configuration a plan must be applied to know.
     unknown: RefCell<HashSet<ProviderConfig>>,
-    expanded: RefCell<HashMap<ProviderConfig, Rc<Instances>>>,
+    expanded: RefCell<HashMap<ProviderConfig, Rc<ProviderInstances>>>,
 }
 
 /// The instances of a block that has `for_each`.
-struct Instances {
+struct ProviderInstances {
     expansion: Expansion,
     reuse: bool,
-    configured: HashMap<InstanceKey, OnceCell<Configured>>,
+    configured: HashMap<InstanceKey, OnceCell<ConfigureOutcome>>,
 }
 
-struct Configured {
+struct ConfigureOutcome {
     outcome: Outcome,
     /// The errors of an instance whose configuration is not known yet. They are held for each block that uses it.
     refusal: Vec<Diagnostic>,
@@ -112,7 +112,7 @@ impl<'a> Providers<'a> {
                 Some(node) => self.report.withdraw(node),
                 None => Vec::new(),
             };
-            Configured { outcome, refusal }
+            ConfigureOutcome { outcome, refusal }
         };
         let once = instances.configured.get(&address.key)?;
         let configured = once.get_or_init(configure).await;
@@ -151,7 +151,7 @@ impl<'a> Providers<'a> {
         for each in expansion.instances() {
             configured.insert(each.key, OnceCell::new());
         }
-        let instances = Rc::new(Instances {
+        let instances = Rc::new(ProviderInstances {
             expansion,
             reuse,
             configured,

@@ -218,7 +218,8 @@ mod tests {
     #[test]
     fn each_level_of_detail_adds_to_the_one_before() -> Result<(), berm_value::ValueError> {
         let text = r#"{"id":"i","arn":"a","port":0,"note":"","open":false,"zone_id":"z","key":"k","disk":[{"size":0}]}"#;
-        let (schema, object) = (schema(), json::decode(text, &schema().ty())?);
+        let schema = schema();
+        let object = json::decode(text, &schema.ty())?;
         for (detail, expected) in [
             (Detail::Lean, "disk port"),
             (Detail::Complete, "disk key port zone_id"),

@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 pub type Row = Vec<(String, String)>;
 
 /// The nested blocks of one kind, each with its label if it takes one.
-type Blocks = [(Option<Str>, Body)];
+type NestedBlocks = [(Option<Str>, Body)];
 
 /// The body that stands for all of `bodies`, and a row for each. `row` is the expression for the current one.
 pub fn merge(bodies: &[&Body], row: &str) -> (Body, Vec<Row>) {
@@ -36,7 +36,7 @@ pub fn merge(bodies: &[&Body], row: &str) -> (Body, Vec<Row>) {
     }
     let kinds: BTreeSet<&Str> = bodies.iter().flat_map(|body| body.blocks.keys()).collect();
     for kind in kinds {
-        let by_instance: Vec<&Blocks> = bodies
+        let by_instance: Vec<&NestedBlocks> = bodies
             .iter()
             .map(|body| body.blocks.get(kind).map_or(&[][..], Vec::as_slice))
             .collect();
@@ -52,7 +52,7 @@ pub fn merge(bodies: &[&Body], row: &str) -> (Body, Vec<Row>) {
 }
 
 /// The body of a `dynamic` block that makes each instance's blocks of one kind. Adds to `rows` what it reads.
-fn dynamic_block(kind: &Str, by_instance: &[&Blocks], row: &str, rows: &mut [Row]) -> Body {
+fn dynamic_block(kind: &Str, by_instance: &[&NestedBlocks], row: &str, rows: &mut [Row]) -> Body {
     let all = || by_instance.iter().copied().flatten();
     let iterator = format!("{kind}_item");
     let bodies: Vec<&Body> = all().map(|(_, body)| body).collect();

@@ -17,7 +17,7 @@ use std::collections::{BTreeMap, BTreeSet};
 const HEADER: &str =
     "# berm generated this file from objects that exist. Review it before you apply.\n";
 
-struct Writer<'a> {
+struct ConfigWriter<'a> {
     root: &'a Module,
     links: Links,
     generated: Generated,
@@ -28,7 +28,7 @@ struct Writer<'a> {
 
 pub fn write(generator: &Generator, fits: &[Fit], links: Links) -> Result<Generated, Diagnostics> {
     let root = generator.object_reader.config().root();
-    let mut writer = Writer {
+    let mut writer = ConfigWriter {
         root,
         links,
         generated: Generated::default(),
@@ -63,7 +63,7 @@ pub fn write(generator: &Generator, fits: &[Fit], links: Links) -> Result<Genera
         }
         parts.push(text);
     }
-    let Writer {
+    let ConfigWriter {
         links,
         mut generated,
         ..
@@ -89,7 +89,7 @@ pub fn write(generator: &Generator, fits: &[Fit], links: Links) -> Result<Genera
     Ok(generated)
 }
 
-impl Writer<'_> {
+impl ConfigWriter<'_> {
     /// The text of one resource block. `instances` is in the order of its keys.
     fn resource(&mut self, instances: &[&Fit]) -> Result<String, Diagnostic> {
         let Some(Fit { subject: first, .. }) = instances.first() else {

@@ -13,7 +13,9 @@ pub(crate) use consistency::{invalid_plan, unfulfilled};
 pub(crate) use guess::guess_config;
 pub(crate) use ignore::{ignore_changes, ignore_changes_in_plan};
 pub(crate) use proposed::{proposed, proposed_unknown};
-pub(crate) use stored::{decode_stored, fill_empty_blocks, holds_infinity, to_stored};
+pub(crate) use stored::{
+    decode_current, decode_stored, fill_empty_blocks, holds_infinity, to_stored,
+};
 pub(crate) use withhold::{taking, without};
 
 use berm_value::Value;

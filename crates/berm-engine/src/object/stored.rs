@@ -1,9 +1,9 @@
 //! Between an object as a provider sees it and as the state holds it.
 
 use super::{map_fields, map_objects};
-use berm_address::ProviderConfig;
+use berm_address::{ProviderConfig, ResourceInstance};
 use berm_provider::{RemoteObject, ResourceSchema};
-use berm_state::{Attributes, Object};
+use berm_state::{Attributes, Object, State};
 use berm_value::schema::{Block, Nesting};
 use berm_value::{Marks, Value, ValueError, json};
 
@@ -51,6 +51,15 @@ pub(crate) fn decode_stored(schema: &ResourceSchema, object: &Object) -> Value {
     };
     let value = value.unwrap_or_else(|| Value::unknown(schema.block.ty()));
     schema.block.mark_sensitive(&object.mark(&value))
+}
+
+/// The same, for the current object at `address`, if `state` has one.
+pub(crate) fn decode_current(
+    schema: &ResourceSchema,
+    state: &State,
+    address: &ResourceInstance,
+) -> Option<Value> {
+    Some(decode_stored(schema, state.current(address)?))
 }
 
 /// The legacy SDK gives null for a list or set of no blocks, where a configuration gives an empty one.

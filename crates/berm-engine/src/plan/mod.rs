@@ -43,6 +43,7 @@ pub use survey::ImportRequest;
 pub(crate) use triggers::resolve_trigger;
 
 use crate::Engine;
+use crate::advice::suggest_moved_blocks;
 use crate::apply::check_order;
 use berm_diagnostic::{Diagnostic, Diagnostics};
 use berm_plan::{Action, Change, Plan};
@@ -102,7 +103,7 @@ impl Engine<'_> {
             diagnostics.extend(check_order(&self.graph, &plan).err());
         }
         if plan.is_advised && !plan.errored {
-            diagnostics.extend(self.suggest_moved_blocks(&plan));
+            diagnostics.extend(suggest_moved_blocks(self, &plan));
         }
         plan.errored |= diagnostics.has_errors();
         (plan, diagnostics)

@@ -3,7 +3,7 @@
 use super::ResourceContext;
 use crate::Outcome;
 use crate::eval::Walk;
-use crate::object::decode_stored;
+use crate::object::decode_current;
 use berm_address::ResourceInstance;
 use berm_config::Node;
 use berm_state::State;
@@ -12,7 +12,7 @@ use berm_value::Value;
 /// Expands a block, and gives each instance the value that `state` holds for it.
 pub(crate) fn load_instances(walk: &Walk, node: &Node, state: &State) -> Outcome {
     load_with(walk, node, |resource, address| {
-        Some(decode_stored(&resource.schema, state.current(address)?))
+        decode_current(&resource.schema, state, address)
     })
 }
 

@@ -205,10 +205,8 @@ fn simulate(schedules: usize, first_seed: u64, omitted: Option<OmittedSync>) -> 
         .build()
         .unwrap();
     let _entered = runtime.enter();
-    let (cloud, schemas) = (
-        Arc::new(Cloud::default()),
-        Schemas::default().with_managed("sim_thing", cloud::schema),
-    );
+    let cloud = Arc::new(Cloud::default());
+    let schemas = Schemas::default().with_managed("sim_thing", cloud::schema);
     let catalog = Catalog::in_process(
         ProviderSource::implied("sim"),
         schemas,

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use berm_value::{MAX_DEPTH, Str, Type, Value, convert};
 
-use super::events::{Event, Kind, Parser};
+use super::events::{Event, EventKind, Parser};
 use super::scalar;
 use crate::call::{Call, CallError, Result, check_elements};
 
@@ -48,7 +48,7 @@ impl Reader<'_> {
     /// `None` at the end of a collection, a document or the stream.
     fn next(&mut self) -> Result<Option<Event>> {
         let event = self.parser.next().map_err(|problem| self.error(&problem))?;
-        Ok(Some(event).filter(|event| !matches!(event.kind, Kind::End)))
+        Ok(Some(event).filter(|event| !matches!(event.kind, EventKind::End)))
     }
 
     fn node(&mut self, depth: usize) -> Result<Option<Value>> {
@@ -65,16 +65,16 @@ impl Reader<'_> {
             _ if depth > MAX_DEPTH => {
                 return Err(self.error(&format!("it is nested over {MAX_DEPTH} levels deep")));
             }
-            (Kind::Alias(name), _) => self
+            (EventKind::Alias(name), _) => self
                 .anchors
                 .get(&name)
                 .cloned()
                 .ok_or_else(|| self.error("the alias follows no finished anchor"))?,
-            (Kind::Scalar(text, style), _) => {
+            (EventKind::Scalar(text, style), _) => {
                 scalar::resolve(&text, style, tag).map_err(|why| self.error(&why))?
             }
-            (Kind::Sequence, None | Some("seq")) => self.sequence(depth + 1)?,
-            (Kind::Mapping, None | Some("map")) => self.mapping(depth + 1)?,
+            (EventKind::Sequence, None | Some("seq")) => self.sequence(depth + 1)?,
+            (EventKind::Mapping, None | Some("map")) => self.mapping(depth + 1)?,
             _ => return Err(self.error("the tag does not suit the value")),
         };
         value.check_size()?;

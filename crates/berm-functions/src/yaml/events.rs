@@ -16,7 +16,7 @@ pub enum Style {
     Block,
 }
 
-pub enum Kind {
+pub enum EventKind {
     /// The start of the stream or of a document.
     Start,
     /// The end of whatever is open.
@@ -28,7 +28,7 @@ pub enum Kind {
 }
 
 pub struct Event {
-    pub kind: Kind,
+    pub kind: EventKind,
     pub anchor: Option<String>,
     pub tag: Option<String>,
 }
@@ -95,20 +95,20 @@ unsafe fn copy(event: &unsafe_libyaml::yaml_event_t) -> Event {
     unsafe {
         let (kind, anchor, tag) = match event.type_ {
             unsafe_libyaml::YAML_STREAM_START_EVENT | unsafe_libyaml::YAML_DOCUMENT_START_EVENT => {
-                (Kind::Start, none, none)
+                (EventKind::Start, none, none)
             }
             unsafe_libyaml::YAML_ALIAS_EVENT => (
-                Kind::Alias(owned(data.alias.anchor).unwrap_or_default()),
+                EventKind::Alias(owned(data.alias.anchor).unwrap_or_default()),
                 none,
                 none,
             ),
             unsafe_libyaml::YAML_SEQUENCE_START_EVENT => (
-                Kind::Sequence,
+                EventKind::Sequence,
                 data.sequence_start.anchor,
                 data.sequence_start.tag,
             ),
             unsafe_libyaml::YAML_MAPPING_START_EVENT => (
-                Kind::Mapping,
+                EventKind::Mapping,
                 data.mapping_start.anchor,
                 data.mapping_start.tag,
             ),
@@ -123,12 +123,12 @@ unsafe fn copy(event: &unsafe_libyaml::yaml_event_t) -> Event {
                     _ => Style::Plain,
                 };
                 (
-                    Kind::Scalar(String::from_utf8_lossy(bytes).into(), style),
+                    EventKind::Scalar(String::from_utf8_lossy(bytes).into(), style),
                     data.scalar.anchor,
                     data.scalar.tag,
                 )
             }
-            _ => (Kind::End, none, none),
+            _ => (EventKind::End, none, none),
         };
         Event {
             kind,

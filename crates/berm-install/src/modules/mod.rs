@@ -69,7 +69,8 @@ impl Modules {
         constraint: Option<&str>,
         progress: Progress,
     ) -> Result<ModuleRecord, Diagnostic> {
-        let ((source, constraints), config) = (parse(source, constraint)?, CliConfig::from_env()?);
+        let (source, constraints) = parse(source, constraint)?;
+        let config = CliConfig::from_env()?;
         let network = Network::new(&config, progress);
         let (location, version) = match &source.package {
             Package::Registry(address) => registry::resolve(&network, address, &constraints)

@@ -14,16 +14,16 @@ struct Listing {
 
 #[derive(Deserialize)]
 struct Module {
-    versions: Vec<Listed>,
+    versions: Vec<ListedModule>,
 }
 
 #[derive(Deserialize)]
-struct Listed {
+struct ListedModule {
     version: String,
 }
 
 #[derive(Deserialize)]
-struct Download {
+struct ModuleDownload {
     location: String,
 }
 
@@ -75,7 +75,7 @@ pub fn resolve(
 
 /// Terraform's registries answer in a header, and OpenTofu's in the body.
 fn read_location(answer: &mut Answer) -> Result<ModuleSource, HttpError> {
-    let in_body = serde_json::from_slice::<Download>(&answer.bytes()?)
+    let in_body = serde_json::from_slice::<ModuleDownload>(&answer.bytes()?)
         .ok()
         .map(|download| download.location);
     let location = in_body.or_else(|| answer.header("x-terraform-get").map(str::to_owned));

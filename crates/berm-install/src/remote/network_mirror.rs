@@ -15,11 +15,11 @@ struct Index {
 
 #[derive(Deserialize)]
 struct Archives {
-    archives: BTreeMap<String, Archive>,
+    archives: BTreeMap<String, ListedArchive>,
 }
 
 #[derive(Deserialize)]
-struct Archive {
+struct ListedArchive {
     url: String,
     hashes: Option<BTreeSet<String>>,
 }

@@ -28,6 +28,16 @@ struct Download {
     signing_keys: Option<Keys>,
 }
 
+impl Download {
+    fn armored_keys(&self) -> Vec<&str> {
+        let keys = self
+            .signing_keys
+            .iter()
+            .flat_map(|keys| keys.gpg_public_keys.iter().flatten());
+        keys.map(|key| key.ascii_armor.as_str()).collect()
+    }
+}
+
 #[derive(Deserialize)]
 struct Keys {
     gpg_public_keys: Option<Vec<Key>>,
@@ -89,32 +99,22 @@ pub fn release(
             .map_err(failed)
     };
     let sums = fetch(&download.shasums_url)?;
-    let keys: Vec<_> = download
-        .signing_keys
-        .iter()
-        .flat_map(|keys| keys.gpg_public_keys.iter().flatten())
-        .map(|key| key.ascii_armor.as_str())
-        .collect();
+    let keys = download.armored_keys();
     // OpenTofu's registry has no key for some providers, and OpenTofu installs those on their checksum alone.
-    let key = match keys.is_empty() && host == ProviderSource::OPENTOFU_HOST {
-        true => None,
-        false => Some(
-            signature::verify(&sums, &fetch(&download.shasums_signature_url)?, &keys).map_err(
-                |cause| {
-                    Diagnostic::error(
-                        "Provider is not properly signed",
-                        format!("The checksums of {name} from {host} cannot be trusted: {cause}."),
-                    )
-                },
-            )?,
-        ),
+    let key = if keys.is_empty() && host == ProviderSource::OPENTOFU_HOST {
+        None
+    } else {
+        let signature = fetch(&download.shasums_signature_url)?;
+        let verified = signature::verify(&sums, &signature, &keys);
+        Some(verified.map_err(|cause| {
+            Diagnostic::error(
+                "Provider is not properly signed",
+                format!("The checksums of {name} from {host} cannot be trusted: {cause}."),
+            )
+        })?)
     };
     let sums = String::from_utf8_lossy(&sums);
-    let lines: Vec<_> = sums
-        .lines()
-        .filter_map(|line| line.split_once(' '))
-        .map(|(sum, file)| (sum.to_lowercase(), file.trim().trim_start_matches('*')))
-        .collect();
+    let lines = checksum_lines(&sums);
     if !lines.contains(&(download.shasum.to_lowercase(), &download.filename)) {
         let detail = format!(
             "The checksum that {host} gives for {name} is not among those that its publisher lists."
@@ -123,6 +123,14 @@ pub fn release(
             "Provider does not match its checksum",
             detail,
         ));
+    }
+
+    /// Each checksum in the output of `sha256sum`, with the name of its file.
+    fn checksum_lines(sums: &str) -> Vec<(String, &str)> {
+        sums.lines()
+            .filter_map(|line| line.split_once(' '))
+            .map(|(sum, file)| (sum.to_lowercase(), file.trim().trim_start_matches('*')))
+            .collect()
     }
     let unsigned = || {
         Diagnostic::warning(

@@ -19,8 +19,7 @@ pub fn schemas() -> BTreeMap<String, FunctionSchema> {
             allow_unknown: false,
             description: String::new(),
         };
-        let (summary, description, deprecation) =
-            (summary.to_owned(), summary.to_owned(), String::new());
+
         let parameters = vec![parameter];
         (
             name.to_owned(),
@@ -28,9 +27,9 @@ pub fn schemas() -> BTreeMap<String, FunctionSchema> {
                 parameters,
                 variadic: None,
                 returns,
-                summary,
-                description,
-                deprecation,
+                summary: summary.to_owned(),
+                description: summary.to_owned(),
+                deprecation: String::new(),
             },
         )
     };

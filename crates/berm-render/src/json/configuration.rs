@@ -23,19 +23,19 @@ pub(super) struct ConfigurationJson<'a> {
 #[derive(Default, Serialize)]
 struct ModuleJson<'a> {
     #[serde(skip_serializing_if = "Object::is_empty")]
-    outputs: Object<OutputJson<'a>>,
+    outputs: Object<OutputBlockJson<'a>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    resources: Vec<ResourceJson<'a>>,
+    resources: Vec<ResourceBlockJson<'a>>,
     #[serde(skip_serializing_if = "Object::is_empty")]
     module_calls: Object<CallJson<'a>>,
     #[serde(skip_serializing_if = "Object::is_empty")]
-    variables: Object<VariableJson<'a>>,
+    variables: Object<VariableBlockJson<'a>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     actions: Vec<ActionJson<'a>>,
 }
 
 #[derive(Serialize)]
-struct OutputJson<'a> {
+struct OutputBlockJson<'a> {
     #[serde(skip_serializing_if = "is_false")]
     sensitive: bool,
     expression: ExpressionJson,
@@ -46,7 +46,7 @@ struct OutputJson<'a> {
 }
 
 #[derive(Serialize)]
-struct ResourceJson<'a> {
+struct ResourceBlockJson<'a> {
     address: String,
     mode: &'static str,
     #[serde(rename = "type")]
@@ -89,7 +89,7 @@ struct CallJson<'a> {
 }
 
 #[derive(Serialize)]
-struct VariableJson<'a> {
+struct VariableBlockJson<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     default: Option<ValueJson<'a>>,
     #[serde(skip_serializing_if = "str::is_empty")]
@@ -160,7 +160,7 @@ impl<'a> Builder<'a> {
         self.providers.add_module(path, module);
         let mut json = ModuleJson::default();
         for (name, output) in &module.outputs {
-            let output = OutputJson {
+            let output = OutputBlockJson {
                 sensitive: output.sensitive,
                 expression: ExpressionJson::new(&output.value),
                 depends_on: depends_on(&output.depends_on),
@@ -180,7 +180,7 @@ impl<'a> Builder<'a> {
             json.module_calls.insert(name, call);
         }
         for (name, variable) in &module.variables {
-            let variable = VariableJson {
+            let variable = VariableBlockJson {
                 default: variable.default.as_ref().map(ValueJson),
                 description: variable.description.as_deref().unwrap_or_default(),
                 sensitive: variable.sensitive,
@@ -204,7 +204,7 @@ impl<'a> Builder<'a> {
         path: &ModulePath,
         module: &Module,
         block: &'a ResourceBlock,
-    ) -> Result<ResourceJson<'a>, Diagnostic> {
+    ) -> Result<ResourceBlockJson<'a>, Diagnostic> {
         let source = module.provider_source(&block.provider.local);
         let schema = resource_schema(self.schemas, &source, &block.name)?;
         let mut provisioners = Vec::new();
@@ -218,7 +218,7 @@ impl<'a> Builder<'a> {
                 expressions: arguments(attributes),
             });
         }
-        Ok(ResourceJson {
+        Ok(ResourceBlockJson {
             address: block.name.to_string(),
             mode: block.name.mode.as_str(),
             kind: &block.name.kind,

@@ -22,14 +22,14 @@ pub fn traffic_json(traffic: &Traffic) -> String {
 
 #[derive(Serialize)]
 pub(crate) struct TrafficJson<'a> {
-    opens: Vec<Entry<'a>>,
-    cuts: Vec<Entry<'a>>,
-    interrupts: Vec<Entry<'a>>,
-    unchecked: Vec<Entry<'a>>,
+    opens: Vec<TrafficEntryJson<'a>>,
+    cuts: Vec<TrafficEntryJson<'a>>,
+    interrupts: Vec<TrafficEntryJson<'a>>,
+    unchecked: Vec<TrafficEntryJson<'a>>,
 }
 
 #[derive(Default, Serialize)]
-struct Entry<'a> {
+struct TrafficEntryJson<'a> {
     from: Arc<[String]>,
     to: Arc<[String]>,
     #[serde(flatten)]
@@ -92,18 +92,18 @@ impl<'a> TrafficJson<'a> {
     }
 }
 
-fn unchecked_entries<'a>(traffic: &Traffic, unchecked: &'a Unchecked) -> Vec<Entry<'a>> {
+fn unchecked_entries<'a>(traffic: &Traffic, unchecked: &'a Unchecked) -> Vec<TrafficEntryJson<'a>> {
     let (effect, flow) = match unchecked {
         Unchecked::MayOpen(flow) => ("may_open", flow),
         Unchecked::MayCut(flow) => ("may_cut", flow),
         Unchecked::MayLeak(flow) => ("may_open_meanwhile", flow),
         Unchecked::Resource { address, reason } => {
-            return vec![Entry {
+            return vec![TrafficEntryJson {
                 service: ServiceJson::whole("all"),
                 by: std::slice::from_ref(address),
                 reason: reason.clone(),
                 effect: Some("unknown"),
-                ..Entry::default()
+                ..TrafficEntryJson::default()
             }];
         }
     };
@@ -115,10 +115,10 @@ fn entries<'a>(
     flow: &'a Flow,
     reason: &str,
     effect: Option<&'static str>,
-) -> Vec<Entry<'a>> {
+) -> Vec<TrafficEntryJson<'a>> {
     let from: Arc<[String]> = ends(traffic.senders(flow)).into();
     let to: Arc<[String]> = ends(traffic.targets(flow)).into();
-    let entry = |service| Entry {
+    let entry = |service| TrafficEntryJson {
         from: from.clone(),
         to: to.clone(),
         service,

@@ -99,7 +99,7 @@ impl Recovery {
 }
 
 /// The digests that one object or output has had, and its last value.
-struct History<T> {
+struct DigestTrail<T> {
     earlier: Vec<Option<String>>,
     last: Option<T>,
 }
@@ -239,7 +239,7 @@ fn merge(changes: Vec<Change>, state: &mut State) -> std::result::Result<Recover
 
 fn merge_object(
     slot: &Slot,
-    history: History<(ProviderConfig, Box<RawValue>)>,
+    history: DigestTrail<(ProviderConfig, Box<RawValue>)>,
     state: &mut State,
     recovery: &mut Recovery,
 ) -> std::result::Result<(), FormatError> {
@@ -260,7 +260,7 @@ fn merge_object(
 
 fn merge_output(
     name: String,
-    history: History<Box<RawValue>>,
+    history: DigestTrail<Box<RawValue>>,
     state: &mut State,
     recovery: &mut Recovery,
 ) -> std::result::Result<(), FormatError> {
@@ -278,12 +278,12 @@ fn merge_output(
 }
 
 fn extend<K: Ord, T>(
-    all: &mut BTreeMap<K, History<T>>,
+    all: &mut BTreeMap<K, DigestTrail<T>>,
     key: K,
     before: Option<String>,
     after: Option<T>,
 ) {
-    let history = all.entry(key).or_insert(History {
+    let history = all.entry(key).or_insert(DigestTrail {
         earlier: Vec::new(),
         last: None,
     });

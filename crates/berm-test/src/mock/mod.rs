@@ -168,9 +168,10 @@ impl Cast {
 impl StandIns for Cast {
     fn provider(&self, address: &ProviderConfig) -> Option<Arc<dyn Provider>> {
         let roles = self.roles.borrow();
-        match roles.mocked.contains_key(address) {
-            true => roles.mock(&address.source, Canned::default(), false, Seed(roles.seed)),
-            false => roles.real.get(address).cloned(),
+        if roles.mocked.contains_key(address) {
+            roles.mock(&address.source, Canned::default(), false, Seed(roles.seed))
+        } else {
+            roles.real.get(address).cloned()
         }
     }
 

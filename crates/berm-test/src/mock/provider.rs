@@ -122,9 +122,10 @@ impl Provider for Mock {
         } else {
             Fill::Later
         };
-        let value = match request.prior.value.is_null() {
-            true => self.fill(fill, Mode::Managed, request.type_name, request.config),
-            false => Ok(request.proposed.unmarked_deep()),
+        let value = if request.prior.value.is_null() {
+            self.fill(fill, Mode::Managed, request.type_name, request.config)
+        } else {
+            Ok(request.proposed.unmarked_deep())
         };
         let planned = |value| Planned {
             object: RemoteObject::new(value),

@@ -121,9 +121,10 @@ impl<'a> Runner<'a> {
         let before = state.state.clone();
         let work = async |engine: &Engine<'_>, warnings| {
             report.add(Status::Error, warnings);
-            let (plan, diagnostics) = match run.applies {
-                true => self.apply(run, engine, &variables, state).await?,
-                false => engine.plan(&before, &plan_options(run, &variables)).await,
+            let (plan, diagnostics) = if run.applies {
+                self.apply(run, engine, &variables, state).await?
+            } else {
+                engine.plan(&before, &plan_options(run, &variables)).await
             };
             let subject = Subject {
                 config,

@@ -2,7 +2,7 @@
 
 use super::{Packet, Path};
 use crate::bounds::{Bounds, Truth};
-use crate::groups::why_uncertain;
+use crate::groups::{way, why_uncertain};
 use crate::network::{Topic, holds};
 use crate::trace::{Hop, Leg};
 use crate::{Claim, Direction, Fact, Id, Peer, Services, UNKNOWN};
@@ -23,7 +23,7 @@ impl<'a> Path<'_, 'a> {
                         fact: Fact::AclAssociation { acl, .. } | Fact::DefaultAcl { acl, .. },
                         ..
                     },
-                ) => self.one_acl(claim, acl, direction, packet),
+                ) => self.judge_by_entries(claim, acl, direction, packet),
                 _ => {
                     self.assume(|| {
                         format!("the network ACL of {}", network.inventory.name(subnet))
@@ -35,7 +35,7 @@ impl<'a> Path<'_, 'a> {
         Bounds::one_of(cases)
     }
 
-    fn one_acl(
+    fn judge_by_entries(
         &mut self,
         association: &'a Claim,
         acl: &'a Id,
@@ -99,13 +99,8 @@ impl<'a> Path<'_, 'a> {
                 denied = denied.or(&applies);
             }
         }
-        if packet.leg == Leg::Reply && allowed.is_certain() {
-            allowed = Bounds::exactly(allowed.certain.requests_answered());
-        } else if packet.leg == Leg::Reply {
-            allowed = Bounds {
-                certain: allowed.certain.requests_answered(),
-                possible: allowed.possible.requests_answered(),
-            };
+        if packet.leg == Leg::Reply {
+            allowed = requests_answered(&allowed);
         }
         self.record(|| Hop {
             leg: packet.leg,
@@ -131,13 +126,6 @@ impl<'a> Path<'_, 'a> {
     }
 }
 
-fn way(direction: Direction) -> &'static str {
-    match direction {
-        Direction::Egress => "outbound",
-        Direction::Ingress => "inbound",
-    }
-}
-
 /// Why the ACL with this name blocks what it blocks. `claims` are the entries that bear on the question.
 fn refusal(claims: &[&Claim], name: &str, direction: Direction, leg: Leg) -> String {
     let way = way(direction);
@@ -153,4 +141,15 @@ fn refusal(claims: &[&Claim], name: &str, direction: Direction, leg: Leg) -> Str
         }
     }
     format!("no {way} entry of {name} allows {what}")
+}
+
+/// The requests whose replies are among the `allowed` packets.
+fn requests_answered(allowed: &Bounds) -> Bounds {
+    if allowed.is_certain() {
+        return Bounds::exactly(allowed.certain.requests_answered());
+    }
+    Bounds {
+        certain: allowed.certain.requests_answered(),
+        possible: allowed.possible.requests_answered(),
+    }
 }

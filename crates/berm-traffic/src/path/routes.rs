@@ -47,7 +47,7 @@ impl<'a> Path<'_, 'a> {
                         fact: Fact::TableAssociation { table, .. } | Fact::MainTable { table, .. },
                         ..
                     },
-                ) => self.one_table(claim, table, subnet, packet),
+                ) => self.judge_by_routes(claim, table, subnet, packet),
                 _ => self.unseen_table(vpc, packet, || {
                     format!("the route table of {}", network.inventory.name(subnet))
                 }),
@@ -72,7 +72,7 @@ impl<'a> Path<'_, 'a> {
         self.without_routes(packet)
     }
 
-    fn one_table(
+    fn judge_by_routes(
         &mut self,
         association: &'a Claim,
         table: &'a Id,

@@ -1,11 +1,9 @@
 //! Converting a value to a type constraint.
 
-mod check;
 mod shape;
 mod unify;
 
-pub use check::mismatch;
-pub use unify::{unify, unify_lossless};
+pub use unify::{mismatch, unify};
 
 use crate::{Fields, Number, ObjectType, Refinement, Step, Str, Type, Value, ValueError, View};
 

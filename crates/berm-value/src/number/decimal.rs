@@ -6,7 +6,7 @@ use std::str::FromStr;
 use dashu_int::UBig;
 
 use super::{
-    Float, MAX_BINARY_EXPONENT, MAX_DECIMAL_EXPONENT, Number, NumberError, Repr, Result,
+    Float, MAX_BINARY_EXPONENT, MAX_DECIMAL_EXPONENT, Number, NumberError, NumberRepr, Result,
     TEXT_PRECISION,
 };
 
@@ -74,7 +74,7 @@ impl FromStr for Number {
 impl fmt::Display for Number {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.0 {
-            Repr::Small(integer, _) => write!(f, "{integer}"),
+            NumberRepr::Small(integer, _) => write!(f, "{integer}"),
             _ => f.write_str(&self.format('f', None)),
         }
     }
@@ -86,7 +86,7 @@ pub(super) fn parse(text: &str, precision: u16) -> Result<Number> {
         .ok()
         .filter(|integer| *integer != 0 || text == "0")
     {
-        return Ok(Number(Repr::Small(integer.into(), precision)));
+        return Ok(Number(NumberRepr::Small(integer.into(), precision)));
     }
     let negative = text.starts_with('-');
     let text = text.strip_prefix(['-', '+']).unwrap_or(text);

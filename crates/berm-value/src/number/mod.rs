@@ -27,10 +27,10 @@ const FLOAT_PRECISION: u16 = 53;
 
 /// A number. Two are equal if they print the same, so a provider's 0.1 equals the 0.1 of a configuration.
 #[derive(Clone)]
-pub struct Number(Repr);
+pub struct Number(NumberRepr);
 
 #[derive(Clone)]
-enum Repr {
+enum NumberRepr {
     /// A whole number that needs no more bits than its precision.
     Small(i64, u16),
     Large(Arc<Float>, u16),
@@ -68,13 +68,13 @@ type Result<T> = std::result::Result<T, NumberError>;
 
 impl Number {
     pub fn infinity(negative: bool) -> Number {
-        Number(Repr::Infinite { negative })
+        Number(NumberRepr::Infinite { negative })
     }
 
     /// The number as a machine integer, if it is held as one. Both then print the same.
     pub(crate) fn as_small(&self) -> Option<i64> {
         match self.0 {
-            Repr::Small(integer, _) => Some(integer),
+            NumberRepr::Small(integer, _) => Some(integer),
             _ => None,
         }
     }
@@ -130,39 +130,39 @@ impl Number {
         };
         Ok(match small {
             Some(integer) if !(float.is_zero() && float.negative) => {
-                Number(Repr::Small(integer, precision))
+                Number(NumberRepr::Small(integer, precision))
             }
-            _ => Number(Repr::Large(Arc::new(float), precision)),
+            _ => Number(NumberRepr::Large(Arc::new(float), precision)),
         })
     }
 
     fn precision(&self) -> u16 {
         match self.0 {
-            Repr::Small(_, precision) | Repr::Large(_, precision) => precision,
-            Repr::Infinite { .. } => FLOAT_PRECISION,
+            NumberRepr::Small(_, precision) | NumberRepr::Large(_, precision) => precision,
+            NumberRepr::Infinite { .. } => FLOAT_PRECISION,
         }
     }
 
     /// `None` for infinity.
     fn float(&self) -> Option<Float> {
         match &self.0 {
-            Repr::Small(integer, _) => {
+            NumberRepr::Small(integer, _) => {
                 Some(Float::new(*integer < 0, integer.unsigned_abs().into(), 0))
             }
-            Repr::Large(float, _) => Some(Float::clone(float)),
-            Repr::Infinite { .. } => None,
+            NumberRepr::Large(float, _) => Some(Float::clone(float)),
+            NumberRepr::Infinite { .. } => None,
         }
     }
 
     pub fn is_infinite(&self) -> bool {
-        matches!(self.0, Repr::Infinite { .. })
+        matches!(self.0, NumberRepr::Infinite { .. })
     }
 
     pub fn is_integer(&self) -> bool {
         match &self.0 {
-            Repr::Small(..) => true,
-            Repr::Large(float, _) => float.exponent >= 0,
-            Repr::Infinite { .. } => false,
+            NumberRepr::Small(..) => true,
+            NumberRepr::Large(float, _) => float.exponent >= 0,
+            NumberRepr::Infinite { .. } => false,
         }
     }
 
@@ -177,18 +177,18 @@ impl Number {
 
     fn has_minus_sign(&self) -> bool {
         match &self.0 {
-            Repr::Small(integer, _) => *integer < 0,
-            Repr::Large(float, _) => float.negative,
-            Repr::Infinite { negative } => *negative,
+            NumberRepr::Small(integer, _) => *integer < 0,
+            NumberRepr::Large(float, _) => float.negative,
+            NumberRepr::Infinite { negative } => *negative,
         }
     }
 
     /// The number, if it is whole and fits.
     pub fn as_i64(&self) -> Option<i64> {
         match &self.0 {
-            Repr::Small(integer, _) => Some(*integer),
-            Repr::Large(float, _) => small_integer(float),
-            Repr::Infinite { .. } => None,
+            NumberRepr::Small(integer, _) => Some(*integer),
+            NumberRepr::Large(float, _) => small_integer(float),
+            NumberRepr::Infinite { .. } => None,
         }
     }
 
@@ -235,7 +235,7 @@ impl Number {
     /// The number as it arrives from the plugin protocol, if that differs. A whole number with more bits than its
     /// precision travels exactly if it fits 64 bits, and otherwise as the digits that it prints.
     pub(crate) fn as_sent(&self) -> Option<Number> {
-        let Repr::Large(float, precision) = &self.0 else {
+        let NumberRepr::Large(float, precision) = &self.0 else {
             return None;
         };
         if !self.is_integer() || float.magnitude() <= (*precision).into() {
@@ -286,14 +286,14 @@ impl Number {
 
     /// The result of `operation` on two small integers, where that is also what floats would give.
     fn quickly(&self, other: &Number, operation: fn(i64, i64) -> Option<i64>) -> Option<Number> {
-        let (Repr::Small(a, p), Repr::Small(b, q)) = (&self.0, &other.0) else {
+        let (NumberRepr::Small(a, p), NumberRepr::Small(b, q)) = (&self.0, &other.0) else {
             return None;
         };
         let precision = *p.max(q);
         // A zero may need a sign.
         let result =
             operation(*a, *b).filter(|result| *result != 0 && precision >= INTEGER_PRECISION)?;
-        Some(Number(Repr::Small(result, precision)))
+        Some(Number(NumberRepr::Small(result, precision)))
     }
 
     pub fn plus(&self, other: &Number) -> Result<Number> {
@@ -376,7 +376,7 @@ impl Number {
 
     /// Compares the exact values, as `<` does. `Ord` differs in that it agrees with `==`.
     pub fn exact_cmp(&self, other: &Number) -> Ordering {
-        if let (Repr::Small(a, _), Repr::Small(b, _)) = (&self.0, &other.0) {
+        if let (NumberRepr::Small(a, _), NumberRepr::Small(b, _)) = (&self.0, &other.0) {
             return a.cmp(b);
         }
         let side = |number: &Number| {
@@ -404,7 +404,7 @@ fn small_integer(float: &Float) -> Option<i64> {
 
 impl From<i64> for Number {
     fn from(integer: i64) -> Number {
-        Number(Repr::Small(integer, INTEGER_PRECISION))
+        Number(NumberRepr::Small(integer, INTEGER_PRECISION))
     }
 }
 
@@ -423,7 +423,7 @@ impl From<u32> for Number {
 impl From<u64> for Number {
     fn from(integer: u64) -> Number {
         let large = |_| {
-            Number(Repr::Large(
+            Number(NumberRepr::Large(
                 Arc::new(Float::new(false, integer.into(), 0)),
                 INTEGER_PRECISION,
             ))

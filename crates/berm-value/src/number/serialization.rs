@@ -1,6 +1,6 @@
 //! Numbers in stored data.
 
-use super::{FLOAT_PRECISION, Number, Repr, decimal};
+use super::{FLOAT_PRECISION, Number, NumberRepr, decimal};
 use serde::{Deserialize, Serialize};
 
 /// The text is exact at the precision that goes with it.
@@ -10,7 +10,7 @@ impl Serialize for Number {
         serializer: S,
     ) -> std::result::Result<S::Ok, S::Error> {
         let text = match (&self.0, self.float()) {
-            (Repr::Large(..), Some(float)) => {
+            (NumberRepr::Large(..), Some(float)) => {
                 format!(
                     "{}{}p{}",
                     if float.negative { "-" } else { "" },

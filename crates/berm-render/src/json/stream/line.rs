@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use std::time::SystemTime;
 
 #[derive(Serialize)]
-struct Line<'a, C> {
+struct Envelope<'a, C> {
     #[serde(rename = "@level")]
     level: &'a str,
     #[serde(rename = "@message")]
@@ -25,7 +25,7 @@ struct Line<'a, C> {
 pub(super) fn line(level: &str, message: &str, kind: &str, content: impl Serialize) -> String {
     // The formatter panics on a clock that is set before 1970.
     let now = SystemTime::now().max(SystemTime::UNIX_EPOCH);
-    let line = Line {
+    let line = Envelope {
         level,
         message,
         module: "terraform.ui",

@@ -21,7 +21,7 @@ pub(super) fn plan(plan: &Plan) -> String {
             &message,
             "resource_drift",
             "change",
-            ChangeJson::new(change),
+            PlannedChangeJson::new(change),
         );
     }
     lines += &changes(plan);
@@ -56,7 +56,7 @@ pub(super) fn changes(plan: &Plan) -> String {
             &message,
             "planned_change",
             "change",
-            ChangeJson::new(change),
+            PlannedChangeJson::new(change),
         );
     }
     for invocation in &plan.invocations {
@@ -132,7 +132,7 @@ fn outputs(plan: &Plan) -> String {
 }
 
 #[derive(Serialize)]
-struct ChangeJson<'a> {
+struct PlannedChangeJson<'a> {
     resource: ResourceAddress<'a>,
     #[serde(skip_serializing_if = "Option::is_none")]
     previous_resource: Option<ResourceAddress<'a>>,
@@ -143,7 +143,7 @@ struct ChangeJson<'a> {
     importing: Option<ImportingJson<'a>>,
 }
 
-impl<'a> ChangeJson<'a> {
+impl<'a> PlannedChangeJson<'a> {
     fn new(change: &'a Change) -> Self {
         let reason = change.reason.map(|reason| match reason {
             Reason::ReplaceBecauseTainted => "tainted",

@@ -77,9 +77,12 @@ pub async fn run(flags: Flags, ui: &Ui, workdir: &Workdir) -> Exit {
     let workspace = workdir.states.workspace()?;
     // Given no provider, the first signal cuts off no call, so it cannot spoil a clean-up.
     let interrupt = signals::listen(&workdir.providers.catalog(BTreeMap::new())?.into());
-    let show = |file: &TestFile, event: Event| match flags.json {
-        true => ui.json(|stream| json::event(stream, file, &event, flags.verbose)),
-        false => text::event(ui, file, &event, flags.verbose),
+    let show = |file: &TestFile, event: Event| {
+        if flags.json {
+            ui.json(|stream| json::event(stream, file, &event, flags.verbose))
+        } else {
+            text::event(ui, file, &event, flags.verbose)
+        }
     };
     let parallelism = flags.parallelism.map(|limit| limit as usize);
     let harness = Harness {
@@ -97,11 +100,9 @@ pub async fn run(flags: Flags, ui: &Ui, workdir: &Workdir) -> Exit {
     ui.json(|stream| json::overview(stream, &suite.files));
     let reports = harness.run().await;
     let mut summary = Summary::of(&reports);
-    summary.status = if interrupt.is_raised() {
-        Status::Error
-    } else {
-        summary.status
-    };
+    if interrupt.is_raised() {
+        summary.status = Status::Error;
+    }
     ui.line(format!("\n{}", text::summary(&summary)));
     ui.json(|stream| json::summary(stream, &summary));
     if let Some(path) = &flags.junit_xml {
