@@ -33,7 +33,7 @@ struct Origin {
 
 /// The blocks of one type, decoded.
 #[derive(Default)]
-struct DecodedBlocks {
+struct Found {
     objects: Vec<(Option<Str>, Value, Span)>,
     unknown: bool,
 }
@@ -185,7 +185,7 @@ impl Evaluator<'_> {
         parent: &Body,
         origin: Origin,
     ) -> Value {
-        let mut found = DecodedBlocks::default();
+        let mut found = Found::default();
         let before = self.errors.len();
         for block in written {
             if &*block.kind == "dynamic" {
@@ -234,7 +234,7 @@ impl Evaluator<'_> {
         self.collect(name, found, nested)
     }
 
-    fn collect(&mut self, name: &str, found: DecodedBlocks, nested: &NestedBlock) -> Value {
+    fn collect(&mut self, name: &str, found: Found, nested: &NestedBlock) -> Value {
         let mut objects = found.objects.into_iter();
         match nested.nesting {
             _ if objects.len() == 0 => nested.empty_value(),
@@ -262,13 +262,7 @@ impl Evaluator<'_> {
         }
     }
 
-    fn dynamic(
-        &mut self,
-        block: &Block,
-        nested: &NestedBlock,
-        origin: Origin,
-        found: &mut DecodedBlocks,
-    ) {
+    fn dynamic(&mut self, block: &Block, nested: &NestedBlock, origin: Origin, found: &mut Found) {
         let names = ["for_each", "iterator", "labels"];
         let shape = Shape::new(
             names.get(..2 + labels(nested)).unwrap_or_default(),

@@ -31,7 +31,6 @@ pub fn to_successors<'a>(
         return;
     }
     let is_going = |id: &str| retirements.ordered.contains_key(id);
-
     let groups = current_groups(context);
     // A copy in a stand-in does not outlive what it is a copy of.
     let given_up = given_up_rules(holdings, retirements);

@@ -193,47 +193,6 @@ fn move_to_final_groups(
             .diagnostics
             .push(kept_member_warning(context, member, list.name(id)));
     }
-
-    /// The groups that a member's own arguments name after the plan, which leaves out those of its attachments.
-    fn planned_groups(context: &Context, member: &Member, change: Option<&Change>) -> Vec<String> {
-        let mut by_attachment = group_ids(&member.value);
-        by_attachment.retain(|id| !member.groups.contains(id));
-        let mut planned = match change {
-            Some(change) => group_ids(context.after(change)),
-            None => group_ids(&member.value),
-        };
-        planned.retain(|id| !by_attachment.contains(id));
-        planned
-    }
-
-    /// Makes a member's planned change a part of the work that moves it, where the two must not be apart.
-    fn add_planned_change(context: &Context, change: &Change, work: &mut Work) {
-        let changes_groups = group_ids(context.after(change)) != group_ids(&change.before);
-        // An update of other arguments must not run beside the one of its groups.
-        if changes_groups || change.action == Action::Update {
-            work.add_apply(context, change, Apply::new(change.address.clone()));
-        }
-        // The old object is in the old groups until it is destroyed.
-        if changes_groups && change.action.is_replace() {
-            let delete = Op::Delete {
-                slot: change.slot(),
-                is_held: false,
-            };
-            work.steps.push((delete, old_object(change)));
-        }
-    }
-
-    fn kept_member_warning(context: &Context, member: &Member, group: &str) -> Diagnostic {
-        let detail = format!(
-            "{} stays in {group}, which AWS will not delete while it is in use.",
-            member.slot
-        );
-        let warning = Diagnostic::warning("A group that is destroyed keeps a member", detail);
-        context.located(
-            &member.slot.address,
-            warning.hint("Take it out of the group."),
-        )
-    }
     let new: BTreeSet<&str> = planned.iter().map(|id| retirements.finally(id)).collect();
     if old == new {
         return;
@@ -255,4 +214,45 @@ fn move_to_final_groups(
     note_switch(&mut work, &left, &joined, &kept, list);
     add_pairs(switches, &left, &joined, retirements);
     list.push(work);
+}
+
+/// The groups that a member's own arguments name after the plan, which leaves out those of its attachments.
+fn planned_groups(context: &Context, member: &Member, change: Option<&Change>) -> Vec<String> {
+    let mut by_attachment = group_ids(&member.value);
+    by_attachment.retain(|id| !member.groups.contains(id));
+    let mut planned = match change {
+        Some(change) => group_ids(context.after(change)),
+        None => group_ids(&member.value),
+    };
+    planned.retain(|id| !by_attachment.contains(id));
+    planned
+}
+
+/// Makes a member's planned change a part of the work that moves it, where the two must not be apart.
+fn add_planned_change(context: &Context, change: &Change, work: &mut Work) {
+    let changes_groups = group_ids(context.after(change)) != group_ids(&change.before);
+    // An update of other arguments must not run beside the one of its groups.
+    if changes_groups || change.action == Action::Update {
+        work.add_apply(context, change, Apply::new(change.address.clone()));
+    }
+    // The old object is in the old groups until it is destroyed.
+    if changes_groups && change.action.is_replace() {
+        let delete = Op::Delete {
+            slot: change.slot(),
+            is_held: false,
+        };
+        work.steps.push((delete, old_object(change)));
+    }
+}
+
+fn kept_member_warning(context: &Context, member: &Member, group: &str) -> Diagnostic {
+    let detail = format!(
+        "{} stays in {group}, which AWS will not delete while it is in use.",
+        member.slot
+    );
+    let warning = Diagnostic::warning("A group that is destroyed keeps a member", detail);
+    context.located(
+        &member.slot.address,
+        warning.hint("Take it out of the group."),
+    )
 }

@@ -57,9 +57,7 @@ pub use temporary::{is_temporary, unstored};
 
 use crate::network::Versions;
 use berm_engine::Review;
-
 use holdings::Holdings;
-
 use paths::Paths;
 use retirement::Retirements;
 use work::Worklist;

@@ -338,32 +338,6 @@ fn update_list(context: &Context, change: &Change, owners: &[&Change], list: &mu
         work.meanwhile
             .extend(added.iter().filter_map(|new| overlap(old, new)));
     }
-
-    /// The range that two entries have in common. The list holds it throughout the call that exchanges them.
-    fn overlap(old: &Claim, new: &Claim) -> Option<Claim> {
-        let Fact::PrefixListEntry {
-            list,
-            range: old_range,
-        } = &old.fact
-        else {
-            return None;
-        };
-        let Fact::PrefixListEntry {
-            range: new_range, ..
-        } = &new.fact
-        else {
-            return None;
-        };
-        let common = old_range.known()?.intersection(new_range.known()?)?;
-        Some(Claim {
-            fact: Fact::PrefixListEntry {
-                list: list.clone(),
-                range: Range::Known(common),
-            },
-            hides_ranges: old.hides_ranges || new.hides_ranges,
-            ..new.clone()
-        })
-    }
     work.removes = removed
         .into_iter()
         .map(|claim| claim.fact.clone())
@@ -374,6 +348,32 @@ fn update_list(context: &Context, change: &Change, owners: &[&Change], list: &mu
     work.adds.extend(rewritten);
     work.links.push(id.to_owned());
     list.push(work);
+}
+
+/// The range that two entries have in common. The list holds it throughout the call that exchanges them.
+fn overlap(old: &Claim, new: &Claim) -> Option<Claim> {
+    let Fact::PrefixListEntry {
+        list,
+        range: old_range,
+    } = &old.fact
+    else {
+        return None;
+    };
+    let Fact::PrefixListEntry {
+        range: new_range, ..
+    } = &new.fact
+    else {
+        return None;
+    };
+    let common = old_range.known()?.intersection(new_range.known()?)?;
+    Some(Claim {
+        fact: Fact::PrefixListEntry {
+            list: list.clone(),
+            range: Range::Known(common),
+        },
+        hides_ranges: old.hides_ranges || new.hides_ranges,
+        ..new.clone()
+    })
 }
 
 fn create_entry(

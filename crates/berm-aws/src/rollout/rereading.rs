@@ -71,61 +71,6 @@ pub async fn correct(
         let live = live.into_iter().collect();
         corrections.take_in(context, group, live, holdings, &versions.aliases);
     }
-
-    /// How the rules that AWS lists now differ from the stored lists.
-    #[derive(Default)]
-    struct Corrections {
-        gone: HashSet<Fact>,
-        found: Vec<(Permission, Claim)>,
-    }
-
-    impl Corrections {
-        /// Compares the `live` rules of a group with its stored ones, and brings `holdings` up to date.
-        fn take_in(
-            &mut self,
-            context: &Context,
-            group: &Unread,
-            live: BTreeMap<Permission, Details>,
-            holdings: &mut Holdings,
-            aliases: &Aliases,
-        ) {
-            // The plan answers for the lists that the configuration declares, with what it has stored of them.
-            let is_mirrored = |permission: &Permission| {
-                !group
-                    .change
-                    .is_some_and(|change| context.enforces(change, direction(&permission.rule)))
-            };
-
-            for (permission, _) in listed(&group.id, &group.stored, &group.account_region) {
-                let has_owner = holdings
-                    .existing
-                    .get(&permission)
-                    .is_some_and(|holding| !holding.owners.is_empty());
-                if is_mirrored(&permission) && !has_owner && !live.contains_key(&permission) {
-                    holdings.existing.remove(&permission);
-                    self.gone
-                        .insert(rule_fact(aliases, &permission.group, &permission.rule));
-                }
-            }
-            note_lost_rules(holdings, &group.id, &live);
-            for (permission, details) in live {
-                if is_mirrored(&permission) && !holdings.existing.contains_key(&permission) {
-                    let fact = rule_fact(aliases, &permission.group, &permission.rule);
-                    self.found.push((
-                        permission.clone(),
-                        rule_claim(&group.address, fact, &details),
-                    ));
-                    holdings.existing.insert(
-                        permission,
-                        Holding {
-                            details,
-                            owners: Vec::new(),
-                        },
-                    );
-                }
-            }
-        }
-    }
     let Corrections { gone, found } = corrections;
     let destroyed: HashSet<&str> = destroyed_groups(context)
         .filter_map(|change| text(&change.before, "id"))
@@ -136,6 +81,60 @@ pub async fn correct(
     let lasting = lasting.map(|(_, claim)| claim.clone()).collect();
     versions.correct_mirrors(&gone, found.into_iter().map(|(_, claim)| claim).collect());
     versions.keep(lasting);
+}
+
+/// How the rules that AWS lists now differ from the stored lists.
+#[derive(Default)]
+struct Corrections {
+    gone: HashSet<Fact>,
+    found: Vec<(Permission, Claim)>,
+}
+
+impl Corrections {
+    /// Compares the `live` rules of a group with its stored ones, and brings `holdings` up to date.
+    fn take_in(
+        &mut self,
+        context: &Context,
+        group: &Unread,
+        live: BTreeMap<Permission, Details>,
+        holdings: &mut Holdings,
+        aliases: &Aliases,
+    ) {
+        // The plan answers for the lists that the configuration declares, with what it has stored of them.
+        let is_mirrored = |permission: &Permission| {
+            !group
+                .change
+                .is_some_and(|change| context.enforces(change, direction(&permission.rule)))
+        };
+        for (permission, _) in listed(&group.id, &group.stored, &group.account_region) {
+            let has_owner = holdings
+                .existing
+                .get(&permission)
+                .is_some_and(|holding| !holding.owners.is_empty());
+            if is_mirrored(&permission) && !has_owner && !live.contains_key(&permission) {
+                holdings.existing.remove(&permission);
+                self.gone
+                    .insert(rule_fact(aliases, &permission.group, &permission.rule));
+            }
+        }
+        note_lost_rules(holdings, &group.id, &live);
+        for (permission, details) in live {
+            if is_mirrored(&permission) && !holdings.existing.contains_key(&permission) {
+                let fact = rule_fact(aliases, &permission.group, &permission.rule);
+                self.found.push((
+                    permission.clone(),
+                    rule_claim(&group.address, fact, &details),
+                ));
+                holdings.existing.insert(
+                    permission,
+                    Holding {
+                        details,
+                        owners: Vec::new(),
+                    },
+                );
+            }
+        }
+    }
 }
 
 /// A resource that the plan leaves out may have lost its rule since it was read. No step may count on that.

@@ -124,14 +124,6 @@ pub fn release(
             detail,
         ));
     }
-
-    /// Each checksum in the output of `sha256sum`, with the name of its file.
-    fn checksum_lines(sums: &str) -> Vec<(String, &str)> {
-        sums.lines()
-            .filter_map(|line| line.split_once(' '))
-            .map(|(sum, file)| (sum.to_lowercase(), file.trim().trim_start_matches('*')))
-            .collect()
-    }
     let unsigned = || {
         Diagnostic::warning(
             "Provider is not signed",
@@ -150,4 +142,12 @@ pub fn release(
         warning: key.is_none().then(unsigned),
         key,
     }))
+}
+
+/// Each checksum in the output of `sha256sum`, with the name of its file.
+fn checksum_lines(sums: &str) -> Vec<(String, &str)> {
+    sums.lines()
+        .filter_map(|line| line.split_once(' '))
+        .map(|(sum, file)| (sum.to_lowercase(), file.trim().trim_start_matches('*')))
+        .collect()
 }

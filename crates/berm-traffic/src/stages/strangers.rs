@@ -28,47 +28,6 @@ pub(super) fn of(before: &[Claim], after: &[Claim], actions: &[Action]) -> Vec<C
         members.extend(in_named_ranges(&added, &removed, direction, &inside));
         members.extend(in_named_ranges(&removed, &added, direction, &inside));
     }
-
-    /// The groups that need a member in the range of one of `rules`, because one of `others` changes the opposite way.
-    fn in_named_ranges<'r>(
-        rules: &[&'r Rule],
-        others: &[&'r Rule],
-        direction: Direction,
-        vpcs: &[Cidr],
-    ) -> Vec<(&'r Id, Cidr)> {
-        let may_be_inside =
-            |range: &Cidr| range.is_private() || vpcs.iter().any(|vpc| vpc.contains(*range));
-        let mut members = Vec::new();
-        let opposite: Vec<&Rule> = others
-            .iter()
-            .copied()
-            .filter(|other| other.direction != direction)
-            .collect();
-        let by_group: Vec<&Rule> = others
-            .iter()
-            .copied()
-            .filter(|other| peer_group(other).is_some())
-            .collect();
-        for rule in rules.iter().filter(|rule| rule.direction == direction) {
-            let Peer::Range(Range::Known(range)) = &rule.peer else {
-                continue;
-            };
-            if !may_be_inside(range) {
-                continue;
-            }
-            // The far end of a flow whose two gates both change.
-            let far = opposite
-                .iter()
-                .filter(|other| other.services.overlaps(&rule.services));
-            members.extend(far.map(|other| (&other.group, *range)));
-            // A peer that one rule knows by its address, and the other by its group.
-            let twins = by_group
-                .iter()
-                .filter(|other| (&other.group, other.direction) == (&rule.group, direction));
-            members.extend(twins.filter_map(|other| Some((peer_group(other)?, *range))));
-        }
-        members
-    }
     // A member without an address may be in a range that is admitted anyway, which would hide what opens for the others.
     // A rule that goes joins groups anew too, if a member moves into one of them before it has gone.
     let has_switch = actions
@@ -106,6 +65,47 @@ pub(super) fn of(before: &[Claim], after: &[Claim], actions: &[Action]) -> Vec<C
         .into_iter()
         .map(|(group, range)| member(group, range))
         .collect()
+}
+
+/// The groups that need a member in the range of one of `rules`, because one of `others` changes the opposite way.
+fn in_named_ranges<'r>(
+    rules: &[&'r Rule],
+    others: &[&'r Rule],
+    direction: Direction,
+    vpcs: &[Cidr],
+) -> Vec<(&'r Id, Cidr)> {
+    let may_be_inside =
+        |range: &Cidr| range.is_private() || vpcs.iter().any(|vpc| vpc.contains(*range));
+    let mut members = Vec::new();
+    let opposite: Vec<&Rule> = others
+        .iter()
+        .copied()
+        .filter(|other| other.direction != direction)
+        .collect();
+    let by_group: Vec<&Rule> = others
+        .iter()
+        .copied()
+        .filter(|other| peer_group(other).is_some())
+        .collect();
+    for rule in rules.iter().filter(|rule| rule.direction == direction) {
+        let Peer::Range(Range::Known(range)) = &rule.peer else {
+            continue;
+        };
+        if !may_be_inside(range) {
+            continue;
+        }
+        // The far end of a flow whose two gates both change.
+        let far = opposite
+            .iter()
+            .filter(|other| other.services.overlaps(&rule.services));
+        members.extend(far.map(|other| (&other.group, *range)));
+        // A peer that one rule knows by its address, and the other by its group.
+        let twins = by_group
+            .iter()
+            .filter(|other| (&other.group, other.direction) == (&rule.group, direction));
+        members.extend(twins.filter_map(|other| Some((peer_group(other)?, *range))));
+    }
+    members
 }
 
 /// For each VPC of which rules name only parts, for the services of the `joining` rules, a part that none of those names.

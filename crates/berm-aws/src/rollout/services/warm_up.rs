@@ -124,7 +124,6 @@ fn idle_rule(
         is_stored: true,
         withheld: None,
     };
-
     let mut removal = Work::new(
         StageKind::Narrow,
         format!("the idle rule of {label} is removed"),
