@@ -1,5 +1,6 @@
 //! Reads a connection string as libpq does, with the `PG*` variables filling in, and connects.
 
+use super::password_file;
 use super::tls::Tls;
 use crate::error::{causes, failed, unavailable};
 use crate::settings::first_variable;
@@ -68,35 +69,18 @@ impl Target {
         let mut options = url
             .map_or_else(|| from_pairs(text), from_url)
             .ok_or("is malformed")?;
-        let mut from_environment = Vec::new();
-        for (name, variable) in VARIABLES {
-            let value = first_variable(&[variable])
-                .map_err(|_| "is completed by a PG variable that is not UTF-8")?;
-            from_environment.extend(value.map(|value| (name, value)));
-        }
-        options.retain(|_, value| !value.is_empty());
-        for (name, value) in from_environment
-            .into_iter()
-            .chain(USUAL.map(|(name, value)| (name, value.to_owned())))
-        {
-            if !value.is_empty() {
-                options.entry(name.to_owned()).or_insert(value);
-            }
-        }
-        let [mode, roots, chain, key] =
-            ["sslmode", "sslrootcert", "sslcert", "sslkey"].map(|name| options.remove(name));
-        if chain.is_some() != key.is_some() {
-            return Err("has only one of sslcert and sslkey");
-        }
+        fill_in_defaults(&mut options)?;
+        let mode = options.remove("sslmode");
+        let tls = take_tls(&mut options, mode.as_deref())?;
         move_run_time_parameters(&mut options);
-        let pair = |(name, value): (&String, &String)| {
-            format!(
-                "{name}='{}' ",
-                value.replace('\\', r"\\").replace('\'', r"\'")
-            )
-        };
-        let config = options.iter().map(pair).collect::<String>().parse();
-        let mut config: Config = config.map_err(|_| "has an option whose value is not valid")?;
+        let mut pairs = String::new();
+        for (name, value) in &options {
+            let escaped = value.replace('\\', r"\\").replace('\'', r"\'");
+            pairs += &format!("{name}='{escaped}' ");
+        }
+        let mut config: Config = pairs
+            .parse()
+            .map_err(|_| "has an option whose value is not valid")?;
         config
             .keepalives_idle(config.get_keepalives_idle().min(SILENCE))
             .tcp_user_timeout(SILENCE);
@@ -111,18 +95,7 @@ impl Target {
             None | Some("require" | "verify-ca" | "verify-full") => SslMode::Require,
             Some(_) => return Err("has an unknown sslmode"),
         });
-        let check_name =
-            mode.as_deref() == Some("verify-full") || roots.as_deref() == Some("system");
-        let check_issuer = check_name || roots.is_some() || mode.as_deref() == Some("verify-ca");
-        Ok(Self {
-            config,
-            tls: Tls {
-                check_issuer,
-                check_name,
-                roots,
-                identity: chain.zip(key),
-            },
-        })
+        Ok(Self { config, tls })
     }
 
     pub async fn connect(&self) -> Result<Client> {
@@ -159,6 +132,58 @@ impl fmt::Display for Target {
     }
 }
 
+/// Completes the options from the `PG*` variables, then from the usual values, and last from the password file.
+fn fill_in_defaults(options: &mut Options) -> std::result::Result<(), &'static str> {
+    options.retain(|_, value| !value.is_empty());
+    for (name, variable) in VARIABLES {
+        let value = first_variable(&[variable])
+            .map_err(|_| "is completed by a PG variable that is not UTF-8")?;
+        if let Some(value) = value {
+            options.entry(name.to_owned()).or_insert(value);
+        }
+    }
+    for (name, value) in USUAL {
+        options.entry(name.to_owned()).or_insert(value.to_owned());
+    }
+    if options.contains_key("password") {
+        return Ok(());
+    }
+    let option = |name: &str| options.get(name).map(String::as_str);
+    // The file calls every socket `localhost`.
+    let host = option("host").filter(|host| !host.starts_with('/'));
+    let user = option("user").unwrap_or_default();
+    let account = [
+        host.unwrap_or("localhost"),
+        option("port").unwrap_or("5432"),
+        option("dbname").unwrap_or(user),
+        user,
+    ];
+    let password = password_file::look_up(account)
+        .map_err(|_| "has no password, and the password file cannot be read")?;
+    if let Some(password) = password {
+        options.insert("password".to_owned(), password);
+    }
+    Ok(())
+}
+
+/// Takes the certificates and the key out of the options.
+fn take_tls(options: &mut Options, mode: Option<&str>) -> std::result::Result<Tls, &'static str> {
+    let roots = options.remove("sslrootcert");
+    let identity = match (options.remove("sslcert"), options.remove("sslkey")) {
+        (Some(chain), Some(key)) => Some((chain, key)),
+        (None, None) => None,
+        _ => return Err("has only one of sslcert and sslkey"),
+    };
+    let check_name = mode == Some("verify-full") || roots.as_deref() == Some("system");
+    Ok(Tls {
+        check_issuer: check_name || roots.is_some() || mode == Some("verify-ca"),
+        check_name,
+        roots,
+        identity,
+        is_inline: options.remove("sslinline").as_deref() == Some("true"),
+    })
+}
+
 /// As in Terraform, any other option is a setting of the session, such as `search_path`. The server refuses one that
 /// it does not know.
 fn move_run_time_parameters(options: &mut Options) {
@@ -191,6 +216,8 @@ fn from_url(text: &str) -> Option<Options> {
             })
     };
     let (rest, query) = split(text, '?');
+    // Terraform reads the query as a form, in which `+` is a space.
+    let query = query.replace('+', " ");
     let (authority, database) = split(&rest, '/');
     let (account, place) = authority.rsplit_once('@').unwrap_or(("", &authority));
     let (user, password) = split(account, ':');
@@ -239,15 +266,8 @@ fn from_pairs(mut text: &str) -> Option<Options> {
             match letters.next() {
                 None if is_quoted => return None,
                 Some('\\') => value.push(letters.next()?),
-                Some(c)
-                    if if is_quoted {
-                        c != '\''
-                    } else {
-                        !c.is_whitespace()
-                    } =>
-                {
-                    value.push(c)
-                }
+                Some('\'') if is_quoted => break,
+                Some(letter) if is_quoted || !letter.is_whitespace() => value.push(letter),
                 _ => break,
             }
         }
@@ -275,7 +295,7 @@ mod tests {
             assert_eq!(target.config.get_password(), Some(&b"it's a/b"[..]));
         }
         let with_parameters =
-            Target::parse("postgres://db/app?search_path=a,%20b&statement_timeout=5s").unwrap();
+            Target::parse("postgres://db/app?search_path=a,+b&statement_timeout=5s").unwrap();
         assert_eq!(
             with_parameters.config.get_options(),
             Some(r" -c search_path=a,\ b -c statement_timeout=5s")

@@ -1,6 +1,7 @@
 //! The `pg` backend: a row for each workspace, and an advisory lock on the row's id.
 
 mod connect;
+mod password_file;
 mod tls;
 
 use crate::blocking::wait;
