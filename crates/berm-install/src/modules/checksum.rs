@@ -12,15 +12,32 @@ use std::path::Path;
 /// Each kind, and the number of its hex digits.
 const KINDS: [(&str, usize); 4] = [("md5", 32), ("sha1", 40), ("sha256", 64), ("sha512", 128)];
 
+/// The source's `checksum` option. An empty one asks for nothing, as when it comes from an unset variable.
+fn option_of(source: &Url) -> Option<String> {
+    let (_, option) = source.query_pairs().find(|(name, _)| name == "checksum")?;
+    (!option.is_empty()).then(|| option.into_owned())
+}
+
+/// Fails if a source that is no archive asks for a checksum, which nothing could then check.
+pub fn refuse_for_folder(source: &Url) -> Result<(), Diagnostic> {
+    if option_of(source).is_some() {
+        return Err(invalid(
+            "Only an archive can have a checksum, and it names none.",
+        ));
+    }
+    Ok(())
+}
+
 /// The option is `KIND:DIGITS`, digits alone, or `file:` and the URL of a list of checksums.
 pub fn check(network: &Network, source: &Url, archive: &Path) -> Result<(), Diagnostic> {
-    let Some((_, option)) = source.query_pairs().find(|(name, _)| name == "checksum") else {
+    let Some(option) = option_of(source) else {
         return Ok(());
     };
     let wanted = match option.strip_prefix("file:") {
         Some(address) => look_up(network, address, source)?,
-        None => option.into_owned(),
+        None => option,
     };
+    let wanted = wanted.to_lowercase();
     let by_length = || {
         KINDS
             .iter()
@@ -43,7 +60,7 @@ pub fn check(network: &Network, source: &Url, archive: &Path) -> Result<(), Diag
         }
     };
     let actual = actual.map_err(cannot("read", archive))?;
-    if digits.eq_ignore_ascii_case(&actual) {
+    if digits == actual {
         return Ok(());
     }
     let shown = berm_http::shown(source);
@@ -94,9 +111,7 @@ fn find(list: &str, name: &str) -> Option<String> {
         |line| match line.split_whitespace().collect::<Vec<_>>().as_slice() {
             [digits] => Some((*digits).to_owned()),
             [digits, path] if is_it(path) => Some((*digits).to_owned()),
-            [kind, path, "=", digits] if is_it(path) => {
-                Some(format!("{}:{digits}", kind.to_lowercase()))
-            }
+            [kind, path, "=", digits] if is_it(path) => Some(format!("{kind}:{digits}")),
             _ => None,
         },
     )

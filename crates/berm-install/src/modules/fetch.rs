@@ -7,11 +7,9 @@ use crate::cannot;
 use crate::remote::Network;
 use berm_diagnostic::Diagnostic;
 use berm_http::Url;
+use std::ffi::OsString;
 use std::io;
 use std::path::{Component, Path, PathBuf};
-
-const ONLY_ARCHIVES: &str =
-    "It names a folder, and only an archive can have a checksum or a version.";
 
 /// `folder` must not exist yet.
 pub fn fetch(network: &Network, package: &Package, folder: &Path) -> Result<(), Diagnostic> {
@@ -49,22 +47,23 @@ pub fn fetch(network: &Network, package: &Package, folder: &Path) -> Result<(), 
             let path = url
                 .to_file_path()
                 .map_err(|()| unfit("Its path is not absolute."))?;
-            match Format::of(url)? {
-                Some(format) => checksum::check(network, url, &path)
-                    .and_then(|()| archive::unpack(&path, format, folder)),
-                None if has_checksum(url) => Err(unfit(ONLY_ARCHIVES)),
-                None => path
-                    .canonicalize()
-                    .and_then(|real| berm_unix::file::symlink(real, folder))
-                    .map_err(cannot("read", &path)),
+            if let Some(format) = Format::of(url)? {
+                checksum::check(network, url, &path)?;
+                return archive::unpack(&path, format, folder);
             }
+            checksum::refuse_for_folder(url)?;
+            path.canonicalize()
+                .and_then(|real| berm_unix::file::symlink(real, folder))
+                .map_err(cannot("read", &path))
         }
     }
 }
 
 fn fetch_prefix(url: &Url, folder: &Path) -> Result<(), Diagnostic> {
-    if has_checksum(url) || url.query_pairs().any(|(name, _)| name == "version") {
-        return Err(Diagnostic::error("Invalid module source", ONLY_ARCHIVES));
+    checksum::refuse_for_folder(url)?;
+    if url.query_pairs().any(|(name, _)| name == "version") {
+        let detail = "It names a folder, and only an archive can have a version.";
+        return Err(Diagnostic::error("Invalid module source", detail));
     }
     for (name, content) in berm_backend::download_folder_from_s3(url).map_err(download_failed)? {
         // A key is any text, so it may have `..` in it.
@@ -84,10 +83,6 @@ fn fetch_prefix(url: &Url, folder: &Path) -> Result<(), Diagnostic> {
     Ok(())
 }
 
-fn has_checksum(url: &Url) -> bool {
-    url.query_pairs().any(|(name, _)| name == "checksum")
-}
-
 fn download_failed(cause: impl ToString) -> Diagnostic {
     Diagnostic::error("Download failed", cause.to_string())
 }
@@ -105,40 +100,41 @@ fn without_options(url: &Url) -> Url {
     url
 }
 
-/// The folder that `pattern` names within `package`. A `*` stands for the only folder there is.
+/// The folder that `pattern` names within `package`. A part with wildcards, such as `vpc-*`, must fit just one folder.
 pub fn subfolder(package: &Path, pattern: &str) -> Result<PathBuf, Diagnostic> {
-    let only_folder = |within: &Path| {
-        let mut folders = package
-            .join(within)
-            .read_dir()
-            .ok()?
-            .flatten()
-            .filter(|entry| entry.path().is_dir());
-        match (folders.next(), folders.next()) {
-            (Some(only), None) => Some(only.file_name()),
-            _ => None,
+    let mut found = PathBuf::new();
+    for part in pattern.split('/').filter(|part| !part.is_empty()) {
+        let names = folders_matching(&package.join(&found), part)?;
+        let [name] = names.as_slice() else {
+            let how_many = if names.is_empty() {
+                "no"
+            } else {
+                "more than one"
+            };
+            let pattern = pattern.trim_matches('/');
+            let detail = format!("Its package has {how_many} folder {pattern:?}.");
+            return Err(Diagnostic::error("Cannot find the module", detail));
+        };
+        found.push(name);
+    }
+    Ok(found)
+}
+
+fn folders_matching(parent: &Path, part: &str) -> Result<Vec<OsString>, Diagnostic> {
+    if parent.join(part).is_dir() {
+        return Ok(vec![part.into()]);
+    }
+    let mut names = Vec::new();
+    let Ok(pattern) = glob::Pattern::new(part) else {
+        return Ok(names);
+    };
+    for entry in parent.read_dir().map_err(cannot("read", parent))? {
+        let entry = entry.map_err(cannot("read", parent))?;
+        if pattern.matches(&entry.file_name().to_string_lossy()) && entry.path().is_dir() {
+            names.push(entry.file_name());
         }
-    };
-    let step = |path: PathBuf, part: &str| {
-        Some(if part == "*" {
-            path.join(only_folder(&path)?)
-        } else {
-            path.join(part)
-        })
-    };
-    let found = pattern
-        .split('/')
-        .filter(|part| !part.is_empty())
-        .try_fold(PathBuf::new(), step);
-    let missing = || {
-        Diagnostic::error(
-            "Cannot find the module",
-            format!("Its package has no folder {:?}.", pattern.trim_matches('/')),
-        )
-    };
-    found
-        .filter(|path| package.join(path).is_dir())
-        .ok_or_else(missing)
+    }
+    Ok(names)
 }
 
 /// Links are copied as links.

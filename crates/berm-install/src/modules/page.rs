@@ -16,6 +16,7 @@ pub fn follow(network: &Network, mut source: ModuleSource) -> Result<ModuleSourc
             Package::Http(url) if Format::of(url)?.is_none() => url.clone(),
             _ => return Ok(source),
         };
+        super::checksum::refuse_for_folder(&page)?;
         page.query_pairs_mut().append_pair("terraform-get", "1");
         let read = |answer: &mut Answer| {
             let in_page = meta_tag(&String::from_utf8_lossy(&answer.bytes()?));

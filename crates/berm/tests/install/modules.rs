@@ -185,6 +185,30 @@ fn a_page_may_name_an_archive_but_not_a_local_folder() {
         &installed(&home, &checked, "init").unwrap_err(),
         "does not match its checksum",
     );
+    let unchecked = format!("source = \"https://{}/page?checksum=md5:00\"", server.host);
+    assert_says(
+        &installed(&home, &unchecked, "init").unwrap_err(),
+        "Only an archive can have a checksum",
+    );
+}
+
+#[test]
+fn wildcards_must_fit_one_folder() {
+    let server = Server::start();
+    let home = Home::new(&[&server], "");
+    let (vpc, dns) = (module("vpc"), module("dns"));
+    let files = [
+        ("vpc-1.2/main.tf", vpc.as_bytes()),
+        ("dns-3/main.tf", dns.as_bytes()),
+    ];
+    server.put("/m.zip", zip(&files));
+    let get = |folder: &str| {
+        let source = format!("source = \"https://{}/m.zip//{folder}\"", server.host);
+        installed(&home, &source, "init")
+    };
+    assert_eq!(get("vpc-*").unwrap(), "vpc");
+    assert_says(&get("*").unwrap_err(), "more than one folder");
+    assert_says(&get("iam-*").unwrap_err(), "no folder");
 }
 
 #[test]
@@ -261,7 +285,8 @@ fn every_kind_of_checksum_is_checked() {
     let list = |name: &str| format!("file:https://{}/{name}", server.host);
     for checksum in [
         format!("md5:{md5}"),
-        format!("sha1:{sha1}"),
+        format!("SHA1:{sha1}"),
+        String::new(),
         sha1.to_owned(),
         sha512,
         list("gnu"),
