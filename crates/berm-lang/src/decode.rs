@@ -12,7 +12,7 @@ use crate::comprehension::entries;
 use crate::evaluator::Evaluator;
 
 /// The value of a body. What it leaves out is null, or an empty collection of blocks. Marks are those of its
-/// expressions: the schema adds none.
+/// expressions, and the schema only hides where a secret will be copied to.
 pub fn decode(
     body: &Body,
     schema: &schema::Block,
@@ -20,6 +20,8 @@ pub fn decode(
 ) -> Result<Value, Diagnostics> {
     let result = Evaluator::new(Some(scope))
         .run(|evaluator| evaluator.body(body, schema, Origin::default()));
+    // Only the configuration has a write-only value, so only here does it show whether its copy will be a secret.
+    let result = result.map(|value| schema.hide_copies(&value));
     result.map_err(|errors| crate::quote::with_values(errors, &body.traversals(), scope))
 }
 

@@ -276,26 +276,42 @@ impl Block {
         let value = self.replace(value, &|attribute| attribute.sensitive, &|_, value| {
             value.with_marks(Marks::SENSITIVE)
         });
-        let Some((original, copy)) = &self.copy else {
-            return value;
-        };
-        let Some(original) = value.get(original) else {
-            return value;
-        };
-        let in_copy = |path: Path| {
-            Path(
-                [Step::Attr(copy.clone())]
-                    .into_iter()
-                    .chain(path.0)
-                    .collect(),
-            )
-        };
-        let paths: Vec<Path> = original
-            .marked_paths(Marks::SECRET)
-            .into_iter()
-            .map(in_copy)
-            .collect();
-        value.mark_paths(&paths, Marks::HIDDEN)
+        self.hide_copies(&value)
+    }
+
+    /// Hides each attribute into which the provider copies a secret.
+    pub fn hide_copies(&self, value: &Value) -> Value {
+        value.mark_paths(&self.copied_secrets(value), Marks::HIDDEN)
+    }
+
+    /// The paths to which the provider copies a secret, here and in single nested blocks.
+    fn copied_secrets(&self, value: &Value) -> Vec<Path> {
+        let under =
+            |name: &Str, path: Path| Path([vec![Step::Attr(name.clone())], path.0].concat());
+        let mut paths = Vec::new();
+        if let Some((original, copy)) = &self.copy
+            && let Some(source) = value.get(original)
+        {
+            let mut secrets = source.marked_paths(Marks::SECRET);
+            // No object keeps a write-only value, so nothing could say later which of its parts were secret.
+            let is_write_only = self
+                .attributes
+                .get(original)
+                .is_some_and(|original| original.write_only);
+            if is_write_only && !secrets.is_empty() {
+                secrets = vec![Path(Vec::new())];
+            }
+            paths.extend(secrets.into_iter().map(|path| under(copy, path)));
+        }
+        for (name, nested) in &self.blocks {
+            if nested.block.copy.is_some()
+                && let Some(block) = value.get(name)
+            {
+                let inner = nested.block.copied_secrets(block);
+                paths.extend(inner.into_iter().map(|path| under(name, path)));
+            }
+        }
+        paths
     }
 
     /// Puts null in place of each write-only attribute. Of its marks only sensitivity stays.

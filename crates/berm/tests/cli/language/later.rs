@@ -145,6 +145,35 @@ fn a_store_keeps_an_ephemeral_value_until_its_version_changes() {
 }
 
 #[test]
+fn a_store_hides_its_copy_of_a_secret() {
+    let folder = Folder::initialised(
+        r#"variable "secret" { sensitive = true }
+        resource "terraform_data" "whole" {
+          store { input = var.secret }
+        }
+        resource "terraform_data" "part" {
+          store { input = { password = var.secret } }
+        }
+        resource "terraform_data" "plain" {
+          store { input = "visible" }
+        }
+        output "copies" { value = [terraform_data.whole.store.output, terraform_data.part.store.output] }"#,
+    );
+    for line in [
+        "apply -auto-approve -var secret=hunter2",
+        "show",
+        "output",
+        "plan -var secret=hunter3",
+        "plan -destroy -var secret=hunter2",
+    ] {
+        let text = folder.succeed(line).text();
+        assert!(!text.contains("hunter"), "{line}: {text}");
+    }
+    folder.succeed("show").says("visible");
+    folder.succeed("plan -detailed-exitcode -var secret=hunter2");
+}
+
+#[test]
 fn required_providers_take_constant_variables_and_a_saved_plan_keeps_them() {
     let configuration = r#"
         variable "name" {
