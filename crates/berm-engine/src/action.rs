@@ -1,7 +1,7 @@
 //! An `action` block together with its provider and schema.
 
 use crate::Outcome;
-use crate::eval::{Each, Expansion, Frame, Walk, evaluate_node};
+use crate::eval::{Each, Expansion, Frame, InstanceScope, Walk, evaluate_node};
 use crate::provider_messages::translate;
 use berm_address::{ActionInstance, ConfigResource, InstanceKey, ProviderConfig};
 use berm_config::{ActionBlock, Node, NodeKind};
@@ -68,8 +68,7 @@ impl<'a> DeclaredAction<'a> {
 
     /// The arguments, with their marks. `caller` is the instance that triggers the action.
     pub fn config(&self, frame: &Frame, each: &Each, caller: Option<&Value>) -> Outcome<Value> {
-        let scope = self.walk.scope(frame, each);
-        let scope = caller.map_or(scope, |caller| scope.with_self(caller));
+        let scope = self.scope(frame, each, caller);
         let schema = &self.schema.block;
         let config = schema.mark_sensitive(&self.walk.ok(berm_lang::decode(
             &self.block.body,
@@ -87,6 +86,22 @@ impl<'a> DeclaredAction<'a> {
             });
         self.report(&self.address(frame, &each.key), &config, problems.collect())?;
         Ok(config)
+    }
+
+    /// The values that the arguments refer to.
+    pub fn sources(&self, frame: &Frame, each: &Each, caller: Option<&Value>) -> Vec<Value> {
+        let scope = self.scope(frame, each, caller);
+        berm_lang::referenced_values(&self.block.body.traversals(), &scope)
+    }
+
+    fn scope<'s>(
+        &'s self,
+        frame: &'s Frame,
+        each: &'s Each,
+        caller: Option<&'s Value>,
+    ) -> InstanceScope<'s> {
+        let scope = self.walk.scope(frame, each);
+        caller.map_or(scope, |caller| scope.with_self(caller))
     }
 
     pub fn connection(&self) -> Outcome<Arc<dyn Provider>> {

@@ -29,6 +29,14 @@ pub fn quote_values<'a>(
     QuotedValues(statements.into_iter().take(MAX_VALUES).collect())
 }
 
+/// What the references stand for, each as far as it leads.
+pub fn referenced_values(references: &[Traversal], scope: &dyn Scope) -> Vec<Value> {
+    let followed = references
+        .iter()
+        .filter_map(|reference| follow(reference, scope));
+    followed.map(|(_, value)| value).collect()
+}
+
 /// Gives each error the values of those `references` that are on its lines.
 pub(crate) fn with_values(
     mut errors: Diagnostics,

@@ -13,6 +13,15 @@ pub struct Invocation {
     pub config: Value,
     /// `None` for `-invoke`.
     pub trigger: Option<Trigger>,
+    /// For `-invoke` of an action that uses `caller`: the object that this stands for.
+    #[serde(default)]
+    pub caller: Option<Caller>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Caller {
+    pub resource: ResourceInstance,
+    pub value: Value,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -27,7 +27,7 @@ pub use diagnostic::SavedDiagnostic;
 pub use event::{Event, Operation, RefreshEvent, Tally};
 pub use file::PlanFileError;
 pub use function_results::{CallDigest, FunctionResults, Salt};
-pub use invocation::{Invocation, InvocationStage, Trigger};
+pub use invocation::{Caller, Invocation, InvocationStage, Trigger};
 pub use listing::{Found, Listing};
 pub use moved::{Relocation, fingerprint, moved_blocks};
 pub use network::NetworkChange;

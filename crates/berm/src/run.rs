@@ -148,12 +148,9 @@ impl<'a> Run<'a> {
     ) -> Result<PlanOptions, Diagnostics> {
         let mode = flags.mode()?;
         let (targets, excludes) = flags.focus.read()?;
-        let has_other_aim = flags.destroy
-            || !flags.replace.is_empty()
-            || !targets.is_empty()
-            || !excludes.is_empty();
-        if flags.invoke.is_some() && has_other_aim {
-            let detail = "-invoke cannot be used with -destroy, -replace, -target or -exclude.";
+        let has_other_aim = flags.destroy || !flags.replace.is_empty() || !excludes.is_empty();
+        if !flags.invoke.is_empty() && has_other_aim {
+            let detail = "-invoke cannot be used with -destroy, -replace or -exclude.";
             return Err(Diagnostic::error("Incompatible options", detail).into());
         }
         match &mut self.advisor {
@@ -179,7 +176,7 @@ impl<'a> Run<'a> {
             variables,
             timestamp: now(),
             removed_forgets: by_opentofu,
-            invoke: flags.invoke.clone(),
+            invoke: flags.invoke.first().cloned(),
             ..PlanOptions::default()
         })
     }

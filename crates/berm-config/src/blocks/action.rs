@@ -108,6 +108,12 @@ impl ActionBlock {
         })
     }
 
+    /// Whether its `config` reads the object that triggers it.
+    pub fn uses_caller(&self) -> bool {
+        let references = self.body.traversals();
+        references.iter().any(|used| &*used.root == "caller")
+    }
+
     /// The action's name among the resources of its module. No resource has it, since no type has a dot.
     pub fn scoped_name(&self) -> ResourceName {
         ResourceName {

@@ -12,6 +12,14 @@ use berm_plan::{Event, Invocation, InvocationStage, Trigger};
 use berm_state::Slot;
 use berm_value::Value;
 
+const SUPPRESSED: &str = "(output suppressed due to sensitive value in config)";
+
+struct Arguments {
+    config: Value,
+    /// The values that `config` is made from. An error may quote a secret apart from the argument that it is a part of.
+    sources: Vec<Value>,
+}
+
 pub(super) async fn invoke(
     context: &ApplyContext<'_>,
     recorder: &Recorder<'_>,
@@ -26,7 +34,7 @@ pub(super) async fn invoke(
         "the limit on parallel work is closed",
     )?;
     walk.proceed()?;
-    let config = current_config(context, &action, invocation)?;
+    let Arguments { config, sources } = current_arguments(context, &action, invocation)?;
     let provider = action.connection()?;
     let emit = |stage| {
         walk.engine.emit(Event::Action {
@@ -39,16 +47,26 @@ pub(super) async fn invoke(
     let (sender, mut messages) = tokio::sync::mpsc::unbounded_channel();
     let invoking = provider.invoke_action(&action.block.name.kind, &config, sender);
     let relaying = async {
+        // An action may run a program, which can print a secret in any form. So this is as with a provisioner.
+        let is_suppressed = holds_secret(&config);
+        if is_suppressed {
+            emit(InvocationStage::Progress(SUPPRESSED.to_owned()));
+        }
         while let Some(message) = messages.recv().await {
-            let message = without_secrets(message, &[&config]);
-            emit(InvocationStage::Progress(message));
+            if !is_suppressed {
+                emit(InvocationStage::Progress(message));
+            }
         }
     };
     let (problems, ()) = futures::join!(invoking, relaying);
-    let diagnostics: Vec<_> = problems
-        .into_iter()
-        .map(|problem| action.explain(address, &config, problem))
-        .collect();
+    let sources: Vec<&Value> = sources.iter().collect();
+    let mut diagnostics = Vec::new();
+    for problem in problems {
+        let mut diagnostic = action.explain(address, &config, problem);
+        diagnostic.summary = without_secrets(diagnostic.summary, &sources);
+        diagnostic.detail = without_secrets(diagnostic.detail, &sources);
+        diagnostics.push(diagnostic);
+    }
     let Some(error) = diagnostics.iter().find(|problem| problem.is_error()) else {
         emit(InvocationStage::Complete);
         context.count(|tally| tally.invoked += 1);
@@ -57,6 +75,14 @@ pub(super) async fn invoke(
     let cause = format!("{}: {}", error.summary, error.detail);
     emit(InvocationStage::Failed(cause));
     report_failure(context, recorder, invocation.trigger.as_ref(), diagnostics).await
+}
+
+/// A schema marks its sensitive arguments even where they are not set, and those do not count.
+fn holds_secret(value: &Value) -> bool {
+    if value.is_null() {
+        return false;
+    }
+    !value.marks().is_empty() || value.children().any(|(_, child)| holds_secret(child))
 }
 
 /// Does what the trigger's `on_failure` asks for.
@@ -83,16 +109,19 @@ async fn report_failure(
 }
 
 /// The configuration with the values that are now known. One that the user has not seen is refused.
-fn current_config(
+fn current_arguments(
     context: &ApplyContext,
     action: &DeclaredAction,
     invocation: &Invocation,
-) -> Outcome<Value> {
+) -> Outcome<Arguments> {
     let address = &invocation.action;
     let trigger = invocation.trigger.as_ref();
     // The plan holds the whole configuration for a destroy event.
     if trigger.is_some_and(|trigger| trigger.event.is_destroy()) {
-        return Ok(invocation.config.clone());
+        return Ok(Arguments {
+            config: invocation.config.clone(),
+            sources: Vec::new(),
+        });
     }
     let misfit =
         |detail: &str| action.fail(address, "The plan no longer fits the configuration", detail);
@@ -108,7 +137,10 @@ fn current_config(
             change.map(|change| change.after.clone())
         }
         Some(Trigger { resource, .. }) => frame.instance(&resource.resource.name, &resource.key),
-        None => None,
+        None => invocation
+            .caller
+            .as_ref()
+            .map(|caller| caller.value.clone()),
     };
     let config = action.config(&frame, &each, caller.as_ref())?;
     if !config.is_wholly_known() {
@@ -120,6 +152,9 @@ fn current_config(
         Some(path) => Err(misfit(&format!(
             "config{path} now has another value than the plan showed. Make a new plan."
         ))),
-        None => Ok(config),
+        None => Ok(Arguments {
+            config,
+            sources: action.sources(&frame, &each, caller.as_ref()),
+        }),
     }
 }

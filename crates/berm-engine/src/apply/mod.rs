@@ -65,7 +65,7 @@ impl Engine<'_> {
         // A failure is among the walk's diagnostics.
         applier::run(&context, journal).await.ok();
         self.applied.replace(Some(walk.root.clone()));
-        if plan.is_narrowed() && !walk.has_errors() {
+        if plan.is_narrowed() && !plan.only_invokes() && !walk.has_errors() {
             let detail = "The plan was made with -target or -exclude. Run `berm plan` to see what it left out.";
             walk.note(Diagnostic::warning(
                 "Applied changes may be incomplete",

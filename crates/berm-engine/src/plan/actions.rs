@@ -3,16 +3,20 @@
 use super::changes::Changes;
 use super::context::PlanContext;
 use super::deferral::Deferrals;
+use super::options::calling_blocks;
 use crate::Outcome;
 use crate::action::DeclaredAction;
 use crate::eval::{Each, Expansion, Frame, InstanceScope, Walk, revive_frames};
-use berm_address::{ActionTarget, ConfigResource, InstanceKey};
-use berm_config::{ActionEvent, ActionReference, ActionTrigger, Node, NodeKind, instance_key};
+use berm_address::{ActionTarget, ConfigResource, InstanceKey, Target};
+use berm_config::{
+    ActionEvent, ActionReference, ActionTrigger, Node, NodeKind, ResourceBlock, instance_key,
+};
 use berm_diagnostic::Diagnostic;
-use berm_plan::{Action, Change, Invocation, Trigger};
+use berm_plan::{Action, Caller, Change, Invocation, Trigger};
 use berm_syntax::Expr;
 use berm_value::{Type, Value, convert};
 use std::cell::RefCell;
+use std::collections::BTreeSet;
 
 /// The events of a change, in the order in which they happen.
 fn events_of(action: Action) -> &'static [ActionEvent] {
@@ -26,6 +30,23 @@ fn events_of(action: Action) -> &'static [ActionEvent] {
         Action::DeleteThenCreate => &[BeforeDestroy, AfterDestroy, BeforeCreate, AfterCreate],
         Action::CreateThenDelete => &[BeforeCreate, AfterCreate, BeforeDestroy, AfterDestroy],
         Action::NoOp | Action::Read | Action::Forget => &[],
+    }
+}
+
+/// Why an action runs.
+enum Cause {
+    /// An event, and the value of the object that it happens to.
+    Trigger(Trigger, Value),
+    /// `-invoke`, with an object if the action uses `caller`.
+    Flag(Option<Caller>),
+}
+
+impl Cause {
+    fn caller_value(&self) -> Option<&Value> {
+        match self {
+            Self::Trigger(_, value) => Some(value),
+            Self::Flag(caller) => caller.as_ref().map(|caller| &caller.value),
+        }
     }
 }
 
@@ -95,35 +116,98 @@ impl<'a> ActionPlanner<'a> {
             .require(target.resource(), "-invoke names no action")?
             .config();
         let action = DeclaredAction::at(self.walk, &block)?;
-        if let Some(used) = action
-            .block
-            .body
-            .traversals()
-            .iter()
-            .find(|used| &*used.root == "caller")
-        {
-            let detail =
-                "This action uses `caller`, which has a value only when a resource triggers it.";
-            return Err(self
-                .walk
-                .fail(Diagnostic::error("Cannot invoke the action", detail).at(&used.span)));
-        }
         for frame in self.walk.frames(&block.module) {
+            if action.block.uses_caller() {
+                self.plan_for_callers(&action, &frame, target).await?;
+                continue;
+            }
             for each in self.expansion_of(&action, &frame)?.instances() {
                 if target.contains(&action.address(&frame, &each.key).0) {
-                    self.plan_invocation(&action, &frame, &each, None, None)
+                    self.plan_invocation(&action, &frame, &each, Cause::Flag(None))
                         .await?;
                 }
             }
         }
-        if self.invocations.borrow().is_empty() {
-            let error = Diagnostic::error(
-                "Action does not exist",
-                "This block has no instance with the address that -invoke gives.",
-            );
-            return Err(self.walk.fail(error.at(&action.block.span)));
+        if !self.invocations.borrow().is_empty() {
+            return Ok(());
+        }
+        let error = if action.block.uses_caller() {
+            let detail =
+                "It uses `caller`, and no existing object that this plan takes in triggers it.";
+            Diagnostic::error("Cannot invoke the action", detail)
+        } else {
+            let detail = "This block has no instance with the address that -invoke gives.";
+            Diagnostic::error("Action does not exist", detail)
+        };
+        Err(self.walk.fail(error.at(&action.block.span)))
+    }
+
+    /// Plans an action that uses `caller` once for each object in `frame` that has it in an `action_trigger`. The
+    /// trigger's events and condition play no part, since nothing happens to the object.
+    async fn plan_for_callers(
+        &self,
+        action: &DeclaredAction<'_>,
+        frame: &Frame,
+        wanted: &Target,
+    ) -> Outcome {
+        let graph = &self.walk.engine.graph;
+        for node in calling_blocks(graph, action.node.id, &self.context.options.targets) {
+            let block = self
+                .walk
+                .require(node.block(), "only a resource triggers actions")?;
+            for (each, caller) in self.existing_callers(node, block, frame)? {
+                let scope = self.walk.scope(frame, &each).with_self(&caller.value);
+                let triggers = &block.lifecycle.action_triggers;
+                let references = triggers.iter().flat_map(|trigger| &trigger.actions);
+                // Several triggers may name one instance of the action, which still runs once.
+                let mut planned = BTreeSet::new();
+                for reference in references.filter(|reference| reference.name == action.block.name)
+                {
+                    let instance = self.instance_named(action, reference, frame, &scope)?;
+                    let address = action.address(frame, &instance.key);
+                    if wanted.contains(&address.0) && planned.insert(address) {
+                        let cause = Cause::Flag(Some(caller.clone()));
+                        self.plan_invocation(action, frame, &instance, cause)
+                            .await?;
+                    }
+                }
+            }
         }
         Ok(())
+    }
+
+    /// The instances of a resource in `frame` that have an object, and that `-target` names if it is given.
+    fn existing_callers(
+        &self,
+        node: &Node,
+        block: &ResourceBlock,
+        frame: &Frame,
+    ) -> Outcome<Vec<(Each, Caller)>> {
+        let expansion = match frame.expansion(&block.name) {
+            Some(expansion) if !self.deferrals.is_deferred(node) => expansion,
+            // To pass over its objects would run the action for fewer than the user expects.
+            _ => {
+                let detail =
+                    format!("{node} triggers it, and its instances are known only after apply.");
+                let error = Diagnostic::error("Cannot invoke the action", detail);
+                return Err(self.walk.fail(error.at(&block.span)));
+            }
+        };
+        let targets = &self.context.options.targets;
+        let mut callers = Vec::new();
+        for each in expansion.instances() {
+            let resource = frame.resource(&block.name).instance(each.key.clone());
+            let is_named =
+                targets.is_empty() || targets.iter().any(|target| target.contains(&resource));
+            if is_named
+                && let Some(value) = frame.instance(&block.name, &each.key)
+                && value.is_wholly_known()
+                && !value.is_null()
+            {
+                callers.push((each, Caller { resource, value }));
+            }
+        }
+        Ok(callers)
     }
 
     async fn plan_triggered(&self, node: &Node, change: &Change) -> Outcome {
@@ -170,8 +254,13 @@ impl<'a> ActionPlanner<'a> {
                         list_index,
                         on_failure: trigger.on_failure,
                     };
-                    self.plan_invocation(&action, frame, &instance, Some(caller), Some(trigger))
-                        .await?;
+                    self.plan_invocation(
+                        &action,
+                        frame,
+                        &instance,
+                        Cause::Trigger(trigger, caller.clone()),
+                    )
+                    .await?;
                 }
             }
         }
@@ -182,7 +271,12 @@ impl<'a> ActionPlanner<'a> {
         let Some(expr) = &trigger.condition else {
             return Ok(true);
         };
-        let value = convert(&self.shown_value(expr, scope)?, &Type::Bool)
+        let value = self.shown_value(expr, scope)?;
+        // As in Terraform, so that an optional variable can be the condition.
+        if value.is_null() {
+            return Ok(false);
+        }
+        let value = convert(&value, &Type::Bool)
             .ok()
             .and_then(|value| value.as_bool());
         self.walk.ok(value.ok_or_else(|| {
@@ -268,12 +362,15 @@ impl<'a> ActionPlanner<'a> {
         action: &DeclaredAction<'_>,
         frame: &Frame,
         each: &Each,
-        caller: Option<&Value>,
-        trigger: Option<Trigger>,
+        cause: Cause,
     ) -> Outcome {
         self.walk.proceed()?;
         let address = action.address(frame, &each.key);
-        let config = action.config(frame, each, caller)?;
+        let config = action.config(frame, each, cause.caller_value())?;
+        let (trigger, caller) = match cause {
+            Cause::Trigger(trigger, _) => (Some(trigger), None),
+            Cause::Flag(caller) => (None, caller),
+        };
         let stored = action.schema.block.null_write_only(&config);
         // Nothing is evaluated for an object that goes, so such an action runs with what the plan holds.
         let is_destroy = trigger
@@ -305,6 +402,7 @@ impl<'a> ActionPlanner<'a> {
             provider: action.provider.clone(),
             config: stored,
             trigger,
+            caller,
         };
         self.invocations.borrow_mut().push(invocation);
         Ok(())

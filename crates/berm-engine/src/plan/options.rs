@@ -4,7 +4,7 @@ use super::revisions::Revisions;
 use crate::eval::Walk;
 use crate::{Outcome, Variables};
 use berm_address::{ActionTarget, ConfigResource, ResourceInstance, Selector};
-use berm_config::{NodeId, NodeKind, Removed};
+use berm_config::{Graph, Node, NodeId, NodeKind, Removed};
 use berm_diagnostic::Diagnostic;
 use berm_plan::{Plan, PlanMode};
 use std::collections::{BTreeMap, BTreeSet};
@@ -28,7 +28,8 @@ pub struct PlanOptions {
     /// Objects to import by id, besides those of `import` blocks.
     pub imports: BTreeMap<ResourceInstance, String>,
     pub revisions: Revisions,
-    /// Plans only this action and what it needs. The mode must be `RefreshOnly`, and so for a query.
+    /// Plans only this action and what it needs. The mode must be `RefreshOnly`, and so for a query. `targets` then
+    /// picks among the objects that trigger the action.
     pub invoke: Option<berm_address::ActionTarget>,
     /// Runs only the `list` blocks and what they need.
     pub is_query: bool,
@@ -84,14 +85,42 @@ pub(super) fn only_wanted(walk: &Walk, options: &PlanOptions) -> Outcome<Option<
     let Some(ActionTarget(target)) = &options.invoke else {
         return Ok(None);
     };
-    match target
-        .resource()
-        .and_then(|action| graph.action(&action.config()))
-    {
-        Some(id) => Ok(Some(vec![id])),
-        None => Err(walk.fail(Diagnostic::error(
+    let block = target.resource().map(|action| action.config());
+    let Some(id) = block.and_then(|block| graph.action(&block)) else {
+        return Err(walk.fail(Diagnostic::error(
             "Action does not exist",
             "No action block has the address that -invoke gives.",
-        ))),
+        )));
+    };
+    let mut wanted = vec![id];
+    if matches!(&graph.node(id).kind, NodeKind::Action(action, _) if action.uses_caller()) {
+        wanted.extend(
+            calling_blocks(graph, id, &options.targets)
+                .iter()
+                .map(|node| node.id),
+        );
+    } else if !options.targets.is_empty() {
+        let detail = "With -invoke, -target picks the objects that `caller` stands for, and this action does not use it.";
+        return Err(walk.fail(Diagnostic::error("Incompatible options", detail)));
     }
+    Ok(Some(wanted))
+}
+
+/// The resources that may trigger `action`. With targets, only those of which one names an instance.
+pub(super) fn calling_blocks<'g>(
+    graph: &'g Graph,
+    action: NodeId,
+    targets: &[Selector],
+) -> Vec<&'g Node> {
+    let mut callers = Vec::new();
+    for node in graph.nodes() {
+        let Some(block) = node.resource() else {
+            continue;
+        };
+        let is_named = targets.is_empty() || targets.iter().any(|target| target.touches(&block));
+        if is_named && graph.triggered_actions(node).contains(&action) {
+            callers.push(node);
+        }
+    }
+    callers
 }

@@ -245,7 +245,8 @@ impl Planner<'_> {
         plan.prior_state.check_results = plan.checks.clone();
         self.deferrals.list_deferred(plan);
         plan.relevant_attributes = super::relevant::attributes(walk, plan);
-        if context.options.is_narrowed() {
+        // An invocation changes nothing, so its targets leave no change out.
+        if context.options.is_narrowed() && context.options.invoke.is_none() {
             let detail = "With -target or -exclude, the plan may leave out changes that the configuration asks for.";
             walk.note(Diagnostic::warning(
                 "Resource targeting is in effect",

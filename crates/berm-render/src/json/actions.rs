@@ -24,7 +24,10 @@ pub(super) struct InvocationJson<'a> {
 #[derive(Serialize)]
 enum InvocationCause<'a> {
     #[serde(rename = "invoke_action_trigger")]
-    Flag {},
+    Flag {
+        #[serde(skip_serializing_if = "Option::is_none")]
+        calling_resource_address: Option<&'a ResourceInstance>,
+    },
     #[serde(rename = "lifecycle_action_trigger")]
     Lifecycle {
         triggering_resource_address: &'a ResourceInstance,
@@ -38,7 +41,9 @@ impl<'a> InvocationJson<'a> {
     pub fn new(invocation: &'a Invocation) -> Self {
         let name = &invocation.action.0.resource.name;
         let cause = match &invocation.trigger {
-            None => InvocationCause::Flag {},
+            None => InvocationCause::Flag {
+                calling_resource_address: invocation.caller.as_ref().map(|caller| &caller.resource),
+            },
             Some(trigger) => InvocationCause::Lifecycle {
                 triggering_resource_address: &trigger.resource,
                 action_trigger_event: event_word(trigger),

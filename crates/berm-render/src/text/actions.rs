@@ -31,6 +31,7 @@ impl Review<'_> {
             provider,
             config,
             trigger,
+            caller,
         }: &Invocation,
     ) -> Result<StyledText, Diagnostic> {
         let name = &action.0.resource.name;
@@ -57,12 +58,16 @@ impl Review<'_> {
             ),
             false,
         );
-        let when = trigger
-            .as_ref()
-            .map(|trigger| format!(" on {} of {}", trigger.event.keyword(), trigger.resource));
+        let when = match (trigger, caller) {
+            (Some(trigger), _) => {
+                format!(" on {} of {}", trigger.event.keyword(), trigger.resource)
+            }
+            (None, Some(caller)) => format!(" for {}", caller.resource),
+            (None, None) => String::new(),
+        };
         let mut text = StyledText::default();
         text.paint(BOLD, format_args!("  # {action}"));
-        text += &format!(" will be invoked{}\n", when.unwrap_or_default());
+        text += &format!(" will be invoked{when}\n");
         text += &format!(
             "    action {} {} ",
             go_quote(&name.kind),

@@ -286,7 +286,7 @@ fn check_flags(flags: &PlanningFlags, plan: &Plan) -> Result<(), Diagnostics> {
         && (!flags.refresh_only || plan.mode == PlanMode::RefreshOnly)
         && (targets.is_empty() || targets == plan.targets)
         && (excludes.is_empty() || excludes == plan.excludes)
-        && flags.invoke.as_ref().is_none_or(|target| {
+        && flags.invoke.iter().all(|target| {
             plan.only_invokes()
                 && plan
                     .invocations

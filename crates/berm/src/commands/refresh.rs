@@ -33,7 +33,7 @@ pub async fn run(flags: Flags, ui: &Ui, workdir: &Workdir) -> Exit {
         focus: flags.focus,
         replace: Vec::new(),
         adopt: false,
-        invoke: None,
+        invoke: Vec::new(),
     };
     let options = run.plan_options(&planning, variables, session.state())?;
     run.complete(async {

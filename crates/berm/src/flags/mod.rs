@@ -104,12 +104,13 @@ pub struct PlanningFlags {
     pub adopt: bool,
     /// Invoke this action, or one instance of it, and change nothing else
     #[arg(long, value_name = "ADDRESS")]
-    pub invoke: Option<berm_address::ActionTarget>,
+    pub invoke: Vec<berm_address::ActionTarget>,
 }
 
 impl PlanningFlags {
     pub fn mode(&self) -> Result<PlanMode, Diagnostic> {
         let problem = match (self.destroy, self.refresh_only) {
+            _ if self.invoke.len() > 1 => "-invoke takes one action at a time.",
             (true, true) => "-destroy and -refresh-only exclude each other.",
             _ if self.minimal_refresh && (self.refresh_only || !self.refresh) => {
                 "-minimal-refresh cannot be used with -refresh-only or -refresh=false."
@@ -128,7 +129,7 @@ impl PlanningFlags {
             (true, _) => return Ok(PlanMode::Destroy),
             (_, true) => return Ok(PlanMode::RefreshOnly),
             // What the action reads is refreshed, and no object changes.
-            _ if self.invoke.is_some() => return Ok(PlanMode::RefreshOnly),
+            _ if !self.invoke.is_empty() => return Ok(PlanMode::RefreshOnly),
             _ => return Ok(PlanMode::Normal),
         };
         Err(Diagnostic::error("Incompatible options", problem))

@@ -79,7 +79,7 @@ fn actions_run_in_order_around_their_change_and_show_no_secret() {
     let applied = folder
         .succeed("apply saved")
         .says("0 destroyed. Actions: 3 invoked.")
-        .says("): (sensitive value)");
+        .says("): (output suppressed due to sensitive value in config)");
     assert!(
         ![planned, comment, applied]
             .iter()
@@ -170,7 +170,80 @@ fn an_action_reads_the_object_that_triggers_it_also_when_that_goes() {
     assert_eq!(take_log(&folder), "own=x0");
     folder
         .fail("plan -invoke=action.local_command.own")
-        .says("uses `caller`");
+        .says("no existing object");
+}
+
+#[test]
+fn invoke_runs_an_action_that_uses_caller_for_each_object_that_triggers_it() {
+    let triggers = [
+        "events = [before_update]; actions = [action.local_command.own]",
+        "events = [after_update]; actions = [action.local_command.own]",
+    ];
+    let folder = Folder::initialised(&format!(
+        r#"variable "n" {{ default = 2 }}
+        action "local_command" "own" {{
+          config {{
+            command   = "sh"
+            arguments = ["-c", "touch ${{caller.output}}.ran"]
+          }}
+        }}{NOTE}{}{}"#,
+        resource("a", "count = var.n\ninput = \"a${count.index}\"", &triggers),
+        resource("b", "input = \"b\"", &triggers)
+    ));
+    folder.succeed(APPLY);
+    let take_callers = || {
+        let mut callers = vec!["a0", "a1", "a2", "b"];
+        callers.retain(|name| std::fs::remove_file(folder.path(&format!("{name}.ran"))).is_ok());
+        callers
+    };
+    let invoke = "-invoke=action.local_command.own";
+    folder
+        .succeed(&format!("{APPLY} {invoke} -var n=3"))
+        .says("Actions: 3 invoked.");
+    assert_eq!(take_callers(), ["a0", "a1", "b"]);
+    folder
+        .succeed(&format!(
+            "plan {invoke} -target=terraform_data.a[1] -out=saved"
+        ))
+        .says("will be invoked for terraform_data.a[1]");
+    assert!(!folder.succeed("apply saved").text().contains("Warning"));
+    assert_eq!(take_callers(), ["a1"]);
+    for (flags, words) in [
+        (
+            format!("{invoke} -target=terraform_data.a[2]"),
+            "no existing object",
+        ),
+        (
+            format!("{invoke} -invoke=action.local_command.note"),
+            "one action at a time",
+        ),
+        (
+            "-invoke=action.local_command.note -target=terraform_data.b".to_owned(),
+            "does not use it",
+        ),
+    ] {
+        folder.fail(&format!("plan {flags}")).says(words);
+    }
+}
+
+#[test]
+fn a_secret_that_is_only_a_part_of_an_argument_is_not_shown_either() {
+    let folder = Folder::initialised(
+        r#"variable "secret" { sensitive = true }
+        variable "status" {}
+        action "local_command" "echo" {
+          config {
+            command   = "sh"
+            arguments = ["-c", "echo ${var.secret}; echo said ${var.secret} >&2; exit ${var.status}"]
+          }
+        }"#,
+    );
+    let line = format!("{APPLY} -invoke=action.local_command.echo -var secret=hunter2");
+    let passed = folder.succeed(&format!("{line} -var status=0"));
+    let failed = folder
+        .fail(&format!("{line} -var status=1 -json"))
+        .says("said (sensitive value)");
+    assert!(!(passed.text() + &failed.text()).contains("hunter2"));
 }
 
 #[test]
@@ -209,6 +282,15 @@ fn invoke_runs_the_named_instances_and_changes_nothing_else() {
     folder
         .fail("plan -invoke=terraform_data.it")
         .says("action.TYPE.NAME");
+}
+
+#[test]
+fn a_condition_that_is_null_does_not_hold() {
+    let trigger =
+        r#"events = [after_create]; condition = null; actions = [action.local_command.note["a"]]"#;
+    let folder = Folder::initialised(&format!("{NOTE}{}", resource("it", "", &[trigger])));
+    folder.succeed(APPLY);
+    assert_eq!(take_log(&folder), "it");
 }
 
 #[test]
