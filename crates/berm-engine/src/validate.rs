@@ -4,7 +4,7 @@ use crate::eval::{Each, Expansion, Frame, Phase, Subject, Walk, evaluate_node, u
 use crate::resource_context::ResourceContext;
 use crate::schedule::{Work, each};
 use crate::{Engine, Outcome, Variables};
-use berm_address::ProviderConfig;
+use berm_address::{ConfigResource, ProviderConfig};
 use berm_config::{
     IgnoreChanges, Import, ImportSelector, Node, NodeKind, Reference, ResourceBlock,
 };
@@ -44,7 +44,7 @@ impl Engine<'_> {
         self.validate_blocks(walk).await;
         for (_, import, target) in self.config.imports() {
             if self.graph.resource(&target).is_none() {
-                walk.note(missing_import_target(import));
+                walk.note(missing_import_target(import, &target));
             }
         }
         walk.take_diagnostics()
@@ -257,11 +257,15 @@ fn check_triggers(walk: &Walk, frame: &Frame, block: &ResourceBlock) -> Outcome 
     })
 }
 
-fn missing_import_target(import: &Import) -> Diagnostic {
+fn missing_import_target(import: &Import, target: &ConfigResource) -> Diagnostic {
     let detail = format!("No resource block declares {}.", import.target);
     let error = Diagnostic::error("Configuration for import target does not exist", detail)
         .at(&import.span);
-    error.hint("Write one, or let `berm plan -generate-config-out=FILE` write it.")
+    if target.module.is_root() {
+        error.hint("Write one, or let `berm plan -generate-config-out=FILE` write it.")
+    } else {
+        error.hint("Write one. -generate-config-out writes blocks only for the root module.")
+    }
 }
 
 fn validate_imports(walk: &Walk) -> Outcome {
@@ -279,7 +283,7 @@ fn validate_imports(walk: &Walk) -> Outcome {
             return if target.module.is_root() {
                 Ok(())
             } else {
-                Err(walk.fail(missing_import_target(import)))
+                Err(walk.fail(missing_import_target(import, &target)))
             };
         };
         let resource = ResourceContext::of_node(walk, node)?;

@@ -21,7 +21,7 @@ mod text;
 mod traffic;
 
 pub use diagram::Diagram;
-pub use json::diagnostic::validation_json;
+pub use json::diagnostic::{failure_json, validation_json};
 pub use json::plan::plan_json;
 pub use json::schema::schemas_json;
 pub use json::state::{instance_json, outputs_json, state_json};

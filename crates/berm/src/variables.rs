@@ -41,6 +41,16 @@ pub fn gather(flags: &VariableFlags) -> Result<Inputs, Diagnostics> {
     Ok(inputs)
 }
 
+/// Fails if a `-var` names no variable of `module`. A mistyped name would leave the default in place, which may pick
+/// another module or provider. The warnings about files are left to the plan.
+pub fn refuse_undeclared(inputs: &Inputs, module: &Module) -> Result<(), Diagnostics> {
+    let problems = inputs.undeclared(module);
+    if problems.has_errors() {
+        return Err(problems);
+    }
+    Ok(())
+}
+
 pub async fn ask_for_missing(ui: &Ui, module: &Module, inputs: &mut Inputs) {
     for variable in module
         .variables

@@ -93,12 +93,17 @@ impl<'a> Expander<'a> {
     ) -> Outcome<Expansion> {
         let scope = self.around.scope(frame, Each::NONE);
         let value = self.report.ok(berm_lang::evaluate(expr, &scope))?;
-        if value.marks().is_ephemeral() {
-            let detail = format!("{argument} is ephemeral, but instance keys are stored.");
-            return Err(self.report.fail(invalid(expr, argument, detail)));
-        }
-        self.report
-            .ok(read(&value).map_err(|detail| invalid(expr, argument, detail)))
+        let expansion = if value.marks().is_ephemeral() {
+            Err(format!(
+                "{argument} is ephemeral, but instance keys are stored."
+            ))
+        } else {
+            read(&value)
+        };
+        self.report.ok(expansion.map_err(|detail| Diagnostic {
+            values: berm_lang::quote_values(&expr.traversals(), &scope),
+            ..invalid(expr, argument, detail)
+        }))
     }
 
     /// Counts the instances, and refuses more than `MAX_COUNT`.

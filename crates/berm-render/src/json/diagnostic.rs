@@ -29,6 +29,19 @@ pub fn validation_json(diagnostics: &[Diagnostic]) -> String {
     })
 }
 
+/// What `state show -json` and `workspace list -json` write in place of their answer when they fail.
+pub fn failure_json(diagnostics: &[Diagnostic]) -> String {
+    #[derive(Serialize)]
+    struct Failure<'a> {
+        format_version: &'static str,
+        diagnostics: Vec<DiagnosticJson<'a>>,
+    }
+    pretty(&Failure {
+        format_version: "1.0",
+        diagnostics: diagnostics.iter().map(DiagnosticJson::new).collect(),
+    })
+}
+
 #[derive(Serialize)]
 pub(super) struct DiagnosticJson<'a> {
     severity: &'static str,

@@ -72,6 +72,7 @@ pub fn install_modules(
         find_installed,
         on_module: &|_| {},
     })?;
+    variables::refuse_undeclared(inputs, config.root())?;
     let (suite, more) = Suite::load(
         &config,
         &SuiteOptions {

@@ -38,13 +38,12 @@ pub fn run(flags: Flags, ui: &Ui, workdir: &Workdir) -> Exit {
             let plan = workdir.plans.open(path).map_err(unreadable)?;
             (Config::from_snapshot(&plan.configuration)?, Some(plan))
         }
-        None => (
-            workdir
-                .config
-                .load(&variables::gather(&flags.variables)?)?
-                .0,
-            None,
-        ),
+        None => {
+            let inputs = variables::gather(&flags.variables)?;
+            let (config, _) = workdir.config.load(&inputs)?;
+            variables::refuse_undeclared(&inputs, config.root())?;
+            (config, None)
+        }
     };
     let graph = crate::view::graph(&config)?;
     let diagram = match (flags.kind.as_deref(), plan) {

@@ -76,6 +76,7 @@ pub async fn run(flags: Flags, ui: &Ui, workdir: &Workdir) -> Exit {
         super::get::install_modules(&inputs, flags.upgrade, tests, ui, workdir)?
     } else {
         let (config, mut warnings) = workdir.config.load(&inputs)?;
+        variables::refuse_undeclared(&inputs, config.root())?;
         let of_tests =
             super::test::load_suite(workdir, &config, &inputs, tests, &[], &mut warnings)?
                 .requirements();

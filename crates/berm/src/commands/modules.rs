@@ -30,7 +30,9 @@ struct Call {
 }
 
 pub fn run(flags: Flags, ui: &Ui, workdir: &Workdir) -> Exit {
-    let (config, _) = workdir.config.load(&variables::gather(&flags.variables)?)?;
+    let inputs = variables::gather(&flags.variables)?;
+    let (config, _) = workdir.config.load(&inputs)?;
+    variables::refuse_undeclared(&inputs, config.root())?;
     let calls = calls_of(
         &ModulePath::root(),
         &config,

@@ -71,6 +71,7 @@ pub async fn run(flags: Flags, ui: &Ui, workdir: &Workdir) -> Exit {
     workdir.config.use_root(flags.root.as_deref());
     let inputs = variables::gather(&flags.variables)?;
     let (config, mut warnings) = workdir.config.load(&inputs)?;
+    variables::refuse_undeclared(&inputs, config.root())?;
     let read_state = || {
         workdir
             .states

@@ -64,6 +64,7 @@ pub async fn run(flags: Flags, ui: &Ui, workdir: &Workdir) -> Exit {
 async fn validate(flags: &Flags, workdir: &Workdir) -> Result<Diagnostics, Diagnostics> {
     let inputs = variables::gather(&flags.variables)?;
     let (config, mut diagnostics) = workdir.config.load_starting_providers(&inputs)?;
+    variables::refuse_undeclared(&inputs, config.root())?;
     let load_suite = || {
         test::load_suite(
             workdir,

@@ -37,6 +37,7 @@ pub fn run(flags: Flags, ui: &Ui, workdir: &Workdir) -> Exit {
             .map(|(source, version)| (source.to_string(), version.to_string().into()))
             .collect();
         let document = serde_json::json!({
+            "format_version": "1.0",
             "berm_version": version,
             "terraform_version": TERRAFORM_VERSION,
             "platform": platform,

@@ -1,4 +1,5 @@
 use super::Exit;
+use super::exit::with_failure_as_json;
 use super::state::{open, read_file, save};
 use crate::flags::{LockFlags, VariableFlags};
 use crate::ui::Ui;
@@ -57,6 +58,14 @@ pub enum Command {
 }
 
 pub async fn run(command: Command, ui: &Ui, workdir: &Workdir) -> Exit {
+    if matches!(command, Command::List { json: true, .. }) {
+        with_failure_as_json(dispatch(command, ui, workdir).await, ui)
+    } else {
+        dispatch(command, ui, workdir).await
+    }
+}
+
+async fn dispatch(command: Command, ui: &Ui, workdir: &Workdir) -> Exit {
     match &command {
         Command::Show => {}
         Command::List { variables, .. }

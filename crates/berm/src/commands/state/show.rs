@@ -1,5 +1,6 @@
 use super::reading::{existing, read};
 use super::{Exit, absent};
+use crate::commands::exit::with_failure_as_json;
 use crate::commands::show::schemas;
 use crate::flags::VariableFlags;
 use crate::ui::Ui;
@@ -28,6 +29,14 @@ pub struct Flags {
 }
 
 pub async fn run(flags: Flags, ui: &Ui, workdir: &Workdir) -> Exit {
+    if flags.json {
+        with_failure_as_json(show(flags, ui, workdir).await, ui)
+    } else {
+        show(flags, ui, workdir).await
+    }
+}
+
+async fn show(flags: Flags, ui: &Ui, workdir: &Workdir) -> Exit {
     let loaded = read(ui, workdir, flags.state, &flags.variables)?;
     let address = &flags.address;
     let state = existing(&loaded)?;

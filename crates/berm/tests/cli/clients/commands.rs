@@ -68,6 +68,37 @@ fn init_creates_the_workspace_that_the_environment_names() {
 }
 
 #[test]
+fn a_document_with_a_list_of_diagnostics_has_its_failure_there() {
+    let folder = Folder::new("terraform {\nbackend \"local\" {}\n}");
+    for line in ["workspace list -json", "state show -json terraform_data.a"] {
+        let failure: Value = serde_json::from_str(&folder.fail(line).stdout).unwrap();
+        assert_eq!(
+            failure["diagnostics"][0]["summary"],
+            "Backend initialization required"
+        );
+    }
+}
+
+#[test]
+fn a_mistyped_variable_is_refused_wherever_the_configuration_is_loaded() {
+    let folder = Folder::initialised("variable \"release\" { default = 1 }");
+    for command in [
+        "init",
+        "init -get=false",
+        "get",
+        "validate",
+        "modules",
+        "providers",
+        "graph",
+    ] {
+        folder.succeed(&format!("{command} -var release=2"));
+        folder
+            .fail(&format!("{command} -var relaese=2"))
+            .says("undeclared variable");
+    }
+}
+
+#[test]
 fn an_empty_path_is_no_path_and_undoes_an_earlier_one() {
     let folder = Folder::initialised(DATA);
     Ran::of(

@@ -95,6 +95,11 @@ fn an_error_in_an_expression_gives_the_values_on_its_line() {
         .says("count.index is 1")
         .says("local.names is tuple with 1 element");
     assert!(!ran.stderr.contains("elsewhere"));
+    for argument in ["count", "for_each"] {
+        let block = format!("resource \"terraform_data\" \"a\" {{ {argument} = local.n }}");
+        folder.write("main.tf", format!("locals {{ n = \"many\" }}\n{block}"));
+        folder.fail("plan").says("local.n is \"many\"");
+    }
 }
 
 #[test]
