@@ -2,6 +2,7 @@
 
 mod bench;
 mod binary;
+mod circles;
 mod demo;
 mod differential;
 mod dist;
@@ -24,6 +25,7 @@ usage: cargo xtask TASK
   lint [--macos]  check the format, lints and types of the Rust and Python code; --macos checks them for macOS on arm64
   dist [PROFILE]  build an archive of the binary, licence, docs and completions; PROFILE is cargo's, `release` if none
 
+  circles                                check that no files of a crate import each other in a circle; part of lint
   differential expressions SEED COUNT    compare random expressions with the terraform on PATH
   differential graphs SEED COUNT         compare plans and applies of random configurations with that terraform
   differential record FILE               fill in that terraform's answers to a file of expression cases
@@ -47,6 +49,7 @@ fn main() -> ExitCode {
         Some(("differential", rest)) => differential::run(rest),
         Some(("dist", [])) => dist::dist("release"),
         Some(("dist", [profile])) => dist::dist(profile),
+        Some(("circles", [])) => circles::check(),
         Some(("lint", [])) => lint(false),
         Some(("lint", [flag])) if flag == "--macos" => lint(true),
         _ => Err(USAGE.into()),
@@ -105,6 +108,7 @@ fn aws(words: &[String]) -> Result<()> {
 fn lint(for_macos: bool) -> Result<()> {
     let tools = Tools::install()?;
     run(cargo().args(["fmt", "--all", "--check"]))?;
+    circles::check()?;
     let mut packages = "--workspace";
     if for_macos {
         macos::lint(&tools)?;

@@ -10,5 +10,6 @@ pub mod process;
 pub mod remover;
 pub mod shell;
 pub mod signal;
+mod spawn;
 pub mod stream;
 pub mod warden;

@@ -3,9 +3,9 @@
 use std::io::{self, IsTerminal};
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
-use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
+use crate::spawn::spawn;
 use crate::warden::Warden;
 
 /// Keeps Ctrl-C and a hang-up from ending the child, so that berm decides when it stops.
@@ -57,19 +57,6 @@ pub fn spawn_mortal(command: &mut Command) -> io::Result<(Child, Option<Warden>)
             Err(error)
         }
     }
-}
-
-/// Starts a child that will run for long.
-///
-/// macOS makes a pipe and marks it close-on-exec in two calls, so a child that another thread starts in between keeps
-/// the pipe open. A start that waits for the end of its pipe would then hang for as long as that child lives.
-pub(crate) fn spawn(command: &mut Command) -> io::Result<Child> {
-    static STARTING: Mutex<()> = Mutex::new(());
-    if cfg!(target_os = "linux") {
-        return command.spawn();
-    }
-    let _alone = STARTING.lock().unwrap_or_else(PoisonError::into_inner);
-    command.spawn()
 }
 
 #[cfg(target_os = "linux")]

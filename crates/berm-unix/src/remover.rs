@@ -20,7 +20,7 @@ impl Remover {
             .stdout(Stdio::null())
             .stderr(Stdio::null());
         // In a group of its own, it outlives a kill of berm's whole group.
-        crate::process::spawn(shell.process_group(0)).map(Self)
+        crate::spawn::spawn(shell.process_group(0)).map(Self)
     }
 }
 

@@ -19,7 +19,7 @@ impl Warden {
             .stdout(Stdio::null())
             .stderr(Stdio::null());
         // In a group of its own, it outlives a kill of berm's whole group.
-        crate::process::spawn(shell.process_group(0)).map(Self)
+        crate::spawn::spawn(shell.process_group(0)).map(Self)
     }
 }
 
