@@ -1,3 +1,5 @@
+//! The keys that tell the instances of a block apart, and the deposed objects of an instance.
+
 use crate::{AddressError, Str};
 use std::fmt::{self, Write};
 use std::hash::{BuildHasher, RandomState};

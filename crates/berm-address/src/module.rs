@@ -1,3 +1,5 @@
+//! The addresses of modules and of their instances.
+
 use crate::parts::{self, optional_key};
 use crate::{AddressError, InstanceKey, Part, Str};
 use std::cmp::Ordering;

@@ -28,7 +28,7 @@ pub(crate) fn parse<T>(
     })
 }
 
-/// The same, with the key `None` for `[*]`.
+/// Like [`parse`], but `[*]` is allowed, and becomes the key `None`.
 pub(crate) fn parse_with_wildcards<T>(
     text: &str,
     build: impl FnOnce(&[Part]) -> Result<T, AddressError>,

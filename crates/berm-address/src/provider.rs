@@ -1,3 +1,5 @@
+//! The addresses of providers and of their configurations.
+
 use crate::{AddressError, InstanceKey, ModuleInstance, ModulePath, Part, Str, parts};
 use std::fmt;
 use std::str::FromStr;
@@ -140,7 +142,7 @@ impl fmt::Display for ProviderConfig {
 impl FromStr for ProviderConfig {
     type Err = AddressError;
 
-    /// Also reads `provider.aws.alias`, which Terraform 0.12 wrote.
+    /// Reads the form of a state, and also `provider.aws.alias`, which Terraform 0.12 wrote.
     fn from_str(text: &str) -> Result<Self, AddressError> {
         parts::parse(text, |parts| {
             let malformed =

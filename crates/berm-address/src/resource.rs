@@ -1,3 +1,5 @@
+//! The addresses of resources, from a block's name to one instance.
+
 use crate::{InstanceKey, ModuleInstance, ModulePath, Str};
 use std::fmt;
 

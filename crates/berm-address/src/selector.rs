@@ -1,3 +1,5 @@
+//! What `-target` and `-exclude` select.
+
 use crate::{
     AddressError, ConfigResource, InstanceKey, ModuleInstance, Part, Resource, ResourceInstance,
     Target, parts,
@@ -19,7 +21,7 @@ impl Selector {
         self.target.module()
     }
 
-    /// `None` if it names a module.
+    /// The block that the selector names. `None` if it names a module.
     pub fn block(&self) -> Option<ConfigResource> {
         self.target.resource().map(Resource::config)
     }
@@ -65,7 +67,7 @@ impl Selector {
             || self.module().steps().iter().any(|(_, key)| !key.is_none())
     }
 
-    /// The same, with a wildcard on each module step that has no key.
+    /// This selector, with a wildcard on each module step that has no key.
     pub fn widened(&self) -> Self {
         let steps = self.module().steps().iter().enumerate();
         let wild = steps

@@ -1,3 +1,5 @@
+//! An address that may name a module, a resource or an instance.
+
 use crate::parts::{self, optional_key};
 use crate::{AddressError, ConfigResource, InstanceKey, Mode, ModuleInstance, Part};
 use crate::{Resource, ResourceInstance, ResourceName};

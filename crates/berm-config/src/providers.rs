@@ -27,7 +27,7 @@ impl Config {
         self.trace_provider(path, name).map(|(address, _)| address)
     }
 
-    /// The same, with the key of the call that passes one instance of the block.
+    /// The provider block that `name` stands for in a module, with the key of the call that passes one instance of the block.
     pub(crate) fn trace_provider(
         &self,
         path: &ModulePath,

@@ -25,6 +25,7 @@ struct Envelope {
 
 impl Cipher for Keyring {
     fn seal(&self, content: &[u8], label: Option<Label>) -> Result<Option<Vec<u8>>> {
+        // Only the first method writes. The others are fallbacks, for reading what it replaces.
         let Some(Some(method)) = self.methods.first() else {
             return Ok(None);
         };
@@ -45,6 +46,7 @@ impl Cipher for Keyring {
         if is_encrypted(stored) {
             return self.decrypt(stored);
         }
+        // Whoever can write the file could otherwise put a plain one of their own in its place.
         let refusal = "it is not encrypted, although the configuration says that it must be. To encrypt it, add a \
                        fallback with the method `unencrypted` for one apply";
         let position = self

@@ -32,7 +32,7 @@ impl<'a> Console<'a> {
         Self::stored_with(engine, state, variables, &Value::clone).await
     }
 
-    /// The same, with each object as `hide` gives it.
+    /// Like [`Console::new`], with each object as `hide` gives it.
     pub async fn stored_with(
         engine: &'a Engine<'a>,
         state: &State,
@@ -71,7 +71,7 @@ impl<'a> Console<'a> {
         Self::planned_with(engine, plan, variables, &Value::clone).await
     }
 
-    /// The same, with each object as `hide` gives it.
+    /// Like [`Console::planned`], with each object as `hide` gives it.
     pub async fn planned_with(
         engine: &'a Engine<'a>,
         plan: &Plan,

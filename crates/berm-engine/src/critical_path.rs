@@ -13,7 +13,7 @@ pub(crate) struct History {
 }
 
 impl History {
-    /// `None` unless a profile is being recorded.
+    /// An empty history of tasks. `None` unless a profile is being recorded.
     pub fn begin() -> Option<Self> {
         Some(Self {
             began: berm_profile::now()?,

@@ -52,7 +52,7 @@ impl Schedule {
         self.run_named(report, start, |_| None).await;
     }
 
-    /// The same, and gives a profile the critical path, with the tasks that have a name.
+    /// Runs the tasks, and gives a profile the critical path, with the tasks that have a name.
     pub async fn run_named<'a>(
         mut self,
         report: &Report,

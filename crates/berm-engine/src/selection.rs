@@ -170,7 +170,7 @@ impl<'a> Selection<'a> {
         }
     }
 
-    /// Also takes in `roots` and all that they need.
+    /// Widens the selection by `roots` and all that they need.
     pub fn include(&mut self, roots: Vec<NodeId>) {
         let needed = self.graph.closure(roots);
         self.confined.retain(|id, _| !flag(&needed, *id));

@@ -100,7 +100,7 @@ impl Secrets {
         !self.holders.is_empty()
     }
 
-    /// Also finds what is computed from a secret, and so no longer contains it.
+    /// Follows references to find what is computed from a secret, and so no longer contains it.
     pub fn follow_references(&mut self, graph: &Graph) {
         let mut tainted = HashSet::new();
         for node in graph.in_order() {
@@ -285,7 +285,7 @@ fn has_secret_in_id(object: &Value) -> bool {
         .any(|secret| secret.len() >= MIN_LENGTH && id.contains(secret))
 }
 
-/// Those that have something to show, since an unknown or null value gives nothing away.
+/// The hidden paths that have something to show, since an unknown or null value gives nothing away.
 fn hidden_paths(object: &Value) -> Vec<Path> {
     let mut paths = object.marked_paths(Marks::HIDDEN);
     paths.retain(|path| {

@@ -94,7 +94,7 @@ impl Use {
         })
     }
 
-    /// `None` unless the whole expression is one reference.
+    /// What an expression uses. `None` unless the whole expression is one reference.
     pub fn of(expr: &Expr, own: &InstanceKey) -> Option<Use> {
         let (traversal, accessors) = split(expr)?;
         let mut used = Use::of_traversal(traversal)?;

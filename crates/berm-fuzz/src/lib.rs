@@ -42,7 +42,7 @@ fn load(snapshot: &Snapshot) {
         .for_each(assert_spans_are_text);
 }
 
-/// Also: `fmt` keeps a file valid, and comes to rest.
+/// Parses native syntax, and checks that `fmt` keeps a file valid, and comes to rest.
 fn hcl(input: &[u8]) {
     let Ok(source) = decode_source("main.tf", input.to_vec()) else {
         return;

@@ -139,6 +139,7 @@ impl Project {
                 report.add(wanted.source, done);
             }
         }
+        // A lock file with only some of the providers would pass for a complete one.
         if errors.has_errors() {
             return Err(report.warnings.into_iter().chain(errors).collect());
         }

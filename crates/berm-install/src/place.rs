@@ -26,7 +26,7 @@ pub struct Archive<'a> {
 }
 
 impl Archive<'_> {
-    /// No checksums accept anything.
+    /// Whether the archive has one of `hashes`. An empty set accepts any archive.
     pub fn matches(&self, hashes: &BTreeSet<String>) -> bool {
         hashes.is_empty()
             || hashes.contains(&format!("zh:{}", self.sha256))
@@ -96,6 +96,7 @@ impl Project {
         let store = self.store();
         let name = wanted.name(version);
         let locked = wanted.hashes(version);
+        // The lock comes before the look into the store, so that two runs do not both download the package.
         let _lock = store.lock(&name).map_err(cannot("lock", &store.root))?;
         let is_locked = |h1: &String| {
             locked.is_empty() || locked.contains(h1) || !locked.is_disjoint(&release.expected)
@@ -115,6 +116,7 @@ impl Project {
             path: file.path(),
             sha256: &sha256,
         };
+        // Both checks come before anything is unpacked: the origin's checksum, and then the lock file's.
         archive.check_release(&release, &name)?;
         if !archive.matches(&locked) {
             return Err(wanted.mismatch(

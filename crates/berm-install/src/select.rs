@@ -111,7 +111,7 @@ impl Wanted<'_> {
         self.locked.filter(|locked| locked.version == *version)
     }
 
-    /// Those that the lock file lists for `version`.
+    /// The checksums that the lock file lists for `version`.
     pub fn hashes(&self, version: &Version) -> BTreeSet<String> {
         self.locked_at(version)
             .map(|locked| locked.hashes.clone())

@@ -12,7 +12,7 @@ pub fn parse_version(text: &str) -> Option<Version> {
     parse_counting(text).map(|(version, _)| version)
 }
 
-/// Also says how many numbers were written.
+/// Parses a version, and says how many numbers were written.
 fn parse_counting(text: &str) -> Option<(Version, usize)> {
     let text = text.strip_prefix('v').unwrap_or(text);
     let (numbers, suffix) = text.split_at_checked(text.find(['-', '+']).unwrap_or(text.len()))?;

@@ -158,7 +158,7 @@ impl Evaluator<'_> {
     }
 }
 
-/// `None` if an accessor needs evaluation, and so may mean something else the next time.
+/// The accessors as steps. `None` if one needs evaluation, and so may mean something else the next time.
 fn constant_steps(accessors: &[Accessor]) -> Option<Vec<Step>> {
     let step = |accessor: &Accessor| match accessor {
         Accessor::Attr(name, _) => Some(Step::Attr(name.clone())),

@@ -159,7 +159,7 @@ impl Evaluator<'_> {
         attempt
     }
 
-    /// `None` if an argument fails, or if their number is unknown.
+    /// The values of a call's arguments. `None` if one fails, or if their number is unknown.
     fn arguments(&mut self, call: &Call) -> Option<Vec<Value>> {
         let before = self.errors.len();
         let mut args: Vec<Value> = call.args.iter().map(|arg| self.eval(arg)).collect();

@@ -1,3 +1,5 @@
+//! The planned change of one object or output.
+
 use berm_address::{DeposedKey, ProviderConfig, ResourceInstance};
 use berm_state::Slot;
 use berm_value::{Path, Value};

@@ -1,3 +1,5 @@
+//! What a plan leaves for a later round, and why.
+
 use berm_address::{ConfigResource, ResourceInstance};
 use serde::{Deserialize, Serialize};
 

@@ -1,3 +1,5 @@
+//! The progress that the engine reports as it works.
+
 use crate::{InvocationStage, Trigger};
 use berm_address::ActionInstance;
 use berm_state::Slot;

@@ -1,3 +1,5 @@
+//! The plan as a whole.
+
 use crate::{
     Action, Change, Deferred, FunctionResults, NetworkChange, OutputChange, Rollout,
     SavedDiagnostic, Tally,

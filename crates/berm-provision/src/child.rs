@@ -98,7 +98,7 @@ async fn forward(pipe: impl AsyncRead + Unpin, on_line: OnLine<'_>, tail: &mut V
 }
 
 impl Outcome {
-    /// Such as `exit status 3`.
+    /// How the process ended, such as `exit status 3`.
     pub fn ending(&self) -> String {
         self.status.code().map_or_else(
             || self.status.to_string(),

@@ -184,7 +184,7 @@ impl StateFile {
         })
     }
 
-    /// `None` unless the path names a pipe or a device.
+    /// A session on what a stream holds. `None` unless the path names a pipe or a device.
     fn load_stream(&self) -> Result<Option<Session>> {
         if self.remote.is_some() {
             return Ok(None);

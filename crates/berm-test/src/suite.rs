@@ -175,7 +175,7 @@ impl<'a> Suite<'a> {
     }
 }
 
-/// `None` if there is no such folder apart from the working directory.
+/// The folder of the tests. `None` if there is none apart from the working directory.
 fn test_folder(
     named: Option<&Path>,
     problems: &mut Diagnostics,

@@ -7,7 +7,7 @@ use std::hash::{Hash, Hasher};
 use std::ops::Deref;
 use std::sync::Arc;
 
-/// Its first point and its last.
+/// The first and the last point of an interval.
 pub(crate) type Interval = (u32, u32);
 
 /// Most lists have at most one interval. Those need no shared count, which threads would contend for.

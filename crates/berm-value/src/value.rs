@@ -318,7 +318,7 @@ impl Value {
         }
     }
 
-    /// The same as asking its type, but does not leave each object and tuple inside with a type of its own to keep.
+    /// Whether the value's type conforms to `constraint`. Unlike asking [`Value::ty`], this caches no type in its parts.
     pub fn conforms_to(&self, constraint: &Type) -> bool {
         match (self.view(), constraint) {
             (_, Type::Dynamic) => true,

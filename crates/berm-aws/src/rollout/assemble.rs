@@ -36,7 +36,6 @@ pub async fn rollout(
     }
     let ordered = ordered_facts(&list);
     let (mut start, has_background) = background(context.plan(), versions, &ordered);
-
     start.extend(list.services_before.iter().cloned());
     let mut quotas = Quotas::new(context);
     let actions = actions(&list.works, &mut quotas);

@@ -110,7 +110,8 @@ pub fn all<'a>(context: &Context<'a>) -> Vec<Attachment<'a>> {
 }
 
 impl<'a> Attachment<'a> {
-    /// `None` if it goes to another holder, or to a group that is not known yet. It then keeps its usual order.
+    /// The attachment that these values describe. `None` if it goes to another holder, or to a group that is not known
+    /// yet. It then keeps its usual order.
     fn of(
         kind: &'static Kind,
         slot: Slot,

@@ -1,3 +1,5 @@
+//! A rule of a security group, as AWS tells one from another.
+
 use crate::fields::integer;
 use berm_value::Value;
 use std::collections::BTreeMap;

@@ -1,3 +1,5 @@
+//! `module` blocks.
+
 use super::provider::ProviderName;
 use super::reader::{Reader, label};
 use super::repetition::Repetition;

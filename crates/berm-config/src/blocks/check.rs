@@ -1,3 +1,5 @@
+//! `check` blocks.
+
 use super::condition::Condition;
 use super::reader::{Reader, label};
 use super::resource::ResourceBlock;

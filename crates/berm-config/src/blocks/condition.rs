@@ -1,3 +1,5 @@
+//! A condition with its error message, as checks and validations have it.
+
 use super::reader::Reader;
 use berm_diagnostic::{Diagnostics, Span};
 use berm_syntax::{Block, Expr, Shape};

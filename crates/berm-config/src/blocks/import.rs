@@ -1,3 +1,5 @@
+//! `import` blocks.
+
 use super::pattern::Pattern;
 use super::provider::ProviderName;
 use super::reader::Reader;

@@ -1,3 +1,5 @@
+//! The `lifecycle` block of a resource.
+
 use super::action::ActionTrigger;
 use super::condition::Condition;
 use super::pattern::Pattern;

@@ -1,3 +1,5 @@
+//! The `list` blocks of query files.
+
 use super::provider::ProviderName;
 use super::reader::{Reader, label};
 use super::repetition::Repetition;

@@ -1,3 +1,5 @@
+//! `output` blocks.
+
 use super::condition::Condition;
 use super::reader::{Reader, label};
 use super::variable::read_constraint;

@@ -1,3 +1,5 @@
+//! Addresses whose keys are still to be evaluated.
+
 use berm_address::{ConfigResource, InstanceKey, Mode, Part, ResourceName, Target};
 use berm_diagnostic::Span;
 use berm_syntax::{Accessor, Expr, ExprKind, Traversal};

@@ -1,3 +1,5 @@
+//! `provider` blocks, and references to them.
+
 use super::reader::{Reader, label};
 use super::repetition::Repetition;
 use berm_diagnostic::{Diagnostic, Diagnostics, Span};

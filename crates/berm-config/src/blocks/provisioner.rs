@@ -1,3 +1,5 @@
+//! `provisioner` blocks.
+
 use super::reader::Reader;
 use berm_diagnostic::{Diagnostic, Span};
 use berm_syntax::{Block, Body, Shape, Traversal};

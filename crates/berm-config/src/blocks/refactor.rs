@@ -1,3 +1,5 @@
+//! `moved` and `removed` blocks.
+
 use super::provisioner::Provisioner;
 use super::reader::Reader;
 use crate::reference::address_parts;

@@ -1,3 +1,5 @@
+//! The arguments `count` and `for_each`.
+
 use super::reader::Reader;
 use berm_syntax::Expr;
 

@@ -1,3 +1,5 @@
+//! `resource`, `data` and `ephemeral` blocks.
+
 use super::lifecycle::Lifecycle;
 use super::provider::ProviderName;
 use super::provisioner::Provisioner;

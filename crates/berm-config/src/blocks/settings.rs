@@ -1,3 +1,5 @@
+//! `terraform` blocks.
+
 use super::provider::ProviderName;
 use super::reader::Reader;
 use berm_address::ProviderSource;

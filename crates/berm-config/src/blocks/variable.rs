@@ -1,3 +1,5 @@
+//! `variable` blocks.
+
 use super::condition::Condition;
 use super::reader::{Reader, label};
 use berm_diagnostic::{Diagnostic, Diagnostics, Span};

@@ -100,7 +100,7 @@ impl Graph {
             .map_or(&[], |resources| resources)
     }
 
-    /// The same without those that only an `import` block needs, whose work is over once the plan is made.
+    /// The upstream resources, without those that only an `import` block needs, whose work is over once the plan is made.
     pub fn upstream_resources_without_imports(&self, id: NodeId) -> &[NodeId] {
         let upstream = self
             .upstream_without_imports

@@ -68,6 +68,7 @@ impl<'a> Deleter<'a> {
         stored: &Object,
     ) -> Outcome {
         let progress = resource.begin(slot, Operation::Delete, Some(&change.before));
+        // Provisioners need the object, and one that fails must keep it.
         if has_destroy_provisioning(change, stored) {
             provision_destroy(resource, slot, change).await?;
         }

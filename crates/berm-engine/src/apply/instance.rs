@@ -129,6 +129,7 @@ impl<'a> InstanceApplier<'a> {
             None => resource.config(&slot, &scope)?,
         };
         let (config, withheld) = config_to_send(resource, &declared, late_arguments, instruction);
+        // A provider must never be asked to write an unknown value.
         if !config.is_wholly_known() {
             let detail = "It uses something that this plan does not create.";
             return Err(resource.fail(&slot, "Configuration is still unknown", detail));

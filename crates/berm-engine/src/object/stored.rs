@@ -53,7 +53,7 @@ pub(crate) fn decode_stored(schema: &ResourceSchema, object: &Object) -> Value {
     schema.block.mark_sensitive(&object.mark(&value))
 }
 
-/// The same, for the current object at `address`, if `state` has one.
+/// Decodes the current object at `address`, if `state` has one.
 pub(crate) fn decode_current(
     schema: &ResourceSchema,
     state: &State,

@@ -82,7 +82,7 @@ impl<'a> Deferrals<'a> {
         reason.inspect(|reason| self.defer(node, *reason)).is_some()
     }
 
-    /// The same for the objects of a stored block, which are read before their node is reached.
+    /// Whether the objects of a stored block wait for a later round. They are read before their node is reached.
     pub fn defers_stored(&self, block: &StoredBlock) -> bool {
         self.stored_deferral(block).is_some()
     }

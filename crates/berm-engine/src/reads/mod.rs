@@ -37,7 +37,7 @@ pub trait RefreshAdvisor {
         schema: &ResourceSchema,
     ) -> Option<&'static str>;
 
-    /// Those of `objects` whose every attribute a bulk answer confirms. They all belong to `family`.
+    /// The `objects` whose every attribute a bulk answer confirms. They all belong to `family`.
     async fn confirm(
         &self,
         family: &str,

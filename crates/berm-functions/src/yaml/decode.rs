@@ -45,7 +45,7 @@ impl Reader<'_> {
         )
     }
 
-    /// `None` at the end of a collection, a document or the stream.
+    /// The next event. `None` at the end of a collection, a document or the stream.
     fn next(&mut self) -> Result<Option<Event>> {
         let event = self.parser.next().map_err(|problem| self.error(&problem))?;
         Ok(Some(event).filter(|event| !matches!(event.kind, EventKind::End)))

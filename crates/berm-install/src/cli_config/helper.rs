@@ -41,7 +41,7 @@ impl Helper {
             .map(|(_, program)| Self { program, arguments })
     }
 
-    /// `None` if it has none for that host. No error quotes its standard output, which holds the token.
+    /// The helper's token for `host`, if it has one. No error quotes its standard output, which holds the token.
     pub fn token(&self, host: &str) -> Result<Option<String>, Diagnostic> {
         let failed = |cause: String| {
             let detail = format!(

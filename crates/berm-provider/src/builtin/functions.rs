@@ -19,7 +19,6 @@ pub fn schemas() -> BTreeMap<String, FunctionSchema> {
             allow_unknown: false,
             description: String::new(),
         };
-
         let parameters = vec![parameter];
         (
             name.to_owned(),

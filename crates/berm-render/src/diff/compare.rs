@@ -323,7 +323,7 @@ fn map(pair: &Pair, element: Guide) -> Vec<(Str, Diff)> {
         .collect()
 }
 
-/// `None` if the attribute is null on both sides.
+/// The diff of one attribute. `None` if it is null on both sides.
 fn field(parent: &Pair, name: &Str, guide: Guide) -> Option<(Str, Diff)> {
     let pair = parent.field(name);
     let was_secret = |side: Option<&Value>| side.is_some_and(|value| value.marks().is_sensitive());

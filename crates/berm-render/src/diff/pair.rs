@@ -71,7 +71,7 @@ impl<'a> Pair<'a> {
         !self.forcing.is_empty()
     }
 
-    /// The same place with other values.
+    /// This pair, with other values.
     pub(super) fn with<'b>(&self, before: Option<&'b Value>, after: Option<&'b Value>) -> Pair<'b>
     where
         'a: 'b,

@@ -211,7 +211,7 @@ fn dependencies(
         .collect()
 }
 
-/// `None` if it has no id, which is how 0.11 recorded an object that does not exist.
+/// Reads one object. `None` if it has no id, which is how 0.11 recorded an object that does not exist.
 fn object(json: &str) -> Result<Option<Object>> {
     let mut fields = Fields::parse(json)?;
     let id: String = fields.or_default("id")?;

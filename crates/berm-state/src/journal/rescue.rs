@@ -35,7 +35,8 @@ pub fn rescue(
     }
 }
 
-/// `None` if there is no copy. The run fails anyway, with the cause that matters.
+/// Writes a copy of a state that could not be saved, and says where. `None` if that fails too: the run fails anyway,
+/// with the cause that matters.
 fn keep_copy(
     disk: &(dyn Disk + 'static),
     file: &StateFile,

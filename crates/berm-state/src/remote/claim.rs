@@ -122,7 +122,7 @@ struct Note {
 }
 
 impl Note {
-    /// `None` while another run in this folder holds it.
+    /// Adds `id` to the note at `path`. `None` while another run in this folder holds it.
     fn add(disk: &Arc<dyn Disk>, path: &Path, id: &str) -> io::Result<Option<Self>> {
         let Some((file, _)) = disk.open_locked(path)? else {
             return Ok(None);

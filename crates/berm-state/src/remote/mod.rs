@@ -13,7 +13,7 @@ pub(crate) use uplink::{Arrival, Uplink};
 
 /// One workspace's state in a backend. Prints as its place, without secrets. Every call blocks.
 pub trait Remote: Send + Sync + fmt::Display {
-    /// `None` if nothing is stored.
+    /// The stored state. `None` if there is none.
     fn get(&self) -> Result<Option<Vec<u8>>>;
 
     /// Stores `content`. `former` is what `get` has just given. A service that can tell writes only over that, and says

@@ -143,7 +143,7 @@ pub(super) fn declare<K: Ord + Display, T>(
     None
 }
 
-/// `None` if the file cannot be read or has a syntax error.
+/// The body of a test or mock file. `None` if the file cannot be read or has a syntax error.
 pub(super) fn parse(path: &Path, problems: &mut Diagnostics) -> Option<Body> {
     let source = problems.take(read_source(path))?;
     let parse = if source.name.ends_with(".json") {

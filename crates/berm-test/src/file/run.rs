@@ -183,7 +183,7 @@ impl ModuleSource {
             .any(|prefix| self.source.starts_with(prefix))
     }
 
-    /// The same for `./setup` and `./setup/`.
+    /// The key of the module's state, which is the same for `./setup` and `./setup/`.
     fn state_key(&self) -> Str {
         let tidy = || {
             std::path::Path::new(&*self.source)

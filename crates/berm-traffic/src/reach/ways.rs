@@ -26,6 +26,17 @@ struct Account {
     unseen: Vec<String>,
 }
 
+impl Account {
+    /// One traced sender cannot prove that the way is open for the others.
+    fn note_sampled(&mut self) {
+        if self.verdict == Verdict::Open {
+            self.verdict = Verdict::Unknown;
+            self.doubts
+                .push("there are too many pairs to trace each".to_owned());
+        }
+    }
+}
+
 pub(super) struct Between {
     pub ways: Vec<Way>,
     /// What is open for every pair, be it sensitive or not.
@@ -71,11 +82,12 @@ pub(super) fn between(
                 open_for_all = open_for_all.and(&allowed.certain);
             }
             let is_sampled = traces > MAX_TRACES;
-            for senders in if is_sampled {
+            let alike = if is_sampled {
                 vec![senders]
             } else {
                 kinds(universe, &senders)
-            } {
+            };
+            for senders in alike {
                 let Some(sender) = senders.min().and_then(|number| universe.track(number)) else {
                     continue;
                 };
@@ -85,22 +97,15 @@ pub(super) fn between(
                         continue;
                     };
                     let mut account = account(network, &secrets, verdict, trace, [sender, target]);
-                    if is_sampled && account.verdict == Verdict::Open {
-                        account.verdict = Verdict::Unknown;
-                        account
-                            .doubts
-                            .push("there are too many pairs to trace each".to_owned());
+                    if is_sampled {
+                        account.note_sampled();
                     }
                     *accounts.entry(account).or_default() |= &senders;
                 }
             }
         }
         for (account, senders) in accounts {
-            let pairs = found.entry(account).or_default();
-            match pairs.iter_mut().find(|(known, _)| *known == senders) {
-                Some((_, others)) => *others |= targets,
-                None => pairs.push((senders, targets.clone())),
-            }
+            add_pairs(found.entry(account).or_default(), senders, targets);
         }
     });
     let mut ways = Vec::new();
@@ -117,6 +122,14 @@ pub(super) fn between(
         }
     }
     Between { ways, open_for_all }
+}
+
+/// Adds the pairs of `senders` and `targets`, in one entry with other targets that have the same senders.
+fn add_pairs(pairs: &mut Vec<(EndSet, EndSet)>, senders: EndSet, targets: &EndSet) {
+    match pairs.iter_mut().find(|(known, _)| *known == senders) {
+        Some((_, others)) => *others |= targets,
+        None => pairs.push((senders, targets.clone())),
+    }
 }
 
 /// An account with its ends, and without what is sensitive.

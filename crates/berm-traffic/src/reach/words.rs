@@ -65,6 +65,18 @@ pub(super) fn decision(network: &Network, secrets: &Secrets, claim: &Claim) -> O
                 target.spell(|id| network.inventory.name(id))
             )
         }
+        other => link_words(network, other)?,
+    };
+    Some(Decision {
+        source: claim.source.clone(),
+        rule,
+    })
+}
+
+/// Puts into words a fact that ties objects together. Those hold nothing sensitive.
+fn link_words(network: &Network, fact: &Fact) -> Option<String> {
+    let name = |id| network.inventory.name(id);
+    Some(match fact {
         Fact::AclAssociation {
             subnet: holder,
             acl: used,
@@ -101,10 +113,6 @@ pub(super) fn decision(network: &Network, secrets: &Secrets, claim: &Claim) -> O
             format!("route propagated by {}", name(attachment))
         }
         _ => return None,
-    };
-    Some(Decision {
-        source: claim.source.clone(),
-        rule,
     })
 }
 

@@ -79,7 +79,7 @@ impl Number {
         }
     }
 
-    /// `None` for NaN.
+    /// The number that a machine float stands for. `None` for NaN.
     pub fn from_f64(value: f64) -> Option<Number> {
         if !value.is_finite() {
             return value.is_infinite().then(|| Number::infinity(value < 0.0));
@@ -143,7 +143,7 @@ impl Number {
         }
     }
 
-    /// `None` for infinity.
+    /// The number as mantissa and exponent. `None` for infinity.
     fn float(&self) -> Option<Float> {
         match &self.0 {
             NumberRepr::Small(integer, _) => {

@@ -52,7 +52,7 @@ impl ConfigLoader {
         self.load_installed(inputs, &|_| {})
     }
 
-    /// The same for a command that goes on to call the providers.
+    /// Loads the configuration for a command that goes on to call the providers.
     pub fn load_starting_providers(
         &self,
         inputs: &Inputs,

@@ -51,7 +51,7 @@ impl ProviderLocator {
         })
     }
 
-    /// Its `terraform_remote_state` reads only states that are not encrypted.
+    /// A catalog of these binaries, whose `terraform_remote_state` reads only states that are not encrypted.
     pub fn catalog(
         &self,
         binaries: BTreeMap<ProviderSource, PathBuf>,

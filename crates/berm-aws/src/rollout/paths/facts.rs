@@ -62,7 +62,7 @@ impl<'v> Facts<'v> {
         self.by_setting.get(setting).cloned().unwrap_or_default()
     }
 
-    /// Those of `claims` that the plan takes away, and that no other work has been given.
+    /// Hands out the `claims` that the plan takes away, and that no other work has been given.
     pub fn take_removed<'c>(&mut self, claims: impl IntoIterator<Item = &'c Claim>) -> Vec<Claim> {
         let removed = claims
             .into_iter()
