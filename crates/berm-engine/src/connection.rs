@@ -1,6 +1,6 @@
 //! One provider process for each provider configuration.
 
-use crate::lanes::{LANE_WIDTH, Lanes};
+use crate::reads::{Lanes, MAX_LANE_WIDTH, Priority};
 use berm_address::{ProviderConfig, ProviderSource};
 use berm_provider::{Catalog, FunctionError, Provider};
 use berm_value::Value;
@@ -177,7 +177,7 @@ impl<'a> Connections<'a> {
     }
 
     pub fn paced_width(&self) -> usize {
-        self.parallelism.unwrap_or(LANE_WIDTH)
+        self.parallelism.unwrap_or(MAX_LANE_WIDTH)
     }
 
     pub fn lanes(&self, address: &ProviderConfig) -> Arc<Lanes> {
@@ -193,12 +193,13 @@ impl<'a> Connections<'a> {
         &self,
         address: &ProviderConfig,
         calls: usize,
+        priority: Priority,
     ) -> Option<OwnedSemaphorePermit> {
         // A limit from the user holds for paced reads too.
         if self.parallelism.is_some() {
             return self.limit(address).acquire_owned().await.ok();
         }
-        self.lanes(address).turn(calls).await
+        self.lanes(address).turn(calls, priority).await
     }
 
     /// Blocks this thread, since evaluation is synchronous.

@@ -16,7 +16,6 @@ mod eval;
 mod generate;
 mod inspect;
 mod interrupt;
-mod lanes;
 mod list;
 mod object;
 mod plan;

@@ -44,7 +44,7 @@ pub(super) async fn read_in_turn(
     let _tokens = engine
         .take_tokens(&resource.provider, resource.kind(), &known.value, priority)
         .await;
-    let _turn = resource.paced_turn(slot).await?;
+    let _turn = resource.paced_turn(slot, priority).await?;
     read_remote(resource, slot, known).await
 }
 

@@ -60,7 +60,7 @@ impl<'a> Refresher<'a> {
             .is_some_and(|(_, removed)| options.forgets(removed));
         let skip_read = options.skip_refresh || is_forgotten;
         let lanes = self.walk.engine.connections.lanes(&resource.provider);
-        let _long_block = lanes.begin_block(resource.paced_calls());
+        let _long_block = lanes.begin_block(slots.len(), resource.paced_calls());
         if !skip_read && !self.postpones_reads(resource) {
             self.confirm_in_bulk(resource, slots).await?;
         }
@@ -156,7 +156,7 @@ impl<'a> Refresher<'a> {
             else {
                 return Ok(());
             };
-            let _turn = resource.paced_turn(slot).await?;
+            let _turn = resource.paced_turn(slot, Priority::Normal).await?;
             let before = self.upgrade(resource, slot, &stored).await?;
             upgraded.borrow_mut().push((Slot::clone(slot), before));
             Ok(())
@@ -274,7 +274,7 @@ impl<'a> Refresher<'a> {
             return Ok((prepared.before, now));
         }
         if resource.is_paced() {
-            let turn = resource.paced_turn(slot).await?;
+            let turn = resource.paced_turn(slot, Priority::Normal).await?;
             let before = self.upgrade(resource, slot, stored).await?;
             // A read that waits for its rate limit must not keep others from their turns.
             drop(turn);

@@ -28,7 +28,11 @@ impl BulkCaller for ResourceContext<'_> {
         let connections = &engine.connections;
         let turn = match engine.rate_limits(provider, kind).len() {
             0 => connections.limit(provider).acquire_owned().await.ok()?,
-            calls => connections.paced_turn(provider, calls).await?,
+            calls => {
+                connections
+                    .paced_turn(provider, calls, Priority::Urgent)
+                    .await?
+            }
         };
         self.walk.proceed().ok()?;
         Some(Box::new((turn, tokens)))

@@ -5,12 +5,14 @@
 
 mod admission;
 mod batches;
+mod lanes;
 mod pacing;
 mod rate_limit;
 mod reader;
 mod samples;
 
 pub(crate) use batches::Batches;
+pub(crate) use lanes::{Lanes, MAX_LANE_WIDTH};
 pub(crate) use pacing::{Demand, Pacer, Priority, Tokens, Waiter};
 pub use rate_limit::RateLimit;
 pub use reader::BulkReader;

@@ -14,6 +14,7 @@ pub(crate) use prefetch::PrefetchedPlans;
 
 use crate::eval::{Each, Frame, InstanceScope, Phase, Walk};
 use crate::provider_messages::translate;
+use crate::reads::Priority;
 use crate::{Failed, Outcome};
 use berm_address::{BlockSet, ConfigResource, InstanceKey, Mode, ProviderConfig, ResourceName};
 use berm_config::{IgnoreChanges, Node, NodeKind, ResourceBlock};
@@ -285,10 +286,14 @@ impl<'a> ResourceContext<'a> {
     }
 
     /// A turn under the wider limit, for a paced read or a call that stays inside the provider.
-    pub async fn paced_turn(&self, slot: &Slot) -> Outcome<(OwnedSemaphorePermit, Timer)> {
+    pub async fn paced_turn(
+        &self,
+        slot: &Slot,
+        priority: Priority,
+    ) -> Outcome<(OwnedSemaphorePermit, Timer)> {
         let connections = &self.walk.engine.connections;
         let permit = connections
-            .paced_turn(&self.provider, self.paced_calls())
+            .paced_turn(&self.provider, self.paced_calls(), priority)
             .await;
         let permit = self
             .walk
