@@ -81,7 +81,7 @@ fn is_egress(rule: &Stored) -> bool {
 
 /// What tells a rule from the others of its direction.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct Permission<'a> {
+struct RuleKey<'a> {
     group: &'a str,
     protocol: &'a str,
     /// `None` for all protocols, where AWS and the provider write different numbers for no port.
@@ -89,7 +89,7 @@ struct Permission<'a> {
     peer: &'a str,
 }
 
-impl<'a> Permission<'a> {
+impl<'a> RuleKey<'a> {
     fn new(rule: &'a Value, protocol: &str, peer: &'a str) -> Option<Self> {
         let protocol = text(rule, protocol)?;
         let ports = match protocol {
@@ -122,20 +122,20 @@ impl<'a> Permission<'a> {
 /// The listed rules of one direction.
 struct Direction<'a> {
     by_id: BTreeMap<&'a str, &'a Value>,
-    by_permission: HashMap<Permission<'a>, Vec<&'a Value>>,
+    by_key: HashMap<RuleKey<'a>, Vec<&'a Value>>,
 }
 
 impl<'a> Direction<'a> {
     fn new(rules: &'a [Value]) -> Self {
-        let mut by_permission: HashMap<_, Vec<_>> = HashMap::new();
+        let mut by_key: HashMap<_, Vec<_>> = HashMap::new();
         for rule in rules {
-            if let Some(permission) = Permission::of_listed(rule) {
-                by_permission.entry(permission).or_default().push(rule);
+            if let Some(key) = RuleKey::of_listed(rule) {
+                by_key.entry(key).or_default().push(rule);
             }
         }
         Self {
             by_id: by_id(rules),
-            by_permission,
+            by_key,
         }
     }
 }
@@ -196,25 +196,23 @@ impl<'a> Listed<'a> {
         };
         let mut found = Vec::new();
         for peer in peers {
-            let Some(permission) = Permission::new(rule, "protocol", peer) else {
+            let Some(key) = RuleKey::new(rule, "protocol", peer) else {
                 return false;
             };
-            let Some([listed]) = direction.by_permission.get(&permission).map(Vec::as_slice) else {
+            let Some([listed]) = direction.by_key.get(&key).map(Vec::as_slice) else {
                 return false;
             };
             if !is_same_description(rule, listed) {
                 return false;
             }
-            found.push((permission, text(listed, "id")));
+            found.push((key, text(listed, "id")));
         }
         let stored_id = text(rule, "security_group_rule_id");
         match found.as_slice() {
             [] => false,
             // For an egress rule, the provider may take the id of an ingress rule with the same permission.
-            [(permission, id)] if is_egress(stored) => {
-                *id == stored_id
-                    && self.is_complete
-                    && !self.ingress.by_permission.contains_key(permission)
+            [(key, id)] if is_egress(stored) => {
+                *id == stored_id && self.is_complete && !self.ingress.by_key.contains_key(key)
             }
             [(_, id)] => *id == stored_id,
             _ => stored_id.is_none(),
