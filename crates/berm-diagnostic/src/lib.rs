@@ -8,4 +8,4 @@ mod source;
 
 pub use diagnostic::{Diagnostic, Diagnostics, QuotedValues, Severity, suggest};
 pub use read::{MAX_SOURCE_BYTES, check_size, decode_source, read_source};
-pub use source::{Position, Source, Span};
+pub use source::{Outline, Position, Source, Span};

@@ -2,14 +2,19 @@
 
 use std::fmt;
 use std::hash::{Hash, Hasher};
-use std::sync::Arc;
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
 
 /// The text of a file, without its byte order mark, and the name that diagnostics give it.
 pub struct Source {
     pub name: String,
     pub text: String,
     line_starts: Vec<usize>,
+    outline: OnceLock<Outline>,
 }
+
+/// The named parts of a source, with their bytes. A part comes before those within it.
+pub type Outline = Vec<(Range<u32>, String)>;
 
 /// A line and a column, both counted from 1. Columns count characters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,6 +36,7 @@ impl Source {
             name: name.into(),
             text,
             line_starts,
+            outline: OnceLock::new(),
         })
     }
 
@@ -41,6 +47,11 @@ impl Source {
             start: 0,
             end: u32::try_from(self.text.len()).unwrap_or(u32::MAX),
         }
+    }
+
+    /// Calls `find` only once, since one file may have thousands of diagnostics.
+    pub fn outline(&self, find: impl FnOnce() -> Outline) -> &Outline {
+        self.outline.get_or_init(find)
     }
 
     pub fn position(&self, offset: u32) -> Position {

@@ -88,12 +88,6 @@ impl<'a> DeclaredAction<'a> {
         Ok(config)
     }
 
-    /// The values that the arguments refer to.
-    pub fn sources(&self, frame: &Frame, each: &Each, caller: Option<&Value>) -> Vec<Value> {
-        let scope = self.scope(frame, each, caller);
-        berm_lang::referenced_values(&self.block.body.traversals(), &scope)
-    }
-
     fn scope<'s>(
         &'s self,
         frame: &'s Frame,
@@ -115,7 +109,7 @@ impl<'a> DeclaredAction<'a> {
             .require(provider, "the provider of an action is not configured")
     }
 
-    /// Places a provider's message in the block, and cuts the secrets of `config` out of it.
+    /// Places a provider's message in the block, and cuts the secrets out of it.
     pub fn explain(
         &self,
         address: &ActionInstance,
@@ -126,6 +120,7 @@ impl<'a> DeclaredAction<'a> {
             problem,
             Some((&self.block.body, &self.block.span)),
             &[config],
+            &self.walk.engine.secrets,
         )
         .address(address)
     }

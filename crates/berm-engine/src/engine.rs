@@ -5,6 +5,7 @@ use crate::connection::Connections;
 use crate::eval::Frame;
 use crate::interrupt::Interrupt;
 use crate::reads::{Demand, Pacer, Priority, RateLimit, Tokens, Waiter};
+use crate::secrets::Secrets;
 use crate::{Advisor, RefreshAdvisor, StandIns};
 use berm_address::{ProviderConfig, ProviderSource, ResourceInstance};
 use berm_config::{Config, Graph, NodeId};
@@ -50,6 +51,7 @@ pub struct Engine<'a> {
     /// What the drafts of the present plan have read, by the stored object, so that a further draft need not.
     pub(crate) reads: RefCell<HashMap<*const Object, Read>>,
     pub(crate) pacer: Pacer,
+    pub(crate) secrets: Secrets,
 }
 
 #[derive(Clone)]
@@ -117,6 +119,7 @@ impl<'a> Engine<'a> {
             templates: RefCell::default(),
             reads: RefCell::default(),
             pacer: Pacer::default(),
+            secrets: Secrets::default(),
             applied: RefCell::default(),
         };
         let problems: Diagnostics = required

@@ -26,6 +26,7 @@ mod report;
 mod requirements;
 mod resource_context;
 mod schedule;
+mod secrets;
 mod selection;
 mod stand_ins;
 mod validate;

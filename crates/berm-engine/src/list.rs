@@ -6,7 +6,7 @@ use crate::provider_messages::translate;
 use berm_address::{Mode, ProviderConfig};
 use berm_config::{ListBlock, Node, NodeKind};
 use berm_diagnostic::Diagnostic;
-use berm_plan::{Found, Listing};
+use berm_plan::{Event, Found, Listing, redacted};
 use berm_provider::{ListRequest, ProviderDiagnostic, ResourceSchema};
 use berm_syntax::Expr;
 use berm_value::{Type, Value, convert};
@@ -23,8 +23,9 @@ struct DeclaredList<'a> {
     objects: Arc<ResourceSchema>,
 }
 
-/// Gives the block its value. While validating, it only checks the block and finds nothing.
-pub(crate) async fn run_list(walk: &Walk<'_>, node: &Node) -> Outcome<Vec<Listing>> {
+/// Gives the block its value. While validating, it only checks the block and finds nothing. With `streams`, the
+/// results are also sent as events.
+pub(crate) async fn run_list(walk: &Walk<'_>, node: &Node, streams: bool) -> Outcome<Vec<Listing>> {
     let NodeKind::List(block, provider) = &node.kind else {
         return Err(walk
             .diagnostics
@@ -74,6 +75,10 @@ pub(crate) async fn run_list(walk: &Walk<'_>, node: &Node) -> Outcome<Vec<Listin
         walk.proceed()?;
         let listing = list.search(&walk.root, &each).await?;
         walk.root.set_instance(&name, &each.key, value_of(&listing));
+        if streams {
+            walk.engine
+                .emit(Event::Listed(Box::new(listing.redacted())));
+        }
         listings.push(listing);
     }
     Ok(listings)
@@ -136,6 +141,11 @@ impl DeclaredList<'_> {
             include_resource,
             limit: limit as u64,
         };
+        let address = frame.resource(&self.block.name).instance(each.key.clone());
+        self.walk.engine.emit(Event::ListStarted {
+            address: address.clone(),
+            config: redacted(&config),
+        });
         let reply = provider.list(request).await;
         self.report(&config, reply.diagnostics)?;
         let found = self
@@ -150,7 +160,7 @@ impl DeclaredList<'_> {
                     .map(|object| self.objects.block.mark_sensitive(&object)),
             });
         Ok(Listing {
-            address: frame.resource(&self.block.name).instance(each.key.clone()),
+            address,
             identity_version: self
                 .objects
                 .identity
@@ -166,7 +176,7 @@ impl DeclaredList<'_> {
         self.walk.report(
             problems
                 .into_iter()
-                .map(|problem| translate(problem, place, &[config])),
+                .map(|problem| translate(problem, place, &[config], &self.walk.engine.secrets)),
         )
     }
 }

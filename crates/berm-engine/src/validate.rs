@@ -73,9 +73,9 @@ impl Engine<'_> {
                 NodeKind::Resource(block, _) => Work::pending(validate_resource(walk, node, block)),
                 NodeKind::Provider(address) => Work::pending(validate_provider(walk, address)),
                 NodeKind::Action(..) => Work::pending(crate::action::validate_action(walk, node)),
-                NodeKind::List(..) => {
-                    Work::pending(async move { crate::list::run_list(walk, node).await.map(drop) })
-                }
+                NodeKind::List(..) => Work::pending(async move {
+                    crate::list::run_list(walk, node, false).await.map(drop)
+                }),
                 _ => Work::Done(evaluate_node(walk, node)),
             }
         };

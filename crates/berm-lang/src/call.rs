@@ -55,7 +55,13 @@ impl Evaluator<'_> {
         let Some(args) = self.arguments(call) else {
             return Value::dynamic();
         };
-        match (name, provided) {
+        let mut secrets = Vec::new();
+        for arg in &args {
+            if !arg.deep_marks().is_empty() {
+                secrets.push(arg.clone());
+            }
+        }
+        let result = match (name, provided) {
             (_, Some((provider, function))) => {
                 let outcome = scope.call_provider(provider, function, args.clone());
                 self.check_call(
@@ -72,7 +78,13 @@ impl Evaluator<'_> {
             ("templatefile", _) => self.template_file(call, &args, span),
             ("templatestring", _) => self.template_string(call, &args, span),
             _ => self.builtin(name, call, args, span),
+        };
+        if !secrets.is_empty() && builds_text(name, &result) {
+            for secret in &secrets {
+                self.note_secret(secret);
+            }
         }
+        result
     }
 
     /// Calls `try`, `can` or `convert`. `None` for any other function.
@@ -270,5 +282,15 @@ impl Evaluator<'_> {
             }
             (_, errors) => Value::bool(errors.is_empty()),
         }
+    }
+}
+
+/// Whether a call may have written its arguments into the strings of its result.
+fn builds_text(function: &str, result: &Value) -> bool {
+    match function {
+        "formatlist" => true,
+        // These pick one element, often of a large collection and once for each instance.
+        "element" | "lookup" => false,
+        _ => result.as_str().is_some(),
     }
 }

@@ -63,6 +63,15 @@ impl<'a> Evaluator<'a> {
         self.fail(Diagnostic::error(summary, detail).at(span))
     }
 
+    /// Tells the scope of a value that goes into a string, if it holds a secret.
+    pub fn note_secret(&self, value: &Value) {
+        if !value.deep_marks().is_empty()
+            && let Some(scope) = self.scope
+        {
+            scope.note_secret(value);
+        }
+    }
+
     /// Evaluates, and hands the errors back for the caller to record or drop.
     pub fn attempt(&mut self, expr: &Expr) -> (Value, Vec<Diagnostic>) {
         let before = self.errors.len();

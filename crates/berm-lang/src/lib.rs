@@ -25,6 +25,6 @@ pub use constraint::Constraint;
 pub use decode::decode;
 pub use evaluate::{constant, evaluate};
 pub use locate::locate;
-pub use quote::{quote_values, referenced_values};
+pub use quote::quote_values;
 pub use scope::{ImpureCall, Scope};
 pub use signatures::{Parameter, Signature, signatures};

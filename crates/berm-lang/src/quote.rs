@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use berm_diagnostic::{Diagnostics, QuotedValues, Span};
+use berm_diagnostic::{Diagnostic, Diagnostics, QuotedValues, Span};
+use berm_functions::Context;
 use berm_syntax::Traversal;
 use berm_value::text::go_quote;
-use berm_value::{Path, Step, Value, View};
+use berm_value::{Path, Step, Str, Value, View};
 
 use crate::Scope;
 use crate::evaluator::Evaluator;
@@ -29,14 +30,6 @@ pub fn quote_values<'a>(
     QuotedValues(statements.into_iter().take(MAX_VALUES).collect())
 }
 
-/// What the references stand for, each as far as it leads.
-pub fn referenced_values(references: &[Traversal], scope: &dyn Scope) -> Vec<Value> {
-    let followed = references
-        .iter()
-        .filter_map(|reference| follow(reference, scope));
-    followed.map(|(_, value)| value).collect()
-}
-
 /// Gives each error the values of those `references` that are on its lines.
 pub(crate) fn with_values(
     mut errors: Diagnostics,
@@ -44,7 +37,10 @@ pub(crate) fn with_values(
     scope: &dyn Scope,
 ) -> Diagnostics {
     for error in errors.iter_mut() {
-        if let Some(span) = &error.span {
+        // An error in a template file has that file's variables already.
+        if let Some(span) = &error.span
+            && error.values.0.is_empty()
+        {
             error.values = quote_values(
                 references
                     .iter()
@@ -54,6 +50,25 @@ pub(crate) fn with_values(
         }
     }
     errors
+}
+
+/// All that a template can see.
+pub(crate) struct TemplateScope<'a> {
+    pub variables: &'a [(Str, Value)],
+    pub functions: &'a Context,
+}
+
+impl Scope for TemplateScope<'_> {
+    fn resolve(&self, root: &str, _: &[Step], span: &Span) -> Result<(Value, usize), Diagnostic> {
+        match self.variables.iter().find(|(name, _)| &**name == root) {
+            Some((_, value)) => Ok((value.clone(), 0)),
+            None => Err(Diagnostic::error("Unknown template variable", root).at(span)),
+        }
+    }
+
+    fn functions(&self) -> &Context {
+        self.functions
+    }
 }
 
 fn is_on_lines_of(place: &Span, used: &Span) -> bool {

@@ -34,7 +34,10 @@ pub trait Scope {
         false
     }
 
-    /// Hears of each such call, and may refuse its outcome. Neither `try` nor `can` hides a refusal.
+    /// Hears of each value with a secret in it that goes into a string, where the secret can no longer be told apart.
+    fn note_secret(&self, _value: &Value) {}
+
+    /// Hears of each impure call, and may refuse its outcome. Neither `try` nor `can` hides a refusal.
     fn check_call(&self, _call: &ImpureCall) -> Result<(), Diagnostic> {
         Ok(())
     }

@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use berm_diagnostic::{Diagnostic, Source, Span};
+use berm_diagnostic::{Diagnostic, QuotedValues, Source, Span};
 use berm_syntax::{Call, Expr, ExprKind, is_identifier, parse_template};
 use berm_value::{MAX_STRING_BYTES, Marks, Str, Type, Value};
 
 use crate::evaluator::Evaluator;
+use crate::quote::{TemplateScope, with_values};
 use crate::rendering::Rendering;
 
 /// How much of an unknown string's known start is remembered, in bytes.
@@ -45,6 +46,7 @@ impl Evaluator<'_> {
         for part in parts {
             let value = self.eval(part);
             if value.is_known() {
+                self.note_secret(&value);
                 let string = self.require(&value, &Type::String, &part.span, INVALID_PART);
                 let failed = || {
                     Value::dynamic().with_marks(if value.is_null() {
@@ -136,6 +138,7 @@ impl Evaluator<'_> {
         {
             if !path.marks().is_empty() {
                 error.span = Some(span.clone());
+                error.values = QuotedValues::default();
             } else {
                 error.detail += &format!("\n\nThe template is rendered at {span}.");
             }
@@ -213,12 +216,22 @@ impl Evaluator<'_> {
         let outer = std::mem::replace(&mut self.bound, bound);
         self.rendering = Some(rendering);
         let (value, errors) = self.attempt(&template);
-        self.bound = outer;
+        let bound = std::mem::replace(&mut self.bound, outer);
         self.rendering = None;
-        errors
-            .into_iter()
-            .next()
-            .map_or(value, |error| self.fail(error))
+        let Some(error) = errors.into_iter().next() else {
+            return value;
+        };
+        // The error of a string is shown at the call, so it gets the values of that place.
+        let (Rendering::File, Some(scope)) = (rendering, self.scope) else {
+            return self.fail(error);
+        };
+        let scope = TemplateScope {
+            variables: &bound,
+            functions: scope.functions(),
+        };
+        self.errors
+            .extend(with_values(error.into(), &template.traversals(), &scope));
+        Value::dynamic()
     }
 }
 

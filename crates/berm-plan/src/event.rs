@@ -1,9 +1,9 @@
 //! The progress that the engine reports as it works.
 
-use crate::{InvocationStage, Trigger};
-use berm_address::ActionInstance;
+use crate::{InvocationStage, Listing, Trigger};
+use berm_address::{ActionInstance, ResourceInstance};
 use berm_state::Slot;
-use berm_value::Str;
+use berm_value::{Str, Value};
 use std::time::Duration;
 
 /// What is being done to an object.
@@ -54,6 +54,13 @@ pub enum Event {
         trigger: Option<Trigger>,
         stage: InvocationStage,
     },
+    /// The search of a `list` block begins. The secrets of `config` are null.
+    ListStarted {
+        address: ResourceInstance,
+        config: Value,
+    },
+    /// Its secrets are null.
+    Listed(Box<Listing>),
     ProvisionerStarted {
         slot: Slot,
         provisioner: Str,

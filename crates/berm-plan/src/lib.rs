@@ -28,7 +28,7 @@ pub use event::{Event, Operation, RefreshEvent, Tally};
 pub use file::PlanFileError;
 pub use function_results::{CallDigest, FunctionResults, Salt};
 pub use invocation::{Caller, Invocation, InvocationStage, Trigger};
-pub use listing::{Found, Listing};
+pub use listing::{Found, Listing, redacted};
 pub use moved::{Relocation, fingerprint, moved_blocks};
 pub use network::NetworkChange;
 pub use placeholder::{Placeholder, Placeholders};

@@ -21,3 +21,24 @@ pub struct Found {
     /// With its marks. Only with `include_resource`.
     pub object: Option<Value>,
 }
+
+impl Listing {
+    /// The same results, with null for each secret.
+    pub fn redacted(&self) -> Self {
+        let mut listing = self.clone();
+        listing.config = redacted(&self.config);
+        for found in &mut listing.found {
+            found.object = found.object.as_ref().map(redacted);
+        }
+        listing
+    }
+}
+
+/// The value with null for each secret, since the stream of a query is often kept as a log.
+pub fn redacted(value: &Value) -> Value {
+    if value.marks().is_empty() {
+        value.map_children(redacted)
+    } else {
+        Value::null(value.ty())
+    }
+}

@@ -7,6 +7,7 @@ mod expr;
 mod format;
 mod json;
 mod lexer;
+mod outline;
 mod parser;
 mod quote;
 mod references;
@@ -19,6 +20,7 @@ pub use expr::{Accessor, Call, Expr, ExprKind, For, JsonString, Operator, Traver
 pub use format::format;
 pub use json::parse_json;
 pub use lexer::{Kind as TokenKind, Token, is_identifier, tokens};
+pub use outline::enclosing_block;
 pub use parser::{MAX_NESTING, parse, parse_expression, parse_template};
 pub use quote::quote;
 pub use references::Visitor;

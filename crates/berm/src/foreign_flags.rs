@@ -61,6 +61,13 @@ const FLAGS: &[Flag] = &[
     switch("enable-plugin-cache", &["lock"], None),
     // A cycle is an error that names each of its edges, so no graph that berm draws has one.
     switch("draw-cycles", &["graph"], None),
+    // Terraform leaves some of its nodes out of a `-type` graph without it. berm leaves none out.
+    switch("verbose", &["graph"], None),
+    setting(
+        "state-out",
+        &["plan"],
+        Some("a plan writes no state, so give it to `berm apply`"),
+    ),
     switch(
         "enable-pluggable-state-storage-experiment",
         &["init"],
@@ -118,6 +125,7 @@ mod tests {
                 "init -enable-pluggable-state-storage-experiment",
                 "-enable-pluggable-state-storage-experiment",
             ),
+            ("plan -state-out=new", "-state-out"),
             ("-install-autocomplete version", "-install-autocomplete"),
         ] {
             assert!(parse(line).is_err_and(|error| {

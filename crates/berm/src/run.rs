@@ -1,6 +1,6 @@
 //! What the commands that plan and apply share: the locked state, the providers, and the steps between them.
 
-use crate::flags::{PlanningFlags, RunFlags};
+use crate::flags::{PlanningFlags, RunFlags, parallelism_limit};
 use crate::state_messages::recovery_warnings;
 use crate::state_out::Destination;
 use crate::ui::Ui;
@@ -84,7 +84,7 @@ impl<'a> Run<'a> {
         ));
         let interrupt = signals::listen(&providers.catalog);
         let workspace = workdir.states.workspace()?;
-        let parallelism = flags.parallelism.map(|limit| limit as usize);
+        let parallelism = parallelism_limit(flags.parallelism);
         let events = Box::new(|event| ui.event(&event));
         let advisor = flags.advise.then(Aws::default);
         let in_doubt = session.loaded().recovery.in_doubt.clone();

@@ -7,6 +7,7 @@ use crate::connection::Connections;
 use crate::ephemeral::Ephemerals;
 use crate::eval::{Phase, Walk, evaluate_node};
 use crate::resource_context::load_instances;
+use crate::secrets::Secrets;
 use crate::{Engine, Variables};
 use async_trait::async_trait;
 use berm_address::{Mode, ProviderConfig, ProviderSource, ResourceInstance};
@@ -62,6 +63,10 @@ impl EngineAccess for Connector<'_> {
 
     fn stored_name(&self, provider: &ProviderConfig) -> ProviderConfig {
         self.engine.stored_name(provider)
+    }
+
+    fn secrets(&self) -> &Secrets {
+        &self.engine.secrets
     }
 
     fn connections(&self) -> &Connections<'_> {

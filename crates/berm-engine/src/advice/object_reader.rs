@@ -4,6 +4,7 @@ use super::{Foresight, IdPrefix};
 use crate::connection::Connections;
 use crate::object::{decode_stored, fill_empty_blocks, to_stored};
 use crate::provider_messages::translate;
+use crate::secrets::Secrets;
 use async_trait::async_trait;
 use berm_address::{Mode, ProviderConfig, ProviderSource, ResourceInstance};
 use berm_config::{Config, Graph, NodeKind};
@@ -44,6 +45,8 @@ pub(super) trait EngineAccess {
     fn stored_name(&self, provider: &ProviderConfig) -> ProviderConfig;
 
     fn connections(&self) -> &Connections<'_>;
+
+    fn secrets(&self) -> &Secrets;
 
     fn foresee(
         &self,
@@ -190,6 +193,10 @@ impl<'a> ObjectReader<'a> {
         Ok((self.engine.stored_name(provider), Arc::new(stored)))
     }
 
+    pub(crate) fn secrets(&self) -> &Secrets {
+        self.engine.secrets()
+    }
+
     /// Reads a data source. `arguments` is an object that may leave out what is optional.
     pub async fn look_up(
         &self,
@@ -199,7 +206,12 @@ impl<'a> ObjectReader<'a> {
     ) -> Result<Value, Diagnostics> {
         let config = coerce(&*self.schema(provider, Mode::Data, kind)?, kind, arguments)?;
         let (process, _turn) = self.turn(provider).await?;
-        answer(kind, &[], process.read_data(kind, &config, None).await)
+        answer(
+            kind,
+            &[],
+            self.secrets(),
+            process.read_data(kind, &config, None).await,
+        )
     }
 
     /// Imports and reads an object without storing it. `None` if there is no such object.
@@ -210,9 +222,14 @@ impl<'a> ObjectReader<'a> {
         target: ImportTarget<'_>,
     ) -> Result<Option<Handle>, Diagnostics> {
         let (process, turn) = self.turn(provider).await?;
-        let found = answer(kind, &[], process.import(kind, target).await)?
-            .into_iter()
-            .find(|imported| imported.type_name == kind);
+        let found = answer(
+            kind,
+            &[],
+            self.secrets(),
+            process.import(kind, target).await,
+        )?
+        .into_iter()
+        .find(|imported| imported.type_name == kind);
         drop(turn);
         let Some(found) = found else { return Ok(None) };
         self.read(&Handle {
@@ -230,6 +247,7 @@ impl<'a> ObjectReader<'a> {
         let now = answer(
             &handle.kind,
             &[handle.value()],
+            self.secrets(),
             process.read(&handle.kind, &handle.object, None).await,
         )?;
         if now.value.is_null() {
@@ -301,13 +319,18 @@ fn coerce(schema: &ResourceSchema, kind: &str, arguments: &Value) -> Result<Valu
 }
 
 /// Warnings are dropped: they concern a call that the user did not write.
-fn answer<T>(kind: &str, sent: &[&Value], reply: Reply<T>) -> Result<T, Diagnostics> {
+fn answer<T>(
+    kind: &str,
+    sent: &[&Value],
+    secrets: &Secrets,
+    reply: Reply<T>,
+) -> Result<T, Diagnostics> {
     let errors = reply
         .diagnostics
         .into_iter()
         .filter(|problem| problem.is_error());
     let errors: Diagnostics = errors
-        .map(|problem| translate(problem, None, sent).address(kind))
+        .map(|problem| translate(problem, None, sent, secrets).address(kind))
         .collect();
     let nothing = || {
         Diagnostic::error(

@@ -5,7 +5,6 @@ use super::recorder::Recorder;
 use crate::Outcome;
 use crate::action::DeclaredAction;
 use crate::object::unfulfilled;
-use crate::provider_messages::without_secrets;
 use berm_config::{ActionEvent, OnFailure};
 use berm_diagnostic::{Diagnostic, Severity};
 use berm_plan::{Event, Invocation, InvocationStage, Trigger};
@@ -13,12 +12,6 @@ use berm_state::Slot;
 use berm_value::Value;
 
 const SUPPRESSED: &str = "(output suppressed due to sensitive value in config)";
-
-struct Arguments {
-    config: Value,
-    /// The values that `config` is made from. An error may quote a secret apart from the argument that it is a part of.
-    sources: Vec<Value>,
-}
 
 pub(super) async fn invoke(
     context: &ApplyContext<'_>,
@@ -34,7 +27,7 @@ pub(super) async fn invoke(
         "the limit on parallel work is closed",
     )?;
     walk.proceed()?;
-    let Arguments { config, sources } = current_arguments(context, &action, invocation)?;
+    let config = current_arguments(context, &action, invocation)?;
     let provider = action.connection()?;
     let emit = |stage| {
         walk.engine.emit(Event::Action {
@@ -59,13 +52,9 @@ pub(super) async fn invoke(
         }
     };
     let (problems, ()) = futures::join!(invoking, relaying);
-    let sources: Vec<&Value> = sources.iter().collect();
     let mut diagnostics = Vec::new();
     for problem in problems {
-        let mut diagnostic = action.explain(address, &config, problem);
-        diagnostic.summary = without_secrets(diagnostic.summary, &sources);
-        diagnostic.detail = without_secrets(diagnostic.detail, &sources);
-        diagnostics.push(diagnostic);
+        diagnostics.push(action.explain(address, &config, problem));
     }
     let Some(error) = diagnostics.iter().find(|problem| problem.is_error()) else {
         emit(InvocationStage::Complete);
@@ -113,15 +102,12 @@ fn current_arguments(
     context: &ApplyContext,
     action: &DeclaredAction,
     invocation: &Invocation,
-) -> Outcome<Arguments> {
+) -> Outcome<Value> {
     let address = &invocation.action;
     let trigger = invocation.trigger.as_ref();
     // The plan holds the whole configuration for a destroy event.
     if trigger.is_some_and(|trigger| trigger.event.is_destroy()) {
-        return Ok(Arguments {
-            config: invocation.config.clone(),
-            sources: Vec::new(),
-        });
+        return Ok(invocation.config.clone());
     }
     let misfit =
         |detail: &str| action.fail(address, "The plan no longer fits the configuration", detail);
@@ -152,9 +138,6 @@ fn current_arguments(
         Some(path) => Err(misfit(&format!(
             "config{path} now has another value than the plan showed. Make a new plan."
         ))),
-        None => Ok(Arguments {
-            config,
-            sources: action.sources(&frame, &each, caller.as_ref()),
-        }),
+        None => Ok(config),
     }
 }

@@ -61,6 +61,10 @@ impl Engine<'_> {
             Some(&plan.timestamp),
             Some(Pins::checking(&self.graph, plan)),
         );
+        // The arguments of what is destroyed, and of its actions, were put together by an earlier run.
+        for change in &plan.changes {
+            self.secrets.note(&change.before);
+        }
         let context = ApplyContext::new(&walk, plan);
         // A failure is among the walk's diagnostics.
         applier::run(&context, journal).await.ok();

@@ -53,6 +53,8 @@ pub(crate) struct Checks<'a> {
     report: Rc<Report>,
     /// For each block that was reached, the results of each of its objects, by address.
     results: RefCell<HashMap<NodeId, BTreeMap<String, Results>>>,
+    /// A warning for each assertion of a `check` block that is unknown.
+    undecided: RefCell<Vec<Diagnostic>>,
 }
 
 impl<'a> Checks<'a> {
@@ -62,6 +64,7 @@ impl<'a> Checks<'a> {
             phase,
             report,
             results: RefCell::default(),
+            undecided: RefCell::default(),
         }
     }
 
@@ -110,8 +113,13 @@ impl<'a> Checks<'a> {
         each(conditions, |condition| {
             let verdict = judge(condition, &scope);
             self.record(subject, |results| results.add(&verdict));
-            let Verdict::Fail(message) = self.report.ok(verdict)? else {
-                return Ok(());
+            let message = match self.report.ok(verdict)? {
+                Verdict::Pass => return Ok(()),
+                Verdict::Unknown => {
+                    self.note_undecided(subject, condition, &scope);
+                    return Ok(());
+                }
+                Verdict::Fail(message) => message,
             };
             let Some(severity) = self.severity_of_failure(subject) else {
                 return Ok(());
@@ -126,6 +134,28 @@ impl<'a> Checks<'a> {
                 ..diagnostic
             }])
         })
+    }
+
+    fn note_undecided(&self, subject: &Subject, condition: &Condition, scope: &InstanceScope) {
+        // Any other condition stops the apply if it fails then, so nobody needs to look out for it.
+        if !matches!(subject.node.kind, NodeKind::Check(_)) {
+            return;
+        }
+        let summary = "Check block assertion known after apply";
+        let warning = Diagnostic::warning(summary, "This plan cannot tell whether it holds.")
+            .at(&condition.condition.span)
+            .address(subject.address());
+        let values = berm_lang::quote_values(&condition.condition.traversals(), scope);
+        self.undecided
+            .borrow_mut()
+            .push(Diagnostic { values, ..warning });
+    }
+
+    /// Warns of each assertion of a `check` block that was unknown.
+    pub fn warn_of_undecided(&self) {
+        for warning in self.undecided.take() {
+            self.report.note(warning);
+        }
     }
 
     /// How a failed condition is reported, if at all.

@@ -266,7 +266,9 @@ impl<'a> Providers<'a> {
         let block = block.map(|block| (&block.body, &block.span));
         problems
             .into_iter()
-            .map(|problem| translate(problem, block, &[config]).address(address))
+            .map(|problem| {
+                translate(problem, block, &[config], &self.engine.secrets).address(address)
+            })
             .collect()
     }
 }

@@ -3,6 +3,7 @@
 use super::{Each, Frame, Phase, Pinning, Pins};
 use crate::Interrupt;
 use crate::connection::Connections;
+use crate::secrets::Secrets;
 use berm_address::{InstanceKey, ResourceName};
 use berm_config::{Node, NodeId, Reference, instance_key};
 use berm_diagnostic::{Diagnostic, Span};
@@ -20,6 +21,7 @@ pub(crate) struct Surroundings<'a> {
     pub(super) workspace: Value,
     pub(super) connections: &'a Connections<'a>,
     pub(super) interrupt: &'a Interrupt,
+    pub(super) secrets: &'a Secrets,
     /// Only in a plan or an apply.
     pub pins: Option<Pins>,
 }
@@ -182,6 +184,10 @@ impl berm_lang::Scope for InstanceScope<'_> {
     /// What has `self` belongs to an operation that has begun, and those are allowed to finish.
     fn is_interrupted(&self) -> bool {
         self.own.is_none() && self.around.interrupt.is_raised()
+    }
+
+    fn note_secret(&self, value: &Value) {
+        self.around.secrets.note(value);
     }
 
     fn check_call(&self, call: &ImpureCall) -> Result<(), Diagnostic> {

@@ -120,6 +120,9 @@ fn set_variable(
     value: Value,
 ) -> Outcome {
     let name = &variable.name;
+    if !variable.marks().is_empty() {
+        walk.engine.secrets.note(&value);
+    }
     frame.variables.write().insert(name.clone(), value);
     let subject = Subject::named(node, frame);
     let scope = walk.scope(frame, Each::NONE);

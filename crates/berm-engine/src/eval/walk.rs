@@ -48,6 +48,12 @@ impl<'a> Walk<'a> {
         pins: Option<Pins>,
     ) -> Self {
         let root = Frame::detached(engine.config, ModuleInstance::root());
+        // A refresh or a destruction may get an error before the walk reaches a variable, if it ever does.
+        for (name, variable) in &root.module.variables {
+            if let Some(value) = variables.get(name).or(variable.default.as_ref()) {
+                engine.secrets.note(&value.with_marks(variable.marks()));
+            }
+        }
         let functions = berm_functions::Context {
             pure_only: matches!(phase, Phase::Validate | Phase::Plan(_)),
             plan_timestamp: timestamp.and_then(|text| humantime::parse_rfc3339(text).ok()),
@@ -62,6 +68,7 @@ impl<'a> Walk<'a> {
             workspace: Value::string(&engine.options.workspace),
             connections: &engine.connections,
             interrupt: &engine.options.interrupt,
+            secrets: &engine.secrets,
             pins,
         });
         let modules = Rc::new(Modules::new(root.clone()));

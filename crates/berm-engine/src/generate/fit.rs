@@ -109,9 +109,14 @@ pub async fn fit<'a>(
     }
     object_reader.proceed()?;
     let (best, ignored) = search.ignore_what_changes(best).await;
-    let errors = best
-        .errors()
-        .map(|problem| translate(problem.clone(), None, &[handle.value()]));
+    let errors = best.errors().map(|problem| {
+        translate(
+            problem.clone(),
+            None,
+            &[handle.value()],
+            object_reader.secrets(),
+        )
+    });
     let errors = errors
         .map(|error| error.address(&subject.address))
         .collect();

@@ -62,6 +62,10 @@ impl Engine<'_> {
             let (mut plan, configs, mut diagnostics) = draft(self, stored, &options).await;
             drafts += 1;
             plan.is_advised = self.options.advisor.is_some();
+            // A query changes nothing, and another draft would send its results again.
+            if options.is_query {
+                break (plan, diagnostics);
+            }
             let Some(advisor) = concerned_advisor(self, &plan) else {
                 break (plan, diagnostics);
             };

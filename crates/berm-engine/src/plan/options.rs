@@ -33,6 +33,10 @@ pub struct PlanOptions {
     pub invoke: Option<berm_address::ActionTarget>,
     /// Runs only the `list` blocks and what they need.
     pub is_query: bool,
+    /// Sends the results of each list as an event, as soon as that list is complete.
+    pub streams_lists: bool,
+    /// Warns of the assertions of `check` blocks that the plan cannot decide.
+    pub warns_of_undecided_checks: bool,
     /// Leaves `moved` blocks for a later plan.
     pub skip_moves: bool,
     /// Leaves every provider running, where otherwise one with nothing to change ends after its last call.

@@ -214,7 +214,8 @@ impl Planner<'_> {
     }
 
     async fn plan_list(&self, node: &Node) -> Outcome {
-        let listings = crate::list::run_list(self.context.walk, node).await?;
+        let streams = self.context.options.streams_lists;
+        let listings = crate::list::run_list(self.context.walk, node, streams).await?;
         self.listings.borrow_mut().extend(listings);
         Ok(())
     }
@@ -235,6 +236,9 @@ impl Planner<'_> {
         plan.listings
             .sort_by(|first, second| first.address.cmp(&second.address));
         plan.checks = walk.checks.results();
+        if context.options.warns_of_undecided_checks && context.options.mode != PlanMode::Destroy {
+            walk.checks.warn_of_undecided();
+        }
         for slot in &context.doomed {
             if slot.address.mode() == Mode::Data {
                 plan.dropped_data.push(slot.address.clone());

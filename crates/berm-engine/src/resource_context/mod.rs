@@ -459,14 +459,15 @@ impl<'a> ResourceContext<'a> {
     }
 
     /// Turns a provider's message into a diagnostic. `sent` holds the values that the provider got, whose secrets are
-    /// cut out of its messages.
+    /// cut out of its messages with the rest of the run's.
     pub fn explain(&self, slot: &Slot, sent: &[&Value], problem: ProviderDiagnostic) -> Diagnostic {
         let sent: Vec<Value> = sent
             .iter()
             .map(|value| self.schema.block.mark_sensitive(value))
             .collect();
         let block = self.block().map(|block| (&block.body, &block.span));
-        translate(problem, block, &sent.iter().collect::<Vec<_>>()).address(slot)
+        let sent: Vec<&Value> = sent.iter().collect();
+        translate(problem, block, &sent, &self.walk.engine.secrets).address(slot)
     }
 
     pub fn report(

@@ -6,6 +6,7 @@
 
 mod adapter;
 mod cloud;
+mod computed_blocks;
 mod design;
 mod disk;
 mod machine;

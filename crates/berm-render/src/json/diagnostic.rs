@@ -142,8 +142,7 @@ impl<'a> RangeJson<'a> {
 
 #[derive(Serialize)]
 struct Snippet<'a> {
-    /// Terraform names the enclosing block here. berm always writes null.
-    context: (),
+    context: Option<&'a str>,
     code: &'a str,
     start_line: usize,
     highlight_start_offset: usize,
@@ -165,7 +164,7 @@ impl<'a> Snippet<'a> {
             statement,
         });
         Self {
-            context: (),
+            context: berm_syntax::enclosing_block(span).map(|(name, _)| name),
             code: excerpt.code,
             start_line: span.line(),
             highlight_start_offset: excerpt.highlight.start,

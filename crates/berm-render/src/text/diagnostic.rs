@@ -6,7 +6,7 @@ use std::ops::Range;
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 use berm_diagnostic::{Diagnostic, Span};
 
-use crate::style::{CYAN, counted, paint};
+use crate::style::{CYAN, counted, harmless, paint};
 
 /// The most lines of source shown for one diagnostic.
 const MAX_LINES: usize = 8;
@@ -78,6 +78,9 @@ fn render_one(diagnostic: &Diagnostic) -> String {
     {
         text += &format!("  {label}\n");
     }
+    if let Some(block) = unnamed_block(diagnostic) {
+        text += &format!("   = in {block}\n");
+    }
     for (reference, statement) in &diagnostic.values.0 {
         text += &format!("   = {reference} {statement}\n");
     }
@@ -88,6 +91,17 @@ fn render_one(diagnostic: &Diagnostic) -> String {
         text += &format!("{} {hint}\n", paint(CYAN.bold(), "hint:"));
     }
     text
+}
+
+/// The block that a diagnostic is in, unless its address or the lines shown tell that already.
+fn unnamed_block(diagnostic: &Diagnostic) -> Option<String> {
+    if diagnostic.address.is_some() {
+        return None;
+    }
+    let span = diagnostic.span.as_ref()?;
+    let (name, start) = berm_syntax::enclosing_block(span)?;
+    let is_header_shown = span.source.position(start).line == span.line();
+    (!is_header_shown).then(|| harmless(name))
 }
 
 /// The lines on which a span starts, and its place in them.

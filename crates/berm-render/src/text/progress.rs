@@ -31,7 +31,9 @@ impl Progress {
             Event::Refresh(RefreshEvent::Throttled { limit, per_second }) => {
                 throttled(limit, *per_second)
             }
-            Event::Refresh(_) => return String::new(),
+            Event::Refresh(_) | Event::ListStarted { .. } | Event::Listed(_) => {
+                return String::new();
+            }
             Event::Step(step) => format!("{step}..."),
             Event::Started {
                 slot,

@@ -29,10 +29,14 @@ pub struct Flags {
     state_out: StateOutFlag,
     #[command(flatten)]
     profile: ProfileFlag,
+    /// As in Terraform, `destroy` shows no outputs at its end, although `apply -destroy` does.
+    #[arg(skip)]
+    hides_outputs: bool,
 }
 
 pub async fn destroy(mut flags: Flags, ui: &Ui, workdir: &Workdir) -> Exit {
     flags.planning.destroy = true;
+    flags.hides_outputs = true;
     run(flags, ui, workdir).await
 }
 
@@ -53,7 +57,10 @@ async fn apply(flags: &Flags, ui: &Ui, workdir: &Workdir) -> Exit {
         flags
             .state_out
             .destination(&session, &flags.run.state, &flags.run.lock, workdir)?;
-    let options = run.plan_options(&flags.planning, variables, session.state())?;
+    let mut options = run.plan_options(&flags.planning, variables, session.state())?;
+    // The warning is for whoever approves the plan. Without one, the apply gives the verdict, unless it only refreshes.
+    options.warns_of_undecided_checks =
+        !flags.auto_approve || options.mode == PlanMode::RefreshOnly;
     run.complete(apply_in_rounds(&run, flags, session, options))
         .await
 }
@@ -75,7 +82,9 @@ async fn apply_in_rounds(
     };
     let (tally, state) = run.write(session, mode, rounds).await?;
     run.show_summary(tally, mode);
-    run.show_outputs(&state);
+    if !flags.hides_outputs {
+        run.show_outputs(&state);
+    }
     Ok(ExitCode::SUCCESS)
 }
 
@@ -224,7 +233,7 @@ async fn approve(run: &Run<'_>, flags: &RunFlags, plan: &Plan) -> Result<bool, D
 }
 
 async fn apply_saved(path: &Path, flags: &Flags, ui: &Ui, workdir: &Workdir) -> Exit {
-    workdir.early.use_variables(&flags.run.variables)?;
+    workdir.early.use_variables_for_plan(&flags.run.variables)?;
     let plan = workdir.plans.open(path).map_err(|error| {
         Diagnostic::error(
             "Cannot read the plan",
@@ -264,7 +273,9 @@ async fn apply_saved(path: &Path, flags: &Flags, ui: &Ui, workdir: &Workdir) -> 
             return Err(incomplete(&plan, tally).hint(hint).into());
         }
         run.show_summary(tally, plan.mode);
-        run.show_outputs(&state);
+        if !flags.hides_outputs {
+run.show_outputs(&state);
+}
         Ok(ExitCode::SUCCESS)
     })
     .await

@@ -50,9 +50,10 @@ pub async fn run(flags: Flags, ui: &Ui, workdir: &Workdir) -> Exit {
                 format!("{}: {error}.", path.display()),
             )
         };
-        workdir.early.use_variables(&flags.run.variables)?;
+        workdir.early.use_variables_for_plan(&flags.run.variables)?;
         let plan = workdir.plans.open(path).map_err(unreadable)?;
         let config = Config::from_snapshot(&plan.configuration)?;
+        workdir.early.check_against(&config)?;
         // Variables can only give the key of an encrypted plan, so they must be those that it was made with.
         if !flags.run.variables.0.is_empty() {
             let inputs = variables::gather(&flags.run.variables)?;

@@ -28,7 +28,7 @@ pub struct Flags {
 pub fn run(flags: Flags, ui: &Ui, workdir: &Workdir) -> Exit {
     let (config, plan) = match &flags.plan {
         Some(path) => {
-            workdir.early.use_variables(&flags.variables)?;
+            workdir.early.use_variables_for_plan(&flags.variables)?;
             let unreadable = |error| {
                 Diagnostic::error(
                     "Cannot read the plan",
@@ -36,7 +36,9 @@ pub fn run(flags: Flags, ui: &Ui, workdir: &Workdir) -> Exit {
                 )
             };
             let plan = workdir.plans.open(path).map_err(unreadable)?;
-            (Config::from_snapshot(&plan.configuration)?, Some(plan))
+            let config = Config::from_snapshot(&plan.configuration)?;
+            workdir.early.check_against(&config)?;
+            (config, Some(plan))
         }
         None => {
             let inputs = variables::gather(&flags.variables)?;

@@ -49,6 +49,7 @@ async fn plan(flags: &Flags, ui: &Ui, workdir: &Workdir) -> Exit {
     let session = session.into_reading();
     let state = session.state();
     let mut options = run.plan_options(&flags.planning, variables, state)?;
+    options.warns_of_undecided_checks = true;
     let mut generated = None;
     if let Some(file) = &file {
         match generate(&mut run, state, &mut options, file).await {

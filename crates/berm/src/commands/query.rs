@@ -59,6 +59,8 @@ async fn query(
         mode: PlanMode::RefreshOnly,
         skip_refresh: true,
         is_query: true,
+        // The messages hold the generated blocks, which can be written only once every list is complete.
+        streams_lists: file.is_none(),
         ..usual.clone()
     };
     let (plan, diagnostics) = ui
@@ -77,23 +79,21 @@ async fn query(
         return Err(Diagnostic::error("The query is incomplete", detail).into());
     }
     ui.text(&berm_render::listings_text(&plan.listings));
-    let mut imports = QueryImports::default();
-    let mut resources = String::new();
-    if let Some(file) = file
-        && plan
+    if let Some(file) = file {
+        let mut imports = QueryImports::default();
+        let mut resources = String::new();
+        if plan
             .listings
             .iter()
             .any(|listing| !listing.found.is_empty())
-    {
-        imports = QueryImports::new(&plan.listings, &run.config)?;
-        resources = generate(run, state, &mut usual, &imports, file).await?;
-    }
-    for listing in &plan.listings {
-        ui.json(|stream| {
-            stream.listing(listing, |index| {
-                imports.blocks_of(&listing.address, index, &resources)
-            })
-        });
+        {
+            imports = QueryImports::new(&plan.listings, &run.config)?;
+            resources = generate(run, state, &mut usual, &imports, file).await?;
+        }
+        for listing in &plan.listings {
+            let blocks = |index| imports.blocks_of(&listing.address, index, &resources);
+            ui.json(|stream| stream.listing(listing, blocks));
+        }
     }
     warn_of_empty(ui, &plan.listings);
     Ok(ExitCode::SUCCESS)

@@ -91,7 +91,7 @@ fn load(flags: &Flags, ui: &Ui, workdir: &Workdir) -> Result<(Network, Config), 
             .state;
         return Ok((Network::of_state(&state, &config)?, config));
     };
-    workdir.early.use_variables(&flags.variables)?;
+    workdir.early.use_variables_for_plan(&flags.variables)?;
     let unreadable = |error| {
         Diagnostic::error(
             "Cannot read the plan",
@@ -100,6 +100,7 @@ fn load(flags: &Flags, ui: &Ui, workdir: &Workdir) -> Result<(Network, Config), 
     };
     let plan = workdir.plans.open(path).map_err(unreadable)?;
     let config = Config::from_snapshot(&plan.configuration)?;
+    workdir.early.check_against(&config)?;
     // Variables can only give the key of an encrypted plan, so they must be those that it was made with.
     if !flags.variables.0.is_empty() {
         berm_plan::ephemeral_values(&plan, config.root(), &variables::gather(&flags.variables)?)?;

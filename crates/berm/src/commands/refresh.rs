@@ -35,7 +35,8 @@ pub async fn run(flags: Flags, ui: &Ui, workdir: &Workdir) -> Exit {
         adopt: false,
         invoke: Vec::new(),
     };
-    let options = run.plan_options(&planning, variables, session.state())?;
+    let mut options = run.plan_options(&planning, variables, session.state())?;
+    options.warns_of_undecided_checks = true;
     run.complete(async {
         let engine = run.engine(session.state(), true).await?;
         let (plan, diagnostics) = engine.plan(session.state(), &options).await;

@@ -34,7 +34,7 @@ pub struct Flags {
 }
 
 pub async fn run(flags: Flags, ui: &Ui, workdir: &Workdir) -> Exit {
-    workdir.early.use_variables(&flags.variables)?;
+    workdir.early.use_variables_for_plan(&flags.variables)?;
     let mut named = None;
     if let Some(path) = &flags.file {
         // Only once, since it may be a pipe.
@@ -45,6 +45,7 @@ pub async fn run(flags: Flags, ui: &Ui, workdir: &Workdir) -> Exit {
             Err(error) => return Err(unreadable(path, error).into()),
         }
     }
+    workdir.early.check_against_folder()?;
     if flags.html || flags.markdown {
         let error = Diagnostic::error(
             "No plan to show",
@@ -88,6 +89,7 @@ fn unreadable(path: &Path, cause: impl std::fmt::Display) -> Diagnostic {
 
 async fn show_plan(flags: &Flags, plan: &Plan, ui: &Ui, workdir: &Workdir) -> Exit {
     let config = Config::from_snapshot(&plan.configuration)?;
+    workdir.early.check_against(&config)?;
     let schemas = schemas(workdir, &config, &plan.prior_state).await?;
     let written = |write| review(plan, &config, &schemas, flags.show_sensitive, write);
     match flags {

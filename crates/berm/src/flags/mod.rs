@@ -58,8 +58,8 @@ pub struct RunFlags {
     /// Ask for what is missing. TF_INPUT=0 also turns this off
     #[arg(long, default_value_t = true)]
     input: bool,
-    /// How many objects the whole run works on at once. Without it, 10 for each provider configuration, and up to 100 paced EC2 reads
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    /// How many objects the whole run works on at once. Without it or with 0, 10 for each provider configuration, and up to 100 paced EC2 reads
+    #[arg(long, value_name = "N")]
     pub parallelism: Option<u32>,
     /// Use what berm knows of AWS networks. With false, berm does exactly what Terraform would
     #[arg(long, default_value_t = true)]
@@ -77,6 +77,11 @@ impl RunFlags {
             && !self.json
             && !matches!(std::env::var("TF_INPUT").as_deref(), Ok("0" | "false"))
     }
+}
+
+/// The limit that `-parallelism` sets. As in Terraform, 0 stands for the default.
+pub fn parallelism_limit(flag: Option<u32>) -> Option<usize> {
+    flag.filter(|limit| *limit > 0).map(|limit| limit as usize)
 }
 
 /// What to plan.

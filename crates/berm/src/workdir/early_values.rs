@@ -20,10 +20,38 @@ impl EarlyValues {
     /// Takes in the variables of a command that does not load the configuration, whose backend and encryption blocks
     /// may still need variables.
     pub fn use_variables(&self, flags: &VariableFlags) -> Result<(), Diagnostics> {
+        self.use_variables_for_plan(flags)?;
+        self.check_against_folder()
+    }
+
+    /// Takes in the variables of a command that opens a saved plan. The plan declares them, and the folder may not, so
+    /// the caller checks them afterwards.
+    pub fn use_variables_for_plan(&self, flags: &VariableFlags) -> Result<(), Diagnostics> {
         if !flags.0.is_empty() {
             self.use_inputs(&crate::variables::gather(flags)?);
         }
         Ok(())
+    }
+
+    /// Fails if a `-var` that was taken in names no variable of the folder's root module.
+    pub fn check_against_folder(&self) -> Result<(), Diagnostics> {
+        if !self.has_inputs() {
+            return Ok(());
+        }
+        let (config, problems) = Config::load_root();
+        // These commands work while the configuration has errors, which may hide a declaration.
+        if problems.has_errors() {
+            return Ok(());
+        }
+        self.check_against(&config)
+    }
+
+    /// Fails if a `-var` that was taken in names no variable of `config`.
+    pub fn check_against(&self, config: &Config) -> Result<(), Diagnostics> {
+        match &*self.inputs.borrow() {
+            Some(inputs) => crate::variables::refuse_undeclared(inputs, config.root()),
+            None => Ok(()),
+        }
     }
 
     pub fn use_inputs(&self, inputs: &Inputs) {

@@ -36,7 +36,7 @@ impl PlanFiles {
         self.decode(&std::fs::read(path)?)
     }
 
-    /// A state, encrypted or not, is `NotAPlan`. Call `EarlyValues::use_variables` first, since the key may need them.
+    /// A state, encrypted or not, is `NotAPlan`. Call `EarlyValues::use_variables_for_plan` first, since the key may need them.
     pub fn decode(&self, bytes: &[u8]) -> Result<Plan, PlanFileError> {
         let plain = match berm_state::is_encrypted(bytes) {
             true if Label::read(bytes).is_some() => return Err(PlanFileError::NotAPlan),

@@ -547,3 +547,32 @@ fn a_sensitive_import_id_is_used_and_not_shown() {
             .contains(&planted.secret)
     );
 }
+
+#[test]
+fn a_provider_cannot_quote_a_secret_that_is_a_part_of_an_argument() {
+    let folder = Folder::initialised(
+        r#"variable "document" {
+          default   = "{\"a\": \"2retnuh\", \"b\": \"hsifdrows\"}"
+          sensitive = true
+        }
+        locals {
+          parts  = [for text in jsondecode(var.document) : strrev(text)]
+          words  = format("%s and", local.parts[0])
+          script = "echo said ${local.words} ${local.parts[1]}! >&2; exit 1"
+        }
+        data "local_command" "it" {
+          command   = "sh"
+          arguments = ["-c", local.script]
+        }"#,
+    );
+    for line in ["plan", "plan -json"] {
+        let text = folder
+            .fail(line)
+            .says("said (sensitive value) (sensitive value)!")
+            .text();
+        assert!(
+            !text.contains("hunter2") && !text.contains("swordfish"),
+            "{text}"
+        );
+    }
+}

@@ -1,6 +1,7 @@
 //! The messages about work in progress.
 
 use super::line::{info, log};
+use super::listing;
 use crate::json::actions::ActionHook;
 use crate::json::address::ResourceAddress;
 use crate::text::actions::stage_line;
@@ -19,6 +20,8 @@ pub(super) fn event(event: &Event) -> String {
             log(&throttled(limit, *per_second))
         }
         Event::Refresh(_) => String::new(),
+        Event::ListStarted { address, config } => listing::start(address, config),
+        Event::Listed(found) => listing::results(found, |_| None),
         Event::Started {
             slot,
             operation,

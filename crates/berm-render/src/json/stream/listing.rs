@@ -2,7 +2,8 @@
 
 use super::line::info;
 use crate::json::value::ValueJson;
-use berm_plan::Listing;
+use berm_address::ResourceInstance;
+use berm_plan::{Listing, redacted};
 use berm_value::Value;
 use serde::Serialize;
 
@@ -37,14 +38,18 @@ struct Complete {
     total: usize,
 }
 
-pub(super) fn listing(
+pub(super) fn start(address: &ResourceInstance, config: &Value) -> String {
+    let start = Start {
+        input_config: ValueJson(config),
+    };
+    list_line(address, "Starting query...", "list_start", start)
+}
+
+pub(super) fn results(
     listing: &Listing,
     generated: impl Fn(usize) -> Option<(String, String)>,
 ) -> String {
-    let start = Start {
-        input_config: ValueJson(&redacted(&listing.config)),
-    };
-    let mut lines = list_line(listing, "Starting query...", "list_start", start);
+    let mut lines = String::new();
     for (index, found) in listing.found.iter().enumerate() {
         let (config, import_config) = generated(index).unzip();
         let object = found.object.as_ref().map(redacted);
@@ -56,29 +61,25 @@ pub(super) fn listing(
             config,
             import_config,
         };
-        lines += &list_line(listing, "Result found", "list_resource_found", content);
+        lines += &list_line(
+            &listing.address,
+            "Result found",
+            "list_resource_found",
+            content,
+        );
     }
     let complete = Complete {
         total: listing.found.len(),
     };
-    lines + &list_line(listing, "List complete", "list_complete", complete)
+    lines + &list_line(&listing.address, "List complete", "list_complete", complete)
 }
 
-fn list_line(listing: &Listing, words: &str, kind: &str, content: impl Serialize) -> String {
-    let address = format!("list.{}", listing.address);
+fn list_line(list: &ResourceInstance, words: &str, kind: &str, content: impl Serialize) -> String {
+    let address = format!("list.{list}");
     let message = ListMessage {
         address: &address,
-        resource_type: listing.address.kind(),
+        resource_type: list.kind(),
         content,
     };
     info(&format!("{address}: {words}"), kind, kind, message)
-}
-
-/// The value with null for each secret, since the stream is often kept as a log.
-fn redacted(value: &Value) -> Value {
-    if value.marks().is_empty() {
-        value.map_children(redacted)
-    } else {
-        Value::null(value.ty())
-    }
 }

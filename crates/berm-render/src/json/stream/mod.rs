@@ -88,7 +88,7 @@ impl Stream {
         listing: &Listing,
         generated: impl Fn(usize) -> Option<(String, String)>,
     ) -> String {
-        listing::listing(listing, generated)
+        listing::results(listing, generated)
     }
 
     /// The summary of an apply that succeeded.

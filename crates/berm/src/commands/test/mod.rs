@@ -3,8 +3,8 @@ mod junit;
 mod text;
 
 use super::Exit;
-use crate::flags::VariableFlags;
 use crate::flags::ViewFlags;
+use crate::flags::{VariableFlags, parallelism_limit};
 use crate::ui::Ui;
 use crate::workdir::Workdir;
 use crate::{signals, variables};
@@ -37,8 +37,8 @@ pub struct Flags {
     /// Also write a JUnit report to this file
     #[arg(long, value_name = "PATH")]
     junit_xml: Option<PathBuf>,
-    /// How many objects each run block works on at once. Without it, 10 for each provider configuration
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    /// How many objects each run block works on at once. Without it or with 0, 10 for each provider configuration
+    #[arg(long, value_name = "N")]
     parallelism: Option<u32>,
     #[arg(long, hide = true)]
     cloud_run: Option<String>,
@@ -84,7 +84,7 @@ pub async fn run(flags: Flags, ui: &Ui, workdir: &Workdir) -> Exit {
             text::event(ui, file, &event, flags.verbose)
         }
     };
-    let parallelism = flags.parallelism.map(|limit| limit as usize);
+    let parallelism = parallelism_limit(flags.parallelism);
     let harness = Harness {
         suite: &suite,
         catalog: &catalog,

@@ -80,8 +80,10 @@ fn a_document_with_a_list_of_diagnostics_has_its_failure_there() {
 }
 
 #[test]
-fn a_mistyped_variable_is_refused_wherever_the_configuration_is_loaded() {
+fn a_mistyped_variable_is_refused_by_every_command() {
     let folder = Folder::initialised("variable \"release\" { default = 1 }");
+    folder.succeed(APPLY);
+    folder.succeed("plan -var release=2 -out=saved");
     for command in [
         "init",
         "init -get=false",
@@ -90,6 +92,14 @@ fn a_mistyped_variable_is_refused_wherever_the_configuration_is_loaded() {
         "modules",
         "providers",
         "graph",
+        "graph -plan=saved",
+        "show",
+        "show saved",
+        "output",
+        "state pull",
+        "state list",
+        "state push terraform.tfstate",
+        "workspace list",
     ] {
         folder.succeed(&format!("{command} -var release=2"));
         folder
@@ -217,7 +227,7 @@ fn graphs_show_blocks_and_the_changes_of_a_plan() {
         }"#,
     );
     folder
-        .succeed("graph -type=plan -draw-cycles")
+        .succeed("graph -type=plan -draw-cycles -verbose")
         .says(r#""terraform_data.a" -> "var.v";"#);
     folder.succeed(APPLY);
     folder.succeed("plan -var v=2 -out=saved");

@@ -123,3 +123,70 @@ fn the_apply_of_a_saved_plan_streams_its_changes_first() {
         ]
     );
 }
+
+#[test]
+fn a_check_that_the_plan_cannot_decide_warns_unless_the_apply_follows_unasked() {
+    let folder = Folder::initialised(
+        r#"resource "terraform_data" "a" {}
+        check "c" {
+          assert {
+            condition     = terraform_data.a.id != "x"
+            error_message = "no"
+          }
+        }"#,
+    );
+    for (line, warnings) in [
+        ("validate", 0),
+        ("plan", 1),
+        ("plan -refresh-only", 1),
+        ("plan -destroy", 0),
+        ("refresh", 1),
+        ("apply -input=false", 1),
+        (APPLY, 0),
+        ("plan", 0),
+    ] {
+        let text = crate::folder::Ran::of(&mut folder.berm(line)).text();
+        let warning = "Warning: Check block assertion known after apply";
+        assert_eq!(text.matches(warning).count(), warnings, "{line}: {text}");
+    }
+}
+
+#[test]
+fn an_error_in_a_template_file_gives_its_variables_that_are_no_secret() {
+    let folder = Folder::initialised(
+        r#"locals { a = templatefile("t", { n = "abc", key = sensitive("hunter2"), far = 1 }) }"#,
+    );
+    folder.write("t", "${far}\n${n + 1} ${key}\n");
+    let text = folder
+        .fail("plan")
+        .says("= key has a sensitive value = n is \"abc\"")
+        .text();
+    assert!(
+        !text.contains("hunter2") && !text.contains("far is"),
+        "{text}"
+    );
+}
+
+#[test]
+fn a_diagnostic_names_the_block_that_it_is_in() {
+    let folder = Folder::initialised("resource \"terraform_data\" \"a\" {\n  input = 1 + \"x\"\n}");
+    let block = "resource \"terraform_data\" \"a\"";
+    folder.fail("validate").says(&format!("= in {block}"));
+    let report: serde_json::Value =
+        serde_json::from_str(&folder.fail("validate -json").stdout).unwrap();
+    assert_eq!(report["diagnostics"][0]["snippet"]["context"], block);
+}
+
+#[test]
+fn only_the_destroy_command_ends_its_stream_without_outputs() {
+    let folder = Folder::initialised("output \"o\" { value = 1 }");
+    for (command, last) in [("destroy", "change_summary"), ("apply -destroy", "outputs")] {
+        folder.succeed(APPLY);
+        let all = messages(
+            &folder
+                .succeed(&format!("{command} -auto-approve -json"))
+                .stdout,
+        );
+        assert_eq!(all.last().unwrap()["type"], last);
+    }
+}

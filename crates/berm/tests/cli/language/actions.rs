@@ -323,3 +323,27 @@ fn mistakes_in_triggers_are_found_before_anything_runs() {
     }
     assert_eq!(take_log(&folder), "");
 }
+
+#[test]
+fn a_saved_destruction_shows_no_secret_that_went_into_its_action() {
+    let trigger = "events = [before_destroy]; actions = [action.local_command.fail]";
+    let configuration = r#"variable "secret" { sensitive = true }
+        locals { script = "echo said ${var.secret} and ${terraform_data.key.input} >&2; exit 1" }
+        resource "terraform_data" "key" { input = sensitive(strrev("hsifdrows")) }
+        action "local_command" "fail" {
+          config {
+            command   = "sh"
+            arguments = ["-c", local.script]
+          }
+        }"#;
+    let folder = Folder::initialised(&format!(
+        "{configuration}{}",
+        resource("it", "", &[trigger])
+    ));
+    folder.succeed(&format!("{APPLY} -var secret=hunter2"));
+    folder.succeed("plan -destroy -var secret=hunter2 -out=saved");
+    let failed = folder
+        .fail("apply saved")
+        .says("said (sensitive value) and (sensitive value)");
+    assert!(!failed.text().contains("hunter2") && !failed.text().contains("swordfish"));
+}

@@ -44,6 +44,15 @@ fn a_query_finds_objects_by_what_another_list_found_and_writes_their_imports() {
           }
         }"#;
     folder.write("find.tfquery.hcl", query);
+    // A list that fails does not hold back the results of the one before it.
+    let failing = "list \"aws_subnet\" \"bad\" {\nprovider = aws\nlimit = 0.5 + length(list.aws_vpc.found.data[0].identity.id)\n}";
+    folder.write("bad.tfquery.hcl", failing);
+    let stream = folder.fail("query -var range=10.9.0.0/16 -json").stdout;
+    for words in ["Starting query...", "Result found", "List complete"] {
+        let message = format!("list.aws_vpc.found: {words}");
+        assert_eq!(stream.matches(&message).count(), 1, "{stream}");
+    }
+    folder.write("bad.tfquery.hcl", "");
     let stream = folder
         .succeed("query -var range=10.9.0.0/16 -json -generate-config-out=found.tf")
         .stdout;

@@ -55,3 +55,10 @@ fn without_one_each_provider_has_its_own() {
     folder.succeed(APPLY).says("12 added");
     assert_eq!(peak(&folder), 12);
 }
+
+#[test]
+fn a_limit_of_zero_is_the_default() {
+    three_providers(1, &meeting_of(3))
+        .succeed(&format!("{APPLY} -parallelism=0"))
+        .says("3 added");
+}

@@ -141,6 +141,7 @@ fn the_version_is_told_as_each_caller_expects() {
     let json = folder
         .succeed("version -json")
         .says(r#""terraform_version": "1.15.5""#)
+        .says(r#""format_version": "1.0""#)
         .stdout;
     assert_eq!(folder.succeed("-version -json").stdout, json);
     for (name, first) in [
