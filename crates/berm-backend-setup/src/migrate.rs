@@ -23,6 +23,7 @@ impl Migration<'_> {
         if self.stays(DEFAULT_WORKSPACE) && self.stays("other") {
             return Ok(Vec::new());
         }
+        // Every workspace is checked before the first is copied, so that a refusal copies none.
         let mut pairs = Vec::new();
         for name in self.from.workspaces().map_err(unreadable_former)?.iter() {
             let source = self.from.state_file(name).map_err(unreadable_former)?;
@@ -38,6 +39,8 @@ impl Migration<'_> {
                 }
                 read => read.map_err(unreadable_former)?.state,
             };
+            // An empty state has nothing to lose, and must not replace one that the new backend
+            // has.
             if !state.is_empty() {
                 let destination = self.to.state_file(name)?;
                 self.check(&source, &destination, &state)?;
@@ -52,6 +55,7 @@ impl Migration<'_> {
                 moved.push((source, session));
             }
         }
+        // Only now, so that a copy which fails leaves every local state in its place.
         let mut left = String::new();
         for (source, session) in moved {
             for path in source.retire(&session)? {
@@ -100,6 +104,8 @@ impl Migration<'_> {
             return Err(Diagnostic::error("Backend configuration changed", places).hint(hint));
         }
         let there = match destination.read() {
+            // Terraform leaves such a blank file after a move to a backend, and it cannot be
+            // opened.
             Err(StateError::EmptyBesideBackup { path, .. }) => {
                 let failed = |error| {
                     Diagnostic::error(
@@ -111,6 +117,7 @@ impl Migration<'_> {
             }
             read => read?.state,
         };
+        // The same content is no objection, so that a migration which was cut off can be repeated.
         if self.is_forced || there.is_empty() || there.same_content(state) {
             return Ok(());
         }
@@ -128,6 +135,7 @@ impl Migration<'_> {
     ) -> Result<Session, StateError> {
         let source = source.open(self.lock.as_ref()).await?;
         let session = destination.open(self.lock.as_ref()).await?;
+        // `check` read the destination without its lock, so another run may have written since.
         if !self.is_forced
             && !session.state().is_empty()
             && !session.state().same_content(source.state())
@@ -139,6 +147,7 @@ impl Migration<'_> {
         }
         let journal = session.by("init").into_journal()?;
         let mut entries = vec![Entry::Replace(source.state().clone())];
+        // Doubts are in the journal and not in the state, so the copy alone would lose them.
         for address in &source.loaded().recovery.in_doubt {
             entries.push(Entry::Intend {
                 address: address.clone(),
@@ -147,6 +156,7 @@ impl Migration<'_> {
             });
         }
         let recorded = journal.record(entries).await;
+        // Finished even after an error, since that tries once more to save, and releases the lock.
         journal.finish().await.and(recorded)?;
         // The source may be put aside next, so the backend's word that it has the state is not enough.
         if !destination.read()?.state.same_content(source.state()) {

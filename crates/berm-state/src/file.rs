@@ -57,6 +57,7 @@ impl StateFile {
                         ..self.load(disk, None)?.caught_up()?
                     }
                 }
+                // Without the lock nothing is uploaded, since another run may be at work.
                 None => self.load(disk, None)?,
             };
             session.loaded.recovery.unwanted_history = unwanted_history;
@@ -155,6 +156,8 @@ impl StateFile {
         let mut placeholder_lineage = None;
         let stored = match content.map(|content| content.bytes) {
             None => None,
+            // Placeholders and blank files come of local locks. From a backend they are not
+            // excused.
             Some(bytes) if self.remote.is_some() => Some(self.decode(bytes)?),
             Some(bytes) if lock::is_placeholder(&bytes) => {
                 placeholder_lineage = lock::placeholder_lineage(&bytes);
@@ -172,6 +175,7 @@ impl StateFile {
             &file.encryption,
             &mut loaded.state,
         )?;
+        // A first run that was killed may have left nothing but its journal.
         loaded.exists |= recovery.replayed > 0 || !recovery.in_doubt.is_empty();
         loaded.recovery = Recovery {
             is_torn,
@@ -233,6 +237,8 @@ impl StateFile {
             let backup = disk::with_suffix(&self.path, ".backup");
             let folder = disk::folder_of(&self.path);
             let files = disk.list(folder).map_err(StateError::io("list", folder))?;
+            // A backup shows that there was a state. Taken for empty, it would all be created
+            // again.
             if files
                 .iter()
                 .any(|(path, length)| path.file_name() == backup.file_name() && *length > 0)
@@ -267,6 +273,8 @@ impl Session {
     /// That also ends the journal, which has parts of the state in it.
     fn caught_up(mut self) -> Result<Self> {
         let recovery = self.loaded.recovery.clone();
+        // A journal with only doubts has nothing to upload, and a live one is its writer's to
+        // upload.
         if !recovery.has_values || recovery.live {
             return Ok(self);
         }

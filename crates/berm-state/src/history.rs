@@ -141,6 +141,7 @@ impl History {
             &snapshot,
             bytes,
         )?;
+        // Old snapshots go only once the new one is written.
         for (old, count) in kept.iter().rev().zip(2..) {
             total = total.saturating_add(old.length);
             if count > MAX_SNAPSHOTS || (count > MIN_SNAPSHOTS && total > MAX_BYTES) {

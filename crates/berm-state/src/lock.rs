@@ -52,6 +52,7 @@ impl Lock {
                 return Ok(lock);
             }
             if began.elapsed() >= request.timeout {
+                // Only for the message. The state is locked whether or not its holder can be named.
                 let holder = disk
                     .read(&info_path(path))
                     .ok()
@@ -70,6 +71,7 @@ impl Lock {
         let Some((file, created)) = disk.open_locked(path)? else {
             return Ok(None);
         };
+        // Another run may have made the file and written a state before this one got the lock.
         let placeholder = created && file.length()? == 0;
         let content = format!("{PLACEHOLDER}{}\"}}", uuid::Uuid::new_v4());
         let written = if placeholder {
@@ -83,8 +85,10 @@ impl Lock {
             path: path.to_owned(),
             placeholder,
         };
+        // Only now, so that dropping `lock` removes a placeholder that is half written.
         written?;
         let info = LockInfo::new(operation, path.display().to_string());
+        // This run holds the lock, so a file that names a holder is from one that was killed.
         disk::optional(disk.remove(&info_path(path)))?;
         disk.create(&info_path(path))?
             .write_at(0, info.to_json().as_bytes())?;
@@ -103,6 +107,7 @@ impl Lock {
 
 impl Drop for Lock {
     fn drop(&mut self) {
+        // A file that stays locks nothing, and the next holder replaces it.
         self.disk.remove(&info_path(&self.path)).ok();
         // A Terraform that waits for the placeholder would write its results to a file without a name.
         if !self.placeholder || self.files.iter().any(|file| file.is_open_elsewhere()) {

@@ -68,8 +68,10 @@ pub fn read_unlocked(disk: &dyn Disk, path: &Path) -> io::Result<Option<Content>
 
 /// Gives a file new content. After a failure the file stands for its old content, or at worst for the new.
 pub fn write(disk: &(dyn Disk + 'static), path: &Path, new: &[u8]) -> io::Result<()> {
+    // The pending file of an earlier write may be all that makes the file whole.
     settle(disk, path)?;
     let Some(old) = optional(disk.read(path))? else {
+        // Nobody can be waiting on a file that does not exist, so a rename will do.
         disk.replace(path, new, false, path)?;
         return disk.sync_folder(path);
     };
@@ -78,6 +80,7 @@ pub fn write(disk: &(dyn Disk + 'static), path: &Path, new: &[u8]) -> io::Result
     file.sync()?;
     let pending = pending_path(path);
     disk.replace(&pending, &Pending { old: &old, new }.encode(), false, path)?;
+    // The file may be torn only once its pending file would survive a power cut.
     disk.sync_folder(&pending)?;
     if let Err(error) = overwrite(&*file, new) {
         // Other tools know nothing of the pending file. The old content needs no new room, so it usually fits.

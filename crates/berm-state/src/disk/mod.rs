@@ -69,6 +69,7 @@ impl dyn DiskFile {
     pub(crate) fn append(&self, offset: u64, bytes: &[u8]) -> io::Result<()> {
         self.write_at(offset, bytes)
             .and_then(|()| self.sync())
+            // The write's error is the one to give, even if the truncation fails too.
             .inspect_err(|_| drop(self.truncate(offset)))
     }
 
@@ -91,12 +92,14 @@ impl dyn Disk {
     ) -> io::Result<Box<dyn DiskFile>> {
         let draft = with_suffix(path, ".draft");
         let attempt = || {
+            // A run that was killed may have left one, and `create` opens no file that exists.
             optional(self.remove(&draft))?;
             let file = self.create(&draft)?;
             self.share(&draft, state);
             if locked {
                 file.lock()?;
             }
+            // This syncs, or a power cut could leave the name on a file without its content.
             file.append(0, bytes)?;
             self.rename(&draft, path)?;
             Ok(file)

@@ -30,6 +30,7 @@ pub fn whole(changes: &[Change], encryption: &Encryption) -> std::io::Result<Vec
 pub fn renewed(bytes: &[u8], encryption: &Encryption) -> Option<Vec<u8>> {
     whole(
         &decode(bytes, encryption)
+            // A journal from before encryption was turned on is in the clear.
             .or_else(|_| decode(bytes, &Encryption::default()))
             .ok()?,
         encryption,
@@ -41,6 +42,7 @@ pub fn renewed(bytes: &[u8], encryption: &Encryption) -> Option<Vec<u8>> {
 pub fn decode(bytes: &[u8], encryption: &Encryption) -> Result<Vec<Change>, String> {
     let Some(body) = bytes.strip_prefix(HEADER.as_bytes()) else {
         return match bytes.strip_prefix(MAGIC.as_bytes()) {
+            // The writer died within the header, so before any commit.
             _ if HEADER.as_bytes().starts_with(bytes) || is_unwritten(bytes) => Ok(Vec::new()),
             Some(_) => Err("a later version of berm wrote it".to_owned()),
             None => Err("its first line is damaged".to_owned()),
@@ -59,7 +61,9 @@ pub fn decode(bytes: &[u8], encryption: &Encryption) -> Result<Vec<Change>, Stri
             ),
             // A whole commit with more behind it has lost its newline, and is not the last.
             Some((_, [_, _, ..])) => return Err(format!("line {number} is damaged")),
+            // Later commits were reported, so dropping this line and those would lose results.
             _ if lines.peek().is_some() => return Err(format!("line {number} is damaged")),
+            // A torn last line was never synced, so nobody has heard of its results.
             _ => {}
         }
     }

@@ -110,6 +110,8 @@ impl Ledger {
         if old == new {
             return Ok(());
         }
+        // All that can fail comes first, so that the state never has a change which the journal
+        // lacks.
         let before = old
             .map(|(_, object)| write::object(object))
             .transpose()?

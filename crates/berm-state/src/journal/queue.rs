@@ -49,12 +49,15 @@ impl Queue {
             match request {
                 Request::Record(entries, reply) => waiting.push((writer.apply(entries), reply)),
                 Request::Checkpoint(reply) => drop(reply.send(writer.checkpoint())),
+                // Kept for last, so that the requests of this batch are answered before the writer
+                // ends.
                 Request::Finish(reply) => finish = Some(reply),
             }
         }
         // No request is answered before the commit that makes it durable.
         let committed = writer.commit().and(writer.check_backend());
         for (applied, reply) in waiting {
+            // The entries stand even if their sender no longer waits.
             reply.send(applied.and(committed.clone())).ok();
         }
         if let Some(reply) = finish

@@ -110,6 +110,7 @@ pub fn recover(
     encryption: &Encryption,
     state: &mut State,
 ) -> Result<Recovery> {
+    // Asked before the read, or a writer that ends in between would leave its calls in doubt.
     let live = disk.is_locked(path);
     let Some(bytes) = disk::optional(disk.read(path)).map_err(StateError::io("read", path))? else {
         return Ok(Recovery::default());
@@ -120,6 +121,7 @@ pub fn recover(
     };
     let mut changes = frame::decode(&bytes, encryption).map_err(damaged)?;
 
+    // A merge would put the objects of one state into another.
     if is_of_another_lineage(state, &changes) {
         return Err(StateError::ForeignJournal {
             path: path.to_owned(),
@@ -128,6 +130,7 @@ pub fn recover(
     let has_values = changes
         .iter()
         .any(|change| matches!(change, Change::Object { .. } | Change::Output { .. }));
+    // From the whole journal: no state file holds a doubt, however new it is.
     let unanswered = unanswered_creates(&changes);
     let held = held_by(state, &changes);
     let mut recovery =
@@ -138,6 +141,7 @@ pub fn recover(
     if !live {
         recovery.in_doubt = unanswered;
     }
+    // Named by its content, so that it replaces no journal that an earlier conflict has kept.
     if !recovery.conflicts.is_empty() {
         recovery.kept_at = Some(disk::with_suffix(
             path,
@@ -193,6 +197,7 @@ fn unanswered_creates(changes: &[Change]) -> Vec<ResourceInstance> {
         }
     }
     open.into_iter()
+        // The next refresh shows what became of an update or a delete.
         .filter(|(_, intent)| *intent == Intent::Create)
         .map(|(slot, _)| slot.address.clone())
         .collect()
@@ -219,6 +224,7 @@ fn merge(changes: Vec<Change>, state: &mut State) -> std::result::Result<Recover
                 state.lineage = to;
                 state.serial = state.serial.max(serial);
             }
+            // A new lineage for a state that has another by now was taken already, or overruled.
             Change::Lineage { .. } | Change::Intent { .. } | Change::Settled { .. } => {}
             Change::Saved { .. } | Change::Uploaded { .. } => {}
         }
@@ -301,6 +307,7 @@ impl Recovery {
         last: Option<&str>,
     ) -> bool {
         let found = found.map(digest);
+        // The file has this value already, so it is neither a replay nor a conflict.
         if found == last.map(digest) {
             return true;
         }

@@ -49,6 +49,7 @@ fn keep_copy(
     {
         return Some(path.clone());
     }
+    // Secrets go to the temporary directory only if nothing else holds the results.
     if is_in_journal {
         return None;
     }
@@ -56,6 +57,7 @@ fn keep_copy(
     disk.create(&path)
         .ok()?
         .append(0, &bytes)
+        // A part of a state is of no use, and still holds secrets.
         .inspect_err(|_| drop(disk.remove(&path)))
         .ok()?;
     Some(path)

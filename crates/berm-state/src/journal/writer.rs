@@ -83,6 +83,7 @@ impl Writer {
         } = session;
         let keeps_history = file.keeps_history()?;
         let journal_path = file.journal_path();
+        // The journal's own lock keeps a second berm from writing, even under -lock=false.
         let (journal, is_new_journal) = open_journal(&*disk, &file)?;
         // A write of the state file that was cut off is completed before any other.
         if file.remote.is_none() {
@@ -130,6 +131,7 @@ impl Writer {
         }
         // The doubts of an earlier run go into this journal before that run's is replaced.
         writer.keep_doubts(loaded.recovery.in_doubt)?;
+        // A journal that was there already may hold results which the state file lacks.
         if !is_new_journal {
             writer.fold(loaded.recovery.kept_at)?;
         }
@@ -169,6 +171,7 @@ impl Writer {
             self.save()?;
             self.add_snapshot_to_history(false);
         }
+        // The journal has the only record of the objects that lost a conflict.
         if let Some(path) = keep_at {
             let copy = |bytes: Vec<u8>| {
                 let renewed = if self.file.encryption.encrypts() {
@@ -212,6 +215,7 @@ impl Writer {
         self.journal = self
             .disk
             .replace(&self.journal_path, &content, true, &self.file.path)?;
+        // Later commits go to the new file, and would be lost if a power cut gave the name back.
         self.disk.sync_folder(&self.journal_path)?;
         self.length = content.len() as u64;
         self.committed = self.ledger.unwritten.len();
@@ -240,6 +244,7 @@ impl Writer {
     fn append(&mut self) -> io::Result<()> {
         if self.length == 0 {
             self.journal.append(0, frame::HEADER.as_bytes())?;
+            // A commit is durable only if the name of its file is.
             self.disk.sync_folder(&self.journal_path)?;
             self.length = frame::HEADER.len() as u64;
             // A run that begins with no state has named its lineage already.
@@ -249,6 +254,7 @@ impl Writer {
         }
         let line = frame::encode(&self.ledger.unwritten, &self.file.encryption)?;
         self.journal.append(self.length, &line)?;
+        // Only after success: a failed commit is written again, at the same offset, with the next.
         self.length += line.len() as u64;
         self.committed += self.ledger.unwritten.len();
         self.ledger.unwritten.clear();
@@ -271,6 +277,7 @@ impl Writer {
         else {
             return;
         };
+        // Recovery skips these changes, since replaying them could undo a teammate's later work.
         self.ledger.unwritten.push(Change::Uploaded {
             lineage: state.lineage.clone(),
             serial: state.serial,
@@ -297,6 +304,7 @@ impl Writer {
         self.note_arrival(false);
         // Recovery takes a file that is ahead of the journal for someone else's work.
         self.commit()?;
+        // One upload at a time, so that an older state cannot arrive after a newer one.
         if !self.has_unsaved_changes() || self.uplink.as_ref().is_some_and(Uplink::is_busy) {
             return Ok(());
         }
@@ -375,6 +383,7 @@ impl Writer {
         if let Some(uplink) = &self.uplink {
             return uplink.outage_limit.retry(|| self.upload());
         }
+        // Recovery or a pushed state may have raised the serial already, and it never goes back.
         self.ledger.state.serial = self.ledger.state.serial.max(self.next_serial());
         let state = &self.ledger.state;
         let path = &self.file.path;
@@ -405,6 +414,7 @@ impl Writer {
 
     /// Adds the state that this session found to the history, once.
     fn add_former_to_history(&mut self) {
+        // Taking it also keeps later snapshots from writing the backup again.
         if let Some((bytes, state)) = self.former.take().zip(self.saved.as_ref()) {
             self.add_to_history(state, &bytes, None);
         }
@@ -437,6 +447,7 @@ impl Writer {
 
     /// Saves the state, then removes the journal, and only then releases the lock.
     pub fn finish(mut self) -> Result<State> {
+        // An upload that is under way decides what is still unsaved.
         self.note_arrival(true);
         if (self.has_unsaved_changes() || self.saved.is_none())
             && let Err(cause) = self.save()

@@ -52,6 +52,8 @@ impl Claim {
         let outage_limit = OutageLimit::from_env()?;
         let info = LockInfo::new(operation, remote.to_string());
         let path = disk::with_suffix(&file.path, ".lock");
+        // Noted before the service is asked, or a kill in between would leave a lock that nobody
+        // knows.
         let note = Note::add(disk, &path, &info.id).map_err(StateError::io("write", &path))?;
         let blank = || {
             file.encryption.encode(&State {
@@ -73,6 +75,7 @@ impl Claim {
                 .unlock(&holder.id)
                 .and_then(|()| remote.lock(&info, &blank));
         }
+        // Only a refusal shows that no noted id holds the lock. After any other error, one may.
         if let (Err(StateError::LockedRemotely { .. }), Some(note)) = (&outcome, &note) {
             note.remove();
         }
@@ -99,6 +102,7 @@ impl Claim {
                 format!("The next run in this folder releases the lock, and so does `berm force-unlock {id}`.");
             StateError::Backend(format!("{error} {way_out}"))
         })?;
+        // Only after the release, since the next run needs the note to release the lock itself.
         self.note.take().inspect(Note::remove);
         Ok(())
     }
@@ -152,6 +156,7 @@ impl Note {
     }
 
     fn remove(&self) {
+        // A note that stays does no harm: its ids hold no lock.
         self.disk.remove(&self.path).ok();
     }
 }

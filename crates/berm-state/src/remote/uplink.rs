@@ -65,6 +65,7 @@ impl Uplink {
             None => Ok(()),
             // The journal has the results meanwhile, and each snapshot tries again.
             Some(StateError::Unavailable(_)) if is_short => Ok(()),
+            // A refusal or a long outage: more work would only widen the gap to the backend.
             Some(fault) => Err(fault.clone()),
         }
     }
@@ -112,6 +113,8 @@ impl Uplink {
             .unwrap_or_else(|_| Err(StateError::Backend("The upload broke off.".to_owned())))
             .err();
         if self.fault.is_some() {
+            // The service may have stored it all the same, and the next upload must know it as its
+            // own.
             self.expected
                 .unanswered
                 .push(Sha256::digest(&arrival.bytes).to_vec());
@@ -130,6 +133,7 @@ impl Uplink {
 impl Expected {
     fn allows(&self, found: Option<&[u8]>) -> bool {
         let Some(found) = found else {
+            // A state that has vanished during the run is someone else's change too.
             return self.known.is_none();
         };
         (self.known.is_some() && Label::read(found) == self.known)
