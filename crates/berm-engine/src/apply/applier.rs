@@ -40,6 +40,7 @@ struct Applier<'a> {
 pub(super) async fn run(context: &ApplyContext<'_>, journal: &Journal) -> Outcome {
     let walk = context.walk;
     let plan = context.plan;
+    // The same function checked this order when the plan was made.
     let order = walk.ok(Order::new(&walk.engine.graph, plan))?;
     walk.proceed()?;
 

@@ -13,6 +13,7 @@ pub(super) fn closing_entries(context: &ApplyContext) -> Vec<Entry> {
     for (name, change) in &plan.outputs {
         if change.action == Action::Delete {
             entries.push(output_entry(name, &change.after));
+        // An output that a failure has left unevaluated keeps its stored value.
         } else if let Some(value) = walk.root.output(name) {
             entries.push(output_entry(name, &value));
         }

@@ -44,6 +44,7 @@ impl<'a> Deleter<'a> {
         )?;
         let mut slot = change.slot();
         if change.action == Action::Forget {
+            // No provider is asked, so nothing else on this path looks for an interrupt.
             walk.proceed()?;
             self.recorder.save(vec![remove_object(slot)]).await?;
             self.context.count(|tally| tally.forgotten += 1);
@@ -86,6 +87,7 @@ impl<'a> Deleter<'a> {
         self.sender
             .send_delete(resource, slot, &object, Some(stored))
             .await?;
+        // Only after success: a successor must still put aside an object that is left.
         self.old_objects.mark_gone(change.slot());
         self.context.count(|tally| tally.destroyed += 1);
         progress.finish(None);

@@ -24,6 +24,7 @@ impl Engine<'_> {
             return (Tally::default(), error.into());
         }
         let (tally, mut diagnostics) = self.apply(plan, ephemeral, journal).await;
+        // Steps take objects over as they run, so only a rollout that has ended well has them all.
         if ends_doubts && plan.rollout.has_steps() && !diagnostics.has_errors() {
             diagnostics.take(self.settle(journal, None).await);
         }

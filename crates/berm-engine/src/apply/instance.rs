@@ -165,6 +165,7 @@ impl<'a> InstanceApplier<'a> {
         {
             value = self.leave_to_steps(saved, &instruction.withheld, &declared, &value);
         }
+        // Before the postconditions, and before any task that refers to the instance can start.
         frame.set_instance(&resource.name, &each.key, value.clone());
         if late_arguments.is_some() {
             return Ok(());

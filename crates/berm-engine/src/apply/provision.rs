@@ -40,6 +40,7 @@ pub(super) async fn run_provisioners(
     scope: &InstanceScope<'_>,
 ) -> Outcome {
     for provisioner in provisioners {
+        // A provisioner is new work, so none starts after an interrupt.
         walk.proceed()?;
         let (config, connection) = provisioner_arguments(walk, provisioner, scope)?;
         let kind = &provisioner.kind;
@@ -55,6 +56,7 @@ pub(super) async fn run_provisioners(
         });
         if let Err(cause) = result {
             let mut failure = Diagnostic::error(format!("{kind} provisioner error"), cause);
+            // `report` fails only for an error, so the next provisioner then runs.
             if provisioner.continue_on_failure {
                 failure.severity = Severity::Warning;
             }
@@ -89,6 +91,7 @@ async fn run_provisioner(
             Either::Right((None, _)) => {}
         }
     };
+    // The last lines may be queued still, and often say why it failed.
     while let Ok(line) = lines.try_recv() {
         show(line);
     }

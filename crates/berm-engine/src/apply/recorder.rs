@@ -56,6 +56,7 @@ impl<'a> Recorder<'a> {
 
     /// Makes the entries durable, all or none.
     pub async fn save(&self, entries: Vec<Entry>) -> Outcome {
+        // Even if the commit fails, since the journal keeps the entries and tries again.
         for entry in &entries {
             self.remember(entry);
         }

@@ -48,6 +48,7 @@ impl<'a> Sender<'a> {
             private: change.private.clone(),
             identity: change.after_identity.clone(),
         };
+        // Only marks differ, if anything, and the provider knows nothing of those.
         if change.before == change.after {
             return Ok(Written {
                 object: planned,
@@ -86,9 +87,11 @@ impl<'a> Sender<'a> {
                 detail,
             ));
         }
+        // A faulty result still stands for a real object, so it is given back with the error.
         let outcome = outcome.and_then(|()| {
             check_result(resource, change, &object.value, applied.legacy_type_system)
         });
+        // A state can hold no unknown value, and must hold no write-only one.
         let storable = resource
             .schema
             .block

@@ -146,10 +146,12 @@ impl<'a> Writer<'a> {
     /// Stores the object in one commit with what it displaces, so that no crash leaves one of them without an owner.
     async fn store(&self, job: &Job<'_>, slot: &Slot, written: &Written) -> Outcome {
         let mut entries = Vec::new();
+        // Before the new object takes the slot, or the old one would be overwritten and forgotten.
         if job.is_new() && job.saved.action.is_replace() {
             entries.extend(self.old_objects.depose(slot));
         }
         if let Some(instruction) = job.instruction {
+            // it.
             for address in &instruction.releases {
                 entries.push(remove_object(Slot::current(address.clone())));
             }
@@ -182,6 +184,7 @@ impl<'a> Writer<'a> {
             return Ok(());
         }
         let resource = &job.block.resource;
+        // A provisioner may name its own instance by its address, as well as by `self`.
         job.frame
             .set_instance(&resource.name, &slot.address.key, object.value.clone());
         let scope = job.scope.with_self(&object.value);

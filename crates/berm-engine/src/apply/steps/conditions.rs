@@ -27,6 +27,7 @@ pub(super) fn obstacle(condition: &Condition, object: &Value) -> String {
     };
     let list = object
         .get(name)
+        // The lines go into an error message, which may hold no secret.
         .filter(|list| !list.deep_marks().is_secret());
     let items = list
         .and_then(Value::as_seq)

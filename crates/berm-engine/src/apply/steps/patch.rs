@@ -53,6 +53,7 @@ impl<'a> Patcher<'a> {
             prior.value = self.with_edits(&prior.value, earlier);
             earlier.extend_from_slice(edits);
         }
+        // Only now, since `find` takes a turn of its own.
         let _turn = resource.turn(&slot).await?;
         let edited = self.with_edits(&prior.value, edits);
         let names: Vec<&Str> = edits.iter().map(edits::attribute).collect();
@@ -73,6 +74,7 @@ impl<'a> Patcher<'a> {
                 written.object.value = self.with_edits(&written.object.value, edits);
             }
         }
+        // Saved even after an error, since a part of the write may have happened.
         if is_stored {
             let metadata = self.recorder.metadata(&slot);
             self.recorder

@@ -72,6 +72,7 @@ impl<'a> StepRunner<'a> {
             Op::Checkpoint => self.recorder.checkpoint().await,
             Op::Pause(duration) => pause(walk, *duration).await,
             Op::Barrier => Ok(()),
+            // The order turns these into the tasks of their changes.
             Op::Apply(_) | Op::Delete { .. } => {
                 Err(walk.diagnostics.broken("a planned change runs as a step"))
             }
@@ -102,6 +103,7 @@ impl<'a> StepRunner<'a> {
             .sender
             .send(&resource, &change, &config, is_stored)
             .await?;
+        // Whatever the provider gave exists, so it is stored even after an error.
         if is_stored {
             let metadata = Object {
                 tainted: outcome.is_err(),
@@ -125,6 +127,7 @@ impl<'a> StepRunner<'a> {
                 Some(self.targets.known(&resource, target).await?)
             }
         };
+        // An object that the state does not hold was never made, or is gone already.
         let Some(object) = object else { return Ok(()) };
         let _turn = resource.turn(&slot).await?;
         let stored = matches!(target.source, Source::Stored).then(|| self.recorder.metadata(&slot));
@@ -136,6 +139,7 @@ impl<'a> StepRunner<'a> {
     /// Hands objects from one address to another. It is one commit, so that no crash leaves an object without an owner.
     async fn rebind(&self, stores: &[Target], releases: &[Slot]) -> Outcome {
         let mut entries = Vec::new();
+        // Releases come first, so that an address which is also stored ends with its new object.
         for slot in releases {
             self.deleter.before_release(slot).await?;
             entries.push(remove_object(slot.clone()));
@@ -148,6 +152,7 @@ impl<'a> StepRunner<'a> {
             entries.push(set_object(&resource, &slot, &object, metadata)?);
         }
         self.recorder.save(entries).await?;
+        // Only after the commit, since a successor no longer puts aside what counts as gone.
         for slot in releases {
             self.deleter.after_release(slot);
         }

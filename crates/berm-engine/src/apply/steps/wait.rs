@@ -27,6 +27,7 @@ pub(super) async fn wait_until(
     loop {
         match targets.read(&resource, &wait.target).await? {
             Ok(Some(object)) if conditions::holds(&until, &object.value) => return Ok(()),
+            // An object that is not listed may only be late, so it is waited for too.
             Ok(object) => {
                 failing_since = None;
                 if backoff.elapsed() >= wait.limit {
@@ -41,6 +42,7 @@ pub(super) async fn wait_until(
             Err(problems) => {
                 let now = backoff.elapsed();
                 if now - *failing_since.get_or_insert(now) >= FAILING {
+                    // The failure that this gives is returned on the next line.
                     walk.report(problems).ok();
                     return Err(give_up(format!("berm could not tell. {}", wait.detail)));
                 }
