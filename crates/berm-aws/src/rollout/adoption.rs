@@ -40,6 +40,7 @@ pub async fn review(
         }
         let mut by_hand = present.clone();
         by_hand.retain(|permission| !own.includes(permission, holdings, retirements));
+        // If the create is in doubt, an earlier run of berm may be what has made the rule.
         if !by_hand.is_empty()
             && !context.adopt
             && !context.object_reader.is_in_doubt(&change.address)

@@ -30,6 +30,7 @@ pub async fn rollout(
     course: &mut Course,
 ) {
     if !needs_order(&list) {
+        // No stage is judged, so the report must judge every change at once.
         course.during = unordered(context, versions);
         write_ahead::add(&list, &mut review.rollout);
         return;
@@ -77,6 +78,7 @@ pub async fn rollout(
         for address in list.works.iter().filter_map(|work| work.in_place.as_ref()) {
             ask_for_replacement(context, address, review);
         }
+        // If no replacement can be asked for, the unsafe order stands and the plan reports it.
         if !review.revisions.is_empty() {
             return;
         }
@@ -106,6 +108,7 @@ pub async fn rollout(
 fn needs_order(list: &Worklist) -> bool {
     let mut kinds = BTreeSet::new();
     for work in &list.works {
+        // Without its facts, nothing shows that work only adds or only removes.
         if work.is_required || work.has_unknown_effect() {
             return true;
         }
@@ -113,6 +116,7 @@ fn needs_order(list: &Worklist) -> bool {
             kinds.insert(work.kind);
         }
     }
+    // Only a step can change an owner in the state, and a switch both adds and removes.
     let has_bookkeeping = !list.releases.is_empty() || !list.stores.is_empty();
     has_bookkeeping || kinds.len() > 1 || kinds.contains(&StageKind::Switch)
 }
@@ -269,6 +273,7 @@ fn actions(works: &[Work], quotas: &mut Quotas) -> Vec<Action> {
         let next = numbers.len();
         numbers.entry(milestone).or_insert(next);
     }
+    // What no work provides is there already, or is left to the engine's own order.
     let numbered = |milestones: &[Milestone]| {
         milestones
             .iter()

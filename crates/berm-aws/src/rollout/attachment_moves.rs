@@ -39,6 +39,7 @@ pub fn move_to_stand_ins<'a>(
             StageKind::Switch,
             format!("{} changes its group", attachment.source),
         );
+        // Stored ahead, so that the new membership has an owner wherever the apply stops.
         work.foreseen
             .push(attachment.object(context, &new, address.clone()));
         work.steps.push(attachment.exchange(&[&old], &[&new], list));
@@ -191,6 +192,7 @@ fn in_one_call(
     };
     work.is_required = true;
     work.steps.push(first.exchange(left, joined, list));
+    // The exchange has ended these memberships, so their planned destruction must not run.
     let releases = changing
         .iter()
         .filter(|attachment| attachment.before.is_some() && !attachment.is_left_out());

@@ -55,6 +55,7 @@ impl<'b> Builder<'b> {
         for component in components(&self.list.works, schedule, overlaps) {
             self.add_component(&component, schedule);
         }
+        // Last, since it goes before every step that waits for no other, and must know them all.
         self.add_bookkeeping();
         self.rollout
     }
@@ -73,6 +74,8 @@ impl<'b> Builder<'b> {
             .flat_map(|numbers| of_stage(numbers))
             .collect();
         let mut checks = DueChecks {
+            // A saved plan is checked only against the state, so even rules that exist are asked
+            // for.
             relied_on: self.kept_rules(&everything),
             has_unconfirmed_rules: true,
             has_unconfirmed_paths: !self.list.path_checks.is_empty(),
@@ -110,6 +113,7 @@ impl<'b> Builder<'b> {
                 .any(|work| work.layer == Layer::Groups && !work.removes.is_empty());
             // A stage that changes nothing, and so has not waited, leaves the wait to the next.
             unsettled = time_to_settle(&works).or(unsettled);
+            // Additions that follow a forced stage are still a part of its gap.
             is_gap = stage.is_some_and(|stage| !stage.is_safe)
                 || (is_in_gap && kind == StageKind::Widen);
             previous = Some(self.add_stage(round + 2, gate, &works));
@@ -231,6 +235,7 @@ impl<'b> Builder<'b> {
                 continue;
             };
             self.rollout.order(last, end);
+            // These keep their usual place, so the step only marks the moment when each is done.
             for slot in &work.waits_for {
                 let destruction = self.rollout.add(
                     round,
@@ -253,6 +258,7 @@ impl<'b> Builder<'b> {
             for milestone in work
                 .provides
                 .iter()
+                // The engine follows references by itself.
                 .filter(|milestone| !matches!(milestone, Milestone::Block(_)))
             {
                 providers.entry(milestone).or_default().push(last);
@@ -264,11 +270,13 @@ impl<'b> Builder<'b> {
             for milestone in work
                 .needs
                 .iter()
+                // Work that waited for its own milestone would never start.
                 .filter(|milestone| !work.provides.contains(milestone))
             {
                 let Some(steps) = providers.get(milestone) else {
                     continue;
                 };
+                // One barrier for each milestone, in place of an edge for each pair of steps.
                 let barrier = *barriers.entry(milestone).or_insert_with(|| {
                     let barrier = self.rollout.add(round, Op::Barrier, "");
                     for step in steps {
@@ -300,6 +308,8 @@ impl<'b> Builder<'b> {
             let rebind = self
                 .rollout
                 .add(0, rebind, berm_plan::list_subjects(&names));
+            // No write starts before the state has the new owners, so that any stop leaves them
+            // known.
             let saved = self.after(Some(rebind), 0, Op::Checkpoint, "");
             for step in std::mem::take(&mut self.firsts) {
                 self.rollout.order(saved, step);
@@ -422,6 +432,7 @@ fn components(works: &[Work], schedule: &Schedule, overlaps: &Overlaps) -> Vec<C
                 sets.union(number, *by_milestone.entry(milestone).or_insert(number));
             }
         }
+        // Some work waits for other work that no link ties it to, so all must keep in step.
         if schedule.is_interlocked {
             sets.union(number, 0);
         }
@@ -436,6 +447,7 @@ fn components(works: &[Work], schedule: &Schedule, overlaps: &Overlaps) -> Vec<C
         .iter()
         .enumerate()
         .filter(|(number, _)| !scheduled.contains(number));
+    // The schedule has dropped these optional rules, so their removal would find nothing.
     let never_added: HashSet<&Permission> = dropped
         .flat_map(|(_, work)| &work.grants)
         .map(|(permission, _)| permission)
@@ -471,6 +483,7 @@ fn components(works: &[Work], schedule: &Schedule, overlaps: &Overlaps) -> Vec<C
                 .iter()
                 .any(|work| work.changes_facts() || work.has_unknown_effect())
         });
+        // What changes in a single stage is safe in any order, as that stage was judged.
         changing.count() > 1 || stages.iter().flatten().any(|work| work.is_required)
     };
     components.into_values().filter(needs_order).collect()

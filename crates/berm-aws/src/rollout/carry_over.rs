@@ -58,6 +58,7 @@ pub fn to_successors<'a>(
             .is_some_and(|group| context.enforces(group, direction(&copy.rule)));
         let is_dropped = holdings.is_given_up(permission)
             || (!had_owner && (is_listed || given_up.contains(&copy)));
+        // A group without a successor leaves the copy nothing to be in, or to name.
         let has_no_place = copy
             .groups()
             .any(|id| is_going(id) || retirements.loose.contains_key(id));

@@ -42,6 +42,7 @@ pub async fn decide<'a>(
         let is_awaited = members.has_staying_member_in(context, id) || named.staying.contains(id);
         let is_followed = retirement.successor.is_some()
             && (context.destroys_late(change) || named.at_all.contains(id));
+        // A look-up that has failed counts as one that has found some.
         let may_have_outsiders = outsiders
             .as_ref()
             .is_some_and(|found| !matches!(found, Ok(found) if found.is_empty()));
@@ -201,6 +202,7 @@ fn choose_stand_ins<'a>(
         let old = &retirement.change.before;
         let arguments = stand_in_arguments(old);
         let name = text(&arguments, "name").unwrap_or_default().to_owned();
+        // A stopped swap has made it, and AWS would refuse a second group of that name.
         let existing = made_before
             .iter()
             .find(|(_, group)| collide(&arguments, group));
@@ -281,6 +283,7 @@ fn named_by_staying_rules<'h>(context: &Context, holdings: &'h Holdings) -> Name
     for (permission, holding) in &holdings.existing {
         let Some(peer) = permission
             .peer_group()
+            // A rule that names its own group goes with it, and so holds nothing up.
             .filter(|peer| *peer != permission.group)
         else {
             continue;
@@ -291,6 +294,7 @@ fn named_by_staying_rules<'h>(context: &Context, holdings: &'h Holdings) -> Name
                 change.action == Action::Delete && !context.destroys_late(change)
             })
         };
+        // A rule without an owner was made by hand, and nothing in the plan takes it away.
         let is_destroyed = !holding.owners.is_empty()
             && holding.owners.iter().all(|owner| goes_first(owner.leaving));
         if is_destroyed {

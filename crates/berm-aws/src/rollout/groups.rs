@@ -104,6 +104,8 @@ fn create_stand_in(context: &Context, retirement: &Retirement, list: &mut Workli
         arguments,
         list,
     ) {
+        // The note goes only after the create has stored the group, so that one of them is always
+        // there.
         let releases = vec![Slot::current(note.address.clone())];
         work.steps.push((
             Op::Rebind {
@@ -163,6 +165,7 @@ fn create_group(
         .into();
     }
     let mut notes = Vec::new();
+    // A later plan would take someone else's group of that name for the noted one.
     if !taken.contains(&change.address) {
         notes.extend(note_pending(
             context,
@@ -225,6 +228,7 @@ fn wait_for_name(
         if is_predecessor {
             work.links.push(old.id.to_owned());
         }
+        // A group has a stand-in only if its name is wanted, and AWS frees that with its deletion.
         if old.stand_in.is_some()
             && (is_predecessor || collide(context.after(change), &old.change.before))
         {
@@ -289,6 +293,7 @@ pub fn retire(context: &Context, retirements: &Retirements, list: &mut Worklist)
             destroy,
             list,
         );
+        // A stand-in that an earlier apply has made is in the state, and is retired by itself.
         if let Some((address, _)) = &stand_in.creation {
             let name = list.name(&stand_in.id).to_owned();
             let mut destroy = Work::new(StageKind::Narrow, format!("{name} is destroyed"));
@@ -335,14 +340,17 @@ fn drain_and_destroy(
     }
     drain.needs.push(Milestone::Left(id.to_owned()));
     drain.provides.push(Milestone::Drained(id.to_owned()));
+    // A member that is destroyed leaves the group only with its destruction.
     drain.waits_for = list.departing.remove(id).unwrap_or_default();
     drain.links = vec![id.to_owned(), next.to_owned()];
     drain.is_required = true;
+    // A stand-in is empty at first, which shows nothing until the old group's members have come.
     if id != retirement.id {
         drain
             .needs
             .push(Milestone::Drained(retirement.id.to_owned()));
     }
+    // No member may be sent to a group that lacks its rules.
     if next != id {
         drain.needs.push(Milestone::Filled(next.to_owned()));
         drain.needs.extend(
@@ -411,6 +419,7 @@ fn destroy_when_unused(id: &str, mut destroy: Work, list: &mut Worklist) {
         // A temporary rule that names a group which comes late must still find its own.
         destroy.needs.push(Milestone::Added(permission));
     }
+    // After the group's deletion, since until then the rules exist and need an owner.
     if !releases.is_empty() {
         destroy.steps.push((
             Op::Rebind {
@@ -468,5 +477,6 @@ fn patience(retirement: &Retirement) -> Duration {
         } else {
             QUICK_DRAIN
         })
+        // A shorter wait could fail only because EC2's reads are late.
         .max(QUICK_DRAIN)
 }

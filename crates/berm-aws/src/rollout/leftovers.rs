@@ -56,6 +56,7 @@ pub async fn revise_leftovers(
     review: &mut Review,
 ) {
     let plan = context.plan();
+    // A whole, refreshed plan has read and planned every such object.
     if context.draft.is_refreshed && !plan.is_narrowed() {
         return;
     }
@@ -98,6 +99,7 @@ pub async fn revise_leftovers(
         match found {
             Ok(Some(_)) => {}
             Ok(None) => review.revisions.vanished.push(slot.clone()),
+            // A failed read does not show that the object is gone.
             Err(problems) => review
                 .diagnostics
                 .push(unchecked(&format!("whether {slot} exists"), &problems)),
@@ -185,6 +187,7 @@ pub fn order_leftovers(context: &Context, rollout: &mut Rollout) {
                 .map(str::to_owned),
         );
         for used in ids.iter().filter_map(|id| by_id.get(id.as_str())) {
+            // Between two declared objects, the state's dependencies give the order.
             if is_temporary(&user.address) || is_temporary(&used.address) {
                 let first = rollout.add(
                     0,

@@ -23,6 +23,7 @@ pub fn propose(
 ) -> Switches {
     let mut ends = MovingEnds::default();
     let mut switches = Switches::new();
+    // All moves to stand-ins come first, since each end's turns follow the order of proposal.
     for member in &members.all {
         move_to_stand_ins(context, member, retirements, &mut ends, list);
     }
@@ -167,6 +168,7 @@ fn move_to_final_groups(
         .iter()
         .map(|id| retirements.meanwhile(id))
         .collect();
+    // It is not moved, so the wait for an empty group must come after its destruction.
     if let Some(change) = change.filter(|change| change.action == Action::Delete) {
         for id in old.into_iter().filter(|id| retirements.is_going(id)) {
             list.departing

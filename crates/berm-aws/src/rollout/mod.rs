@@ -84,6 +84,7 @@ pub async fn plan(
     let paths = Paths::review(context, versions, review).await;
     let services = services::review(context, &mut work, review, &mut course).await;
     rule_changes::replace_clashing_updates(context, &holdings, &retirements, review);
+    // The rest of this review would be void, or the plan fails anyway.
     if !review.revisions.is_empty() || review.diagnostics.has_errors() {
         return course;
     }
@@ -133,6 +134,7 @@ pub async fn plan(
     );
     // A group is deleted with the rules that no step removes, so those must be known by now.
     groups::retire(context, &retirements, &mut work);
+    // Before any order is judged, since those rules are a part of the network after the plan.
     versions.keep(held_back);
     paths.propose(context, versions, &mut work);
     if let Some(services) = services {

@@ -82,6 +82,7 @@ pub async fn fully_known_groups(
     });
     let mut known = BTreeSet::new();
     for ((id, _), interfaces) in groups.iter().zip(join_all(listing).await) {
+        // A failed look-up leaves the group out, so its unknown members go on being judged.
         if interfaces.is_ok_and(|ids| ids.iter().all(|id| members.holds_interface(id))) {
             known.insert(list.model_id(id));
         }
@@ -184,6 +185,8 @@ async fn rules(
                 group: other.id.clone(),
                 rule,
             };
+            // A rule that this state declares in someone else's group follows the successor by
+            // itself.
             if holdings
                 .existing
                 .get(&permission)

@@ -103,6 +103,7 @@ fn change_entries(
         if let Some(new) = entry(context.after(change))
             .filter(|new| change.action.creates() && !given_up.contains(new))
         {
+            // An entry that exists may be someone else's, unless an earlier run may have made it.
             let may_take_over = context.adopt || context.object_reader.is_in_doubt(&change.address);
             create_entry(
                 context,
@@ -122,6 +123,7 @@ fn change_entries(
             list.releases.push(change.slot());
             continue;
         }
+        // The list now declares it, so its resource must not take it out.
         if listed.inline.contains(&old) {
             list.releases.push(change.slot());
             let stated = list.stated_before(&change.slot().to_string());
@@ -151,6 +153,7 @@ fn delete_list(change: &Change, list: &mut Worklist) {
     work.removes = entries_of(list.stated_before(&change.slot().to_string()))
         .map(|claim| claim.fact.clone())
         .collect();
+    // AWS deletes no list that a rule or a route names.
     work.needs.push(Milestone::Unused(id.to_owned()));
     work.links.push(id.to_owned());
     list.push(work);
@@ -243,6 +246,7 @@ fn remake_entry(context: &Context, change: &Change, list: &mut Worklist) {
         source: Source::Described(object),
     });
     work.adds = list.stated_after(&change.address.to_string()).to_vec();
+    // The entry is gone for a moment, which both adding and removing it tells the model.
     work.removes = work.adds.iter().map(|claim| claim.fact.clone()).collect();
     work.links.push(id.to_owned());
     work.is_required = true;
@@ -262,6 +266,7 @@ fn listed(list: &Value) -> impl Iterator<Item = ListEntry<'_>> {
 /// The entries that a list has before its update, and not after it.
 fn dropped_entries<'a>(context: &Context<'a>, change: &'a Change) -> HashSet<ListEntry<'a>> {
     let after = context.after(change);
+    // A list that is not wholly known may keep any of its entries.
     if !after.get("entry").is_some_and(Value::is_wholly_known) {
         return HashSet::new();
     }

@@ -141,6 +141,7 @@ async fn find(
                     .extend(store(context, candidate, &group, work, &mut review.revisions).err())
             }
             Ok(_) => {}
+            // The user must hear of it: this plan drops the note, so no later one looks again.
             Err(problems) => review.diagnostics.push(unchecked(
                 "for a group that an earlier apply has made",
                 &problems,
@@ -181,9 +182,11 @@ async fn look_up(
         let description = text(arguments, "description");
         let is_as_described =
             description.is_none() || description == text(group.value(), "description");
+        // A group that is found may be destroyed, so one that differs from the note is left alone.
         if !is_as_described || !collide(arguments, group.value()) {
             continue;
         }
+        // A group gets members only once it is stored, so one with any is someone else's.
         if account_region
             .list(
                 context.object_reader,
@@ -244,6 +247,7 @@ pub async fn taken_names(context: &Context<'_>) -> Taken {
     for change in new_groups(context) {
         let arguments = context.after(change);
         let vpc = text(arguments, "vpc_id");
+        // A new VPC has no groups of others, and a name that berm generates is nobody else's.
         let is_vpc_new =
             vpc.is_some_and(|id| context.foresight.placeholders.in_text(id).next().is_some());
         if !is_vpc_new

@@ -111,6 +111,7 @@ impl Corrections {
                 .existing
                 .get(&permission)
                 .is_some_and(|holding| !holding.owners.is_empty());
+            // Only a rule without an owner is dropped here. `note_lost_rules` sees to the others.
             if is_mirrored(&permission) && !has_owner && !live.contains_key(&permission) {
                 holdings.existing.remove(&permission);
                 self.gone

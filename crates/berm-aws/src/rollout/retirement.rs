@@ -133,6 +133,7 @@ impl<'a> Retirements<'a> {
 /// Whether a group with these arguments cannot be made while `group` exists.
 pub fn collide(arguments: &Value, group: &Value) -> bool {
     let names = text(arguments, "name").zip(text(group, "name"));
+    // A VPC that is not given, or not known yet, may be the same.
     let is_in_same_vpc =
         text(arguments, "vpc_id").is_none_or(|vpc| Some(vpc) == text(group, "vpc_id"));
     names.is_some_and(|(new, old)| new.eq_ignore_ascii_case(old)) && is_in_same_vpc

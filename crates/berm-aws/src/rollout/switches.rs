@@ -44,6 +44,7 @@ impl MovingEnds {
             };
             let before = of_end(list.stated_before(name));
             let after = of_end(list.stated_after(name));
+            // An end that is made or destroyed has no traffic to keep.
             if before.is_empty() || after.is_empty() {
                 continue;
             }

@@ -337,6 +337,7 @@ impl<'a> Worklist<'a> {
             .flat_map(|op| op.prerequisites(&self.placeholders))
             .cloned()
             .collect();
+        // A step that names the id of a new object cannot run before that object is made.
         for address in made {
             work.follow_references(self.context, &address);
             work.needs.push(Milestone::Made(address));

@@ -34,6 +34,8 @@ pub fn add(list: &Worklist, rollout: &mut Rollout) {
                 .iter()
                 .filter(|target| apply.releases.contains(&target.address))
                 .collect();
+            // A takeover creates nothing, and the builder has stored ahead for the creates that it
+            // orders.
             if targets.is_empty() || apply.takes_over.is_some() || ordered.contains(&apply.address)
             {
                 continue;
@@ -57,6 +59,7 @@ pub fn add(list: &Worklist, rollout: &mut Rollout) {
             },
             "",
         );
+        // The journal stays on this machine, so the create waits until the state itself has them.
         let saved = rollout.add(0, Op::Checkpoint, "");
         rollout.order(stored, saved);
         for create in creates {

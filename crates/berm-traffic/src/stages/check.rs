@@ -52,6 +52,7 @@ impl<'a> Checker<'a> {
                     && groups.all(|group| fully_known.contains(group))
             })
         };
+        // Only an end that exists throughout has traffic to keep.
         let mut lasting = &(&ends(before) & &ends(after)) & &ends(start);
         for claim in before.iter().filter(|claim| stands_for_nobody(claim)) {
             if let Some(interface) = claim.fact.interface() {

@@ -62,12 +62,14 @@ pub fn schedule(
         let Some(postponed) = untried.pop_front() else {
             break;
         };
+        // The first attempt has found an order, so one that fails here is only no better.
         let Ok(other) = attempt(&postponed) else {
             continue;
         };
         if !other.suspects.is_subset(&postponed) {
             untried.push_back(&postponed | &other.suspects);
         }
+        // Only a better one replaces it: postponing has all groups keep in step.
         if other.flaws < best.flaws {
             best = other;
         }

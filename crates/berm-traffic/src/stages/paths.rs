@@ -19,6 +19,7 @@ pub fn paths_need_order(before: &[Claim], after: &[Claim], during: &[Claim]) -> 
     let checker = PathChecker::new(before, after);
     // What the groups may cut by themselves is their own tactics' concern.
     checker.breaches_alone(before, during).is_some()
+        // With too many members to judge, nothing shows that any order is safe.
         || !checker.has_residents()
         || checker.breaches_jointly(before, during).leaks
 }
@@ -155,6 +156,8 @@ fn breaches(versions: [&[Claim]; 4]) -> Breaches {
             if senders.is_empty() || targets.is_empty() || is_only_to_itself {
                 return;
             }
+            // With `now`, a gap that an earlier stage was forced to make does not condemn each
+            // later one.
             let kept = before.certain.and(&after.certain).and(&now.certain);
             found.cuts |= !during.certain.covers(&kept);
             found.leaks |= !before

@@ -92,6 +92,8 @@ impl<'a> Planner<'a> {
             {
                 continue;
             }
+            // A removal must not overtake an addition that is only postponed, and may be its
+            // successor.
             if self.postponed.is_empty() && self.try_stage(StageKind::Narrow) {
                 continue;
             }
@@ -114,7 +116,9 @@ impl<'a> Planner<'a> {
             if self.force_beyond_groups() || self.drop_optional() {
                 continue;
             }
+            // Noted before the promise is weakened, so that another attempt can postpone them.
             suspects.extend(self.leaky_additions());
+            // A safe order for the known members is better than a forced one for all.
             if self.checker.forget_strangers() {
                 flaws.forgets_strangers = true;
                 continue;
@@ -226,6 +230,7 @@ impl<'a> Planner<'a> {
             .flat_map(|(_, action)| demands(action))
         {
             if let Some(capacity) = self.capacities.get_mut(shelf)
+                // A firm limit, such as a prefix list's size, is known not to have been raised.
                 && !capacity.is_firm
                 && capacity.room < demand
             {
@@ -237,6 +242,7 @@ impl<'a> Planner<'a> {
     }
 
     fn without_waiting(&self, mut stage: BTreeSet<usize>) -> BTreeSet<usize> {
+        // An action that is taken out may provide for another, so this runs until none goes.
         loop {
             let later = self.numbered(&(&self.pending - &stage));
             let outstanding: HashSet<usize> = later
@@ -273,12 +279,14 @@ impl<'a> Planner<'a> {
                 self.push(kind, stage, self.checker.has_strangers());
                 return true;
             }
+            // An action that waits for a removal must go on waiting once the stages are steps.
             self.schedule.is_interlocked |= !leaking.is_empty();
             stage = self.without_waiting(&(&stage - &cutting) - &leaking);
         }
         // Actions that are unsafe together may be safe one after the other.
         for number in ready.iter().take(MAX_SHRINKS) {
             let alone = self.without_waiting(BTreeSet::from([*number]));
+            // A single action has been tried already, and `safe_part` splits paths and services.
             let is_candidate = ready.len() > 1 && self.has_layer(&alone, Layer::Groups);
             if is_candidate
                 && self.culprits(&alone) == Default::default()
@@ -304,6 +312,7 @@ impl<'a> Planner<'a> {
         let mut accepted = BTreeSet::new();
         let mut untried: Vec<Vec<usize>> = vec![stage.iter().copied().collect()];
         while let Some(mut part) = untried.pop() {
+            // Judged with what is accepted, since parts that are safe alone may not be so together.
             let trial = self.without_waiting(accepted.iter().chain(&part).copied().collect());
             if trial.len() == accepted.len() {
                 continue;
@@ -369,6 +378,7 @@ impl<'a> Planner<'a> {
         let first = |kind: StageKind| (kind, of_kind(kind).into_iter().take(1).collect::<Vec<_>>());
         let choices = [
             (StageKind::Narrow, in_the_way),
+            // A switch makes the shortest gap, and a gap is better than an opening.
             first(StageKind::Switch),
             first(StageKind::Narrow),
             first(StageKind::Widen),
@@ -516,6 +526,8 @@ impl<'a> Planner<'a> {
     fn during(&self, stage: &BTreeSet<usize>) -> Vec<Claim> {
         let actions = self.numbered(stage);
         if let [(_, only)] = actions[..]
+            // One atomic call has no state in between. Beside other actions, it may or may not be
+            // done.
             && only.is_atomic
         {
             let mut claims = self.schedule.end.clone();
@@ -568,6 +580,7 @@ impl<'a> Planner<'a> {
     fn push(&mut self, kind: StageKind, stage: BTreeSet<usize>, is_safe: bool) {
         let during = self.during(&stage);
         let actions = self.numbered(&stage);
+        // Before `advance`, since a breach counts only against what held when the stage began.
         let breached_users = self.uses.breached_users(&self.schedule.end, &during);
         advance(&mut self.schedule.end, &actions);
         for (shelf, load) in actions.iter().flat_map(|(_, action)| &action.loads) {

@@ -31,6 +31,7 @@ pub(super) fn of(before: &[Claim], after: &[Claim]) -> Option<Vec<Claim>> {
     let mut residents = Vec::new();
     for (group, vpc) in groups {
         for subnet in subnets.get(vpc).into_iter().flatten() {
+            // Both, since only a public address can use an internet gateway.
             residents.push(resident(group, subnet, Family::V4, false));
             residents.push(resident(group, subnet, Family::V4, true));
             if with_ipv6.contains(subnet) {

@@ -91,6 +91,7 @@ fn in_named_ranges<'r>(
         let Peer::Range(Range::Known(range)) = &rule.peer else {
             continue;
         };
+        // A range on the internet holds no member's own address.
         if !may_be_inside(range) {
             continue;
         }

@@ -122,6 +122,8 @@ impl<'a> PartLedger<'a> {
             && change.action.deletes()
         {
             holding.leaving.push(change);
+            // The first of these deletes the part or is taken over, so a declared owner comes
+            // first.
             holding
                 .leaving
                 .sort_by_key(|owner| (is_note(&owner.before), is_temporary(&owner.address)));
@@ -155,6 +157,7 @@ impl<'a> PartLedger<'a> {
         } else {
             Some(Vec::new())
         };
+        // A list that is not wholly known may keep any of its parts, so none counts as given up.
         let Some(wanted) = wanted.filter(|parts| parts.iter().all(|part| part.key().is_some()))
         else {
             return;
@@ -212,6 +215,7 @@ impl<'a> PartLedger<'a> {
             if !is_taken || part.kind.rewrite == Rewrite::Overwrite {
                 continue;
             }
+            // If the create is in doubt, an earlier run of berm may be what has made the part.
             let is_own =
                 holding.is_given_up() || context.object_reader.is_in_doubt(&change.address);
             if holding.is_kept {

@@ -42,6 +42,7 @@ impl<'a> PartHolding<'a> {
             (None, Some(_)) => Verdict::Added,
             // As the plan shows, an inline list pushes out even what a resource of its own declares.
             (Some(_), None) if self.is_unlisted && !self.outlives_list() => Verdict::Removed,
+            // Another owner keeps it, or nothing in the plan has ever owned it.
             (Some(_), None) if self.is_kept || self.leaving.is_empty() => Verdict::Stays,
             (Some(_), None) => Verdict::Removed,
             (Some(_), Some(_)) if is_same => Verdict::Stays,
@@ -163,6 +164,7 @@ impl<'a> PartHolding<'a> {
     /// The work that gives the existing part its new owner and, in one call, any new content.
     pub fn hand_on(&self, context: &Context, is_same: bool, list: &mut Worklist) -> Option<Work> {
         let existing = self.existing.as_ref()?;
+        // Their planned destruction would delete the part, so they only leave the state.
         list.releases
             .extend(self.leaving.iter().map(|owner| owner.slot()));
         let (part, wisher) = self.wanted.as_ref()?;

@@ -80,6 +80,7 @@ impl List<'_> {
                 (_, None) => Verdict::Removed,
                 _ => Verdict::Remade,
             };
+            // An order found for other changes than those which will run would prove nothing.
             if verdict != expected {
                 return None;
             }
@@ -113,6 +114,7 @@ impl List<'_> {
             work.provides.push(milestone(position));
             push(work, worklist);
         }
+        // An entry that no step touches may still get another owner.
         for (number, holding) in &self.holdings {
             if !steps.iter().any(|step| step.number == *number) {
                 let before = self

@@ -62,6 +62,7 @@ impl<'a> Paths<'a> {
 
     pub fn propose(&self, context: &Context, versions: &Versions, list: &mut Worklist) {
         if !self.need_order(context, versions) {
+            // These get no order, but are still stored ahead, so that a kill loses none.
             for holding in self
                 .ledger
                 .holdings
@@ -86,6 +87,7 @@ impl<'a> Paths<'a> {
     fn need_order(&self, context: &Context, versions: &Versions) -> bool {
         let needs_steps =
             |holding: &PartHolding| holding.changes_owner() || holding.is_only_noted();
+        // The traffic model sees neither an owner nor a collision, so it cannot vouch for these.
         if self.ledger.holdings.values().any(needs_steps) || self.objects.collide(context) {
             return true;
         }

@@ -212,6 +212,7 @@ fn create(context: &Context, change: &Change, facts: &mut Facts, list: &Worklist
         }
         work.adds = added;
     } else if let Some(setting) = main_table_setting(change, &added) {
+        // A VPC always has a main table, so a new association displaces the old in one call.
         let [before, _] = facts.at(&setting);
         work.kind = StageKind::Switch;
         work.exchange(facts.take_removed(before), added);
@@ -264,6 +265,7 @@ fn update(context: &Context, change: &Change, facts: &mut Facts, list: &mut Work
         "aws_main_route_table_association",
         "aws_ec2_transit_gateway_vpc_attachment",
     ];
+    // Any other update is judged as several calls, between which it may stop.
     if is_one_call.contains(&&**change.address.kind()) {
         work.exchange(removed, added);
     } else {
@@ -304,6 +306,7 @@ fn delete(change: &Change, facts: &mut Facts, list: &Worklist) -> Work {
     for holder in holders(&change.before).filter(|holder| Some(*holder) != id && !is_list(holder)) {
         work.provides.push(Milestone::Unused(holder.to_owned()));
     }
+    // AWS deletes no object that a route, an association or a gateway still names.
     work.needs
         .extend(id.map(|id| Milestone::Unused(id.to_owned())));
     work.provides
@@ -357,6 +360,7 @@ impl<'a> Obstacles<'a> {
                     .zip(range(new, name))
                     .is_some_and(|(a, b)| a.intersection(b).is_some())
             };
+            // A range that is not known yet may overlap.
             let is_unknown = new.get("cidr_block").is_some_and(|range| !range.is_known());
             text(old, "vpc_id") == text(new, "vpc_id")
                 && (is_unknown || share("cidr_block") || share("ipv6_cidr_block"))

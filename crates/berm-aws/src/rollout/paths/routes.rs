@@ -130,6 +130,7 @@ fn remake(
         );
     }
     addition.exchange(Vec::new(), added);
+    // AWS has room for one part with this key, so the old one goes first.
     addition.needs.push(freed);
     push(removal, list);
     push(addition, list);
@@ -143,6 +144,7 @@ pub fn let_go(holding: &PartHolding, work: &mut Work) {
             .wanted
             .as_ref()
             .and_then(|(new, _)| new.text(argument));
+        // An object that the successor names too is still in use.
         if let Some(id) = old.text(argument).filter(|id| Some(*id) != new) {
             work.provides.push(Milestone::Unused(id.to_owned()));
         }

@@ -117,9 +117,11 @@ fn give_up<'r>(
             .get(old)
             .is_some_and(|holding| holding.owners.len() > 1)
     };
+    // A resource's destruction revokes all its rules, including one that must stay.
     let lives_on = before
         .iter()
         .any(|old| wanted.contains_key(old) || held_back.contains(old) || is_shared(old));
+    // The rules about a group that frees its name must go before the resource's others.
     let goes_in_parts = before.iter().any(|old| ledger.has_stand_in(old))
         && !before.iter().all(|old| ledger.has_stand_in(old));
     // A successor that is not known yet may be the same rule, for which AWS has room only once the old is gone.

@@ -47,6 +47,7 @@ pub fn ask_for_replacement(context: &Context, address: &ResourceInstance, review
     let is_protected = context
         .block(address)
         .is_some_and(|block| block.lifecycle.prevent_destroy.is_some());
+    // Asking twice for one replacement would have the draft made again without end.
     if !is_protected
         && !context.draft.forbids_steps
         && !context.draft.revisions.replacements.contains(address)

@@ -59,6 +59,7 @@ pub fn finish(ledger: &mut RuleLedger) {
         update.links.push(id.clone());
         update.is_required = is_required;
         ledger.list.push(update);
+        // The update has stored the lists as they were, so they are read once every edit is made.
         let mut read = Work::new(StageKind::Narrow, format!("{address} is read"));
         let target = Target {
             address: address.clone(),

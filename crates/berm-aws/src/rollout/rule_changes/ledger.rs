@@ -138,6 +138,7 @@ impl<'r, 'a, 'l> RuleLedger<'r, 'a, 'l> {
     pub fn note_revocation(&self, permission: &Permission, work: &mut Work) {
         work.removes.push(self.list.fact(permission));
         work.revokes.push(permission.clone());
+        // A rule that this rollout adds for a while must be there before it can be removed.
         work.needs.push(Milestone::Added(permission.clone()));
         for id in permission
             .groups()
@@ -235,6 +236,8 @@ impl<'r, 'a, 'l> RuleLedger<'r, 'a, 'l> {
             .peer_group()
             .is_some_and(|peer| peer != permission.group && self.retirements.is_going(peer));
         let names_list = matches!(permission.rule.peer, Peer::PrefixList(_));
+        // AWS deletes a group's rules with it. One that names another group which goes, or a prefix
+        // list, could hold up the deletion of that.
         let goes_with_group = self.retirements.is_going(&permission.group)
             && !names_other_retired
             && !names_list
@@ -243,6 +246,8 @@ impl<'r, 'a, 'l> RuleLedger<'r, 'a, 'l> {
         match holder {
             RuleHolder::Planned(change, revoked) => {
                 work = Work::deleting(StageKind::Narrow, change);
+                // The resource's destruction revokes all its rules, so none may be removed a second
+                // time.
                 for other in revoked {
                     if self.live.remove(other).is_some() {
                         self.note_revocation(other, &mut work);

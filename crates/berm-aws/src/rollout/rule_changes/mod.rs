@@ -30,15 +30,19 @@ pub fn propose<'a>(
     list: &mut Worklist,
 ) -> Vec<Claim> {
     let mut ledger = RuleLedger::new(context, holdings, retirements, list);
+    // Each call sees the ledger as those before have left it, so a rule is added only once.
     let held_back = handover::take_stock(&mut ledger);
     untargeted::keep_old_rules_known(&mut ledger);
     stand_ins::copy_rules(&mut ledger);
     resources::supply(&mut ledger, takeovers);
     untargeted::carry_over(&mut ledger, takeovers);
     inline::supply(&mut ledger);
+    // Twins copy the rules of the ledger, so those must all be there by now.
     twins::admit_moving_members(&mut ledger, switches);
     twins::cover_rewritten_entries(&mut ledger);
+    // After all additions, since twins are given up from the start.
     ledger.remove_given_up();
+    // Last, since removals edit inline lists too.
     inline::finish(&mut ledger);
     held_back
 }

@@ -108,6 +108,7 @@ fn create(ledger: &mut RuleLedger, edit: &Edit) {
         work.foreseen.push(object);
         ledger.note_staying(permission, &wish.details);
     }
+    // AWS would refuse these as duplicates, so they are left out of the create.
     for kept in &edit.kept {
         ledger.store_now(&kept.permission);
         apply.releases.extend(ledger.temporary_of(&kept.permission));
@@ -202,6 +203,7 @@ fn take_over(
         apply.releases.extend(ledger.temporary_of(permission));
     }
     let mut work = Work::applying(ledger.context, StageKind::Widen, change, apply);
+    // The resource is stored as having all its rules, so they must exist by then.
     work.needs.push(Milestone::Supplied(change.address.clone()));
     work.links.extend(
         permissions

@@ -25,6 +25,7 @@ pub fn copy_rules(ledger: &mut RuleLedger) {
         let copy = original.renamed(|id| retirements.meanwhile(id));
         // A copy of a rule made by hand is left without an owner too, so that a later run knows to carry it over.
         let is_by_hand = is_carried_without_owner(ledger, original);
+        // Members move one at a time, so the old group and its stand-in must admit each other too.
         let mixed = [
             original.between(&copy.group, original.peer_group()),
             original.between(&original.group, copy.peer_group()),
@@ -45,6 +46,7 @@ pub fn copy_rules(ledger: &mut RuleLedger) {
             }
         }
     }
+    // AWS deletes no group that a rule names, and the old one must go to free its name.
     for permission in originals
         .into_iter()
         .map(|(permission, _)| permission)

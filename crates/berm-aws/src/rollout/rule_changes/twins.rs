@@ -76,6 +76,7 @@ fn add(ledger: &mut RuleLedger, twins: BTreeMap<Permission, Details>) {
             && !ledger.has_stand_in(&twin)
         {
             let work = ledger.addition(&twin, &details, true, true);
+            // A twin allows what no configuration declares, so the schedule may leave it out.
             ledger.list.push(Work {
                 is_optional: true,
                 ..work

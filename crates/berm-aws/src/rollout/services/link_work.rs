@@ -164,6 +164,7 @@ impl<'s, 'a> LinkChange<'s, 'a> {
     fn push(&self, mut work: Work, services: &Services, list: &mut Worklist) {
         exchange_differences(&mut work, &self.old.claims, &self.new.claims);
         work.is_required |= self.holding.changes_owner();
+        // An old link that is the same in AWS goes first, or its removal would undo this one.
         for effect in &self.new.effects {
             work.needs.push(Milestone::Freed(effect.name.clone()));
         }
@@ -251,6 +252,7 @@ fn copy_to_stand_in(
     let Some(handle) = stand_in.handles.first() else {
         return;
     };
+    // A stopped run has made the copy.
     if holding_with(handle).is_some_and(|made| made.existing.is_some()) {
         return;
     }

@@ -56,6 +56,7 @@ fn create<'a>(context: &Context, services: &Services<'a>, new: &Object<'a>, list
     work.links.push(new.label.clone());
     let old_side = &services.catalogue.old;
     for namesake in old_side.called(new, new.name()) {
+        // AWS frees a name only with the deletion of the object that has it.
         if services.holds(namesake) {
             work.needs.push(Milestone::Freed(namesake.label.clone()));
         } else if namesake.change.action.deletes() && namesake.change.slot() != new.change.slot() {
@@ -158,6 +159,7 @@ fn retire(services: &Services, old: &Object, label: &str, mut work: Work, list: 
         Milestone::Left(label.to_owned()),
         Milestone::Unused(label.to_owned()),
     ]);
+    // Until its successor is whole, the stand-in is all that can serve the users.
     if let Some(stand_in) = services.as_stand_in(label) {
         work.needs.extend(stand_in.relief());
     }

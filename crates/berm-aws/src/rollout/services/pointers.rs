@@ -148,6 +148,7 @@ pub fn propose(
                     user.say_what_is_unchecked(false, review, course);
                 }
             }
+            // A user that is destroyed is not moved, so the old object must outlast it.
             Some(change) if change.action.deletes() => {
                 for object in old {
                     departing
@@ -161,6 +162,8 @@ pub fn propose(
             Some(change)
                 if change.action == Action::Create
                     && !losing_rules.contains(&text(&pointer.after, "listener_arn")) => {}
+            // Its object has no stand-in, so it goes in Terraform's order, and the plan has said
+            // so.
             _ if old
                 .iter()
                 .any(|object| services.left_alone.contains(&object.label)) => {}
@@ -217,6 +220,7 @@ impl User<'_> {
     fn turn_to_new_objects(&mut self, old: &[&Object], list: &mut Worklist) {
         let pointer = self.pointer;
         list.services_before.extend(self.claim());
+        // First, since the successor cannot be made until the old object is free of users.
         self.turn_to_stand_ins(old, list);
         match pointer.change {
             Some(change) if change.action != Action::NoOp => self.turn_by_update(change, list),
@@ -377,6 +381,7 @@ impl User<'_> {
         {
             work.exchange(vec![before], vec![after]);
         }
+        // A user may turn only to what exists and has its targets.
         let joined = self
             .named
             .iter()
@@ -395,6 +400,7 @@ impl User<'_> {
     }
 
     fn warm_up(&mut self, to: &Destination, turn: &mut Work, list: &mut Worklist) {
+        // A group that has requests already is being checked already.
         if !self.pointer.kind.is(&TARGET_GROUP) || self.serving.contains(to.label) {
             return;
         }

@@ -127,6 +127,7 @@ fn order_around_cname(name: &str, changes: &[&Change], list: &mut Worklist) {
             work.is_required = true;
             push(work, list);
         } else if let Some(work) = list.applying(change, Layer::Services, StageKind::Switch) {
+            // Deletes, then changes of type, then creates: each clears the name for the next.
             let number = if change.action == Action::Create {
                 2
             } else {
@@ -157,12 +158,14 @@ pub async fn find_half_made(context: &Context<'_>, review: &mut Review) {
             .iter()
             .filter_map(|name| text(&change.after, name));
         let id = parts.collect::<Vec<_>>().join("_");
+        // An import shows its id, so a secret one is not looked for.
         let is_known = RECORD.key.iter().all(|name| {
             change
                 .after
                 .get(name)
                 .is_none_or(|part| part.is_known() && !part.marks().is_secret())
         });
+        // Without a trace of an earlier run, a record of that name may be someone else's.
         if !is_known || !(is_lost || context.object_reader.is_in_doubt(&change.address)) {
             continue;
         }

@@ -38,6 +38,7 @@ impl SharedStandIn {
     ) -> Option<Self> {
         let name = stand_in_name(old)?;
         let successor = new.change.address.clone();
+        // A stopped run has made it, and users may be on it already.
         if let Some(made) = catalogue.old_stand_in(old, Some(&name)) {
             let handles = made.handles().map(str::to_owned).collect();
             return Some(Self {
@@ -257,6 +258,7 @@ async fn look_up(
     let Some(name) = text(arguments, "name") else {
         return Ok(None);
     };
+    // A name that holds the id of a new object cannot have been made yet.
     if context
         .foresight
         .placeholders

@@ -53,6 +53,7 @@ impl WarmUps {
             return;
         }
         let name = format!("{} on {listener}", to.label);
+        // Every turn waits for the checks and holds the idle rule, though only the first makes it.
         turn.needs.push(Milestone::Ready(name.clone()));
         turn.provides.push(Milestone::Left(name.clone()));
         if !self.0.insert(name.clone()) {
@@ -299,6 +300,7 @@ async fn look_up(
         return Ok(None);
     };
     match text(&found, "arn") {
+        // Only the host shows that a rule with this priority is berm's, and may be destroyed.
         Some(arn) if mentions(&found, NO_HOST) => account_region
             .fetch(context.object_reader, RULE, arn)
             .await
