@@ -12,7 +12,9 @@ use std::io::Read;
 use std::time::Duration;
 use ureq::http::Response;
 use ureq::unversioned::resolver::DefaultResolver;
-use ureq::unversioned::transport::{ConnectProxyConnector, Connector, TcpConnector};
+use ureq::unversioned::transport::{
+    ConnectProxyConnector, Connector, SocksConnector, TcpConnector,
+};
 use ureq::{Agent, Body};
 
 pub use error::{HttpError, authority, shown};
@@ -44,7 +46,9 @@ fn agent_with(tls: rustls::ClientConfig) -> Agent {
         .timeout_send_body(Some(BODY_TIMEOUT))
         .timeout_recv_response(Some(ANSWER_TIMEOUT))
         .timeout_recv_body(Some(BODY_TIMEOUT));
+    // A kind of proxy that has no connector here would be bypassed in silence.
     let connector = ConnectProxyConnector::default()
+        .chain(SocksConnector::default())
         .chain(TcpConnector::default())
         .chain(tls::TlsConnector(tls.into()));
     Agent::with_parts(config.build(), connector, DefaultResolver::default())

@@ -37,10 +37,17 @@ impl Proxies {
             .to_lowercase();
         let is_direct = is_near(url) || except.split(',').any(|entry| covers(entry.trim(), url));
         let proxy = proxy.filter(|proxy| !proxy.is_empty() && !is_direct);
-        proxy
-            .map(|proxy| ureq::Proxy::new(&proxy).map_err(|_| "its proxy's address is malformed"))
-            .transpose()
+        proxy.as_deref().map(parse).transpose()
     }
+}
+
+fn parse(address: &str) -> Result<ureq::Proxy, &'static str> {
+    // As in Go, the proxy looks up the host, which this machine may not know.
+    let proxy = match address.strip_prefix("socks5://") {
+        Some(rest) => ureq::Proxy::new(&format!("socks5h://{rest}")),
+        None => ureq::Proxy::new(address),
+    };
+    proxy.map_err(|_| "its proxy's address is malformed")
 }
 
 /// No proxy could reach it.
@@ -83,6 +90,41 @@ fn is_within(host: &str, network: &str, bits: &str) -> Option<bool> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::{Request, Sender};
+    use std::io::{BufRead, BufReader, Read, Write};
+    use std::net::TcpListener;
+
+    #[test]
+    fn a_socks_proxy_is_given_the_name_and_carries_the_request() {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let address = listener.local_addr().unwrap();
+        let proxy = std::thread::spawn(move || {
+            let mut socket = listener.accept().unwrap().0;
+            socket.read_exact(&mut [0; 3]).unwrap();
+            socket.write_all(&[5, 0]).unwrap();
+            let mut target = [0; 16];
+            socket.read_exact(&mut target).unwrap();
+            socket.write_all(&[5, 0, 0, 1, 0, 0, 0, 0, 0, 0]).unwrap();
+            let mut lines = BufReader::new(&socket).lines();
+            lines.find(|line| line.as_ref().unwrap().is_empty());
+            socket.write_all(b"HTTP/1.1 204 -\r\n\r\n").unwrap();
+            target
+        });
+        let mut sender = Sender::new(&Default::default(), 0, Default::default()).unwrap();
+        sender.proxies = Proxies {
+            http: Some(format!("socks5://{address}")),
+            https: None,
+            except: Some(String::new()),
+        };
+        let reply = sender.send(&Request {
+            method: "GET",
+            url: "http://berm.test/",
+            headers: Vec::new(),
+            body: &[],
+        });
+        assert_eq!(reply.unwrap().status, 204);
+        assert!(proxy.join().unwrap().ends_with(b"berm.test\0\x50"));
+    }
 
     #[test]
     fn exceptions_cover_domains_ports_and_ranges() {
