@@ -21,6 +21,10 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 const HOLDER: &str = "terraformlockid";
 pub const NOT_FOUND: &[&str] = &["BlobNotFound"];
 const CONDITION_FAILED: &[&str] = &["ConditionNotMet", "BlobAlreadyExists"];
+const LEASE_ENDED: &[&str] = &[
+    "LeaseIdMismatchWithLeaseOperation",
+    "LeaseNotPresentWithLeaseOperation",
+];
 const LEASE_WITHOUT_END: i32 = -1;
 /// The most that berm reads. The crate's default would split a read, which then fails if another run writes meanwhile.
 const MAX_STATE_BYTES: usize = 2 << 30;
@@ -161,10 +165,11 @@ impl Blob {
         })
     }
 
+    /// For a lease that is known to have had this id. A request that is repeated finds it ended by its first attempt.
     fn release(&self, id: &str) -> Result<()> {
         let container = &self.backend.container;
         container.call("unlock", &self.name, async |client| {
-            client.release_lease(id.to_owned(), None).await
+            unless(LEASE_ENDED, client.release_lease(id.to_owned(), None).await)
         })?;
         self.backend.leases().remove(&self.name);
         Ok(())
@@ -271,6 +276,7 @@ impl Remote for Blob {
                 holder: Some(holder),
             });
         }
+        // This fails unless the lease has that id, even if no holder is noted.
         self.set_holder(properties.metadata, id, None)?;
         self.release(id)
     }

@@ -176,8 +176,7 @@ fn azure_repeats_a_write_or_a_lease_whose_answer_is_lost() {
     let is_lost = AtomicBool::new(true);
     let place = SharedState::azure_at(Server::start(move |request| {
         let answer = azure::answer(request);
-        let is_write = request.method == "PUT" && request.header("x-ms-lease-action") != "release";
-        if is_write && is_lost.fetch_not(Ordering::SeqCst) {
+        if request.method == "PUT" && is_lost.fetch_not(Ordering::SeqCst) {
             return Response::json(503, json!({}));
         }
         answer
