@@ -16,6 +16,8 @@ const PAUSES: std::ops::Range<Duration> = Duration::from_millis(100)..Duration::
 const MARGIN: Duration = Duration::from_secs(120);
 /// For a token whose issuer does not say. None lasts less.
 const SHORTEST_LIFE: Duration = Duration::from_secs(300);
+/// A token is renewed after this whatever its issuer says, so that its end is a date that every library can hold.
+const LONGEST_LIFE: Duration = Duration::from_secs(24 * 3600);
 
 pub type Headers = Vec<(String, String)>;
 
@@ -58,10 +60,9 @@ impl Token {
             .get("expires_in")
             .and_then(crate::settings::scalar)
             .and_then(|text| text.parse().ok());
-        let expires =
-            seconds.and_then(|seconds| SystemTime::now().checked_add(Duration::from_secs(seconds)));
+        let life = seconds.map_or(SHORTEST_LIFE, Duration::from_secs);
         Ok(Self {
-            expires: expires.unwrap_or(token.expires),
+            expires: SystemTime::now() + life.min(LONGEST_LIFE),
             ..token
         })
     }

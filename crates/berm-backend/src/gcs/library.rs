@@ -12,6 +12,7 @@ use google_cloud_auth::credentials::{
     external_account_authorized_user, impersonated, mds, service_account, user_account,
 };
 use google_cloud_auth::errors::CredentialsError;
+use google_cloud_gax::exponential_backoff::ExponentialBackoffBuilder;
 use google_cloud_gax::retry_policy::{Aip194Strict, RetryPolicy, RetryPolicyExt};
 use http::{Extensions, HeaderMap, HeaderValue};
 use serde_json::{Value, json};
@@ -24,6 +25,7 @@ const METADATA_URL: &str = "http://169.254.169.254";
 const TIMEOUT: Duration = Duration::from_secs(180);
 /// Most machines have no metadata service, and some networks drop what is sent to it.
 const METADATA_TIMEOUT: Duration = Duration::from_secs(15);
+const FIRST_METADATA_PAUSE: Duration = Duration::from_millis(200);
 const ATTEMPTS: u32 = 4;
 
 pub struct SignIn {
@@ -90,7 +92,13 @@ pub fn of_machine() -> Result<SignIn> {
     if std::env::var_os("GCE_METADATA_HOST").is_some_and(|host| host.is_empty()) {
         return Err(failed(ACTION, "GCE_METADATA_HOST is empty. Unset it"));
     }
-    let credentials = mds::Builder::default().with_endpoint(METADATA_URL).build();
+    // A new pod's metadata service fails at first. The pauses are short, since a machine without one waits them out.
+    let pauses = ExponentialBackoffBuilder::new().with_initial_delay(FIRST_METADATA_PAUSE);
+    let credentials = mds::Builder::default()
+        .with_endpoint(METADATA_URL)
+        .with_retry_policy(retries())
+        .with_backoff_policy(pauses.clamp())
+        .build();
     Ok(SignIn {
         credentials: credentials.map_err(unusable)?,
         action: "get Google credentials from the machine, which is the last source",
@@ -237,7 +245,16 @@ fn check_tls() -> Result<()> {
 }
 
 fn unusable(error: google_cloud_auth::build_errors::Error) -> StateError {
-    failed(ACTION, error)
+    failed(ACTION, without_quoted_input(&error.to_string()))
+}
+
+/// The JSON parser quotes a string that it finds in the wrong place, and here that may be a token or a whole key file.
+fn without_quoted_input(message: &str) -> String {
+    let Some((before, quoted)) = message.split_once("string \"") else {
+        return message.to_owned();
+    };
+    let after = quoted.rsplit_once('"').map_or("", |(_, after)| after);
+    format!("{before}string{after}")
 }
 
 /// Tells an outage from a refusal.
@@ -265,7 +282,7 @@ fn state_error(action: &str, error: &CredentialsError) -> StateError {
         }
         cause = current.source();
     }
-    let mut text = causes(innermost);
+    let mut text = without_quoted_input(&causes(innermost));
     // A URL's query may be a secret.
     if let Some(url) = url {
         text = text.replace(url.as_str(), &berm_http::shown(url));

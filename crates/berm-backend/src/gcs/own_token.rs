@@ -19,10 +19,10 @@ const USUAL_LIFE_IN_SECONDS: u64 = 3600;
 pub fn is_needed_for(file: &Value) -> bool {
     let text = |name| file.get(name).and_then(Value::as_str);
     match text("type") {
-        // The crate takes a key only as Google issues it, and never calls its `token_uri`.
+        // The crate takes a key only as Google issues it, quotes a malformed one in its error, and never calls `token_uri`.
         Some("service_account") => {
             text("token_uri").is_some_and(|url| url != TOKEN_URL)
-                || text("private_key").is_some_and(|key| key.contains("BEGIN RSA"))
+                || !text("private_key").is_some_and(is_pkcs8)
                 || text("project_id").is_none()
                 || text("private_key_id").is_none()
         }
@@ -32,6 +32,11 @@ pub fn is_needed_for(file: &Value) -> bool {
         }
         _ => false,
     }
+}
+
+fn is_pkcs8(pem: &str) -> bool {
+    let key = PrivateKeyDer::from_pem_slice(pem.as_bytes());
+    matches!(key, Ok(PrivateKeyDer::Pkcs8(_)))
 }
 
 pub fn token_of_file(client: &Client, file: &Value, scope: &str) -> Result<Token> {

@@ -146,7 +146,27 @@ fn a_refusal_gives_its_reason_and_no_secret() {
         "type": "authorized_user", "refresh_token": "revoked", "token_uri": "URL/token", "client_id": "c", "client_secret": "swordfish",
     });
     let job = external(json!({ "url": "URL/absent?key=swordfish" }));
-    for (file, expected) in [(person, "has been revoked"), (job, "(404")] {
+    // Its line ends have been escaped once too often.
+    let key = json!({
+        "type": "service_account", "project_id": "p", "private_key_id": "first", "client_email": "account",
+        "private_key": r"-----BEGIN PRIVATE KEY-----\nswordfish\n-----END PRIVATE KEY-----\n",
+    });
+    let through = |source: Value| {
+        json!({
+            "type": "impersonated_service_account", "source_credentials": source,
+            "service_account_impersonation_url": "URL/v1/projects/-/serviceAccounts/robot:generateAccessToken",
+        })
+    };
+    let mut confused = person.clone();
+    confused["token_uri"] = json!("URL/bare-token");
+    for (file, expected) in [
+        (through(person.to_string().into()), "Google credentials"),
+        (through(key.clone()), "no RSA key"),
+        (key, "no RSA key"),
+        (confused, "invalid type: string,"),
+        (person, "has been revoked"),
+        (job, "(404"),
+    ] {
         let found = sign_in(&file, "", "");
         assert!(found.contains(expected), "{found}");
         assert!(!found.contains("swordfish"), "{found}");

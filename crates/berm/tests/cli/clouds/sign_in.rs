@@ -6,6 +6,7 @@ use crate::folder::{Folder, Ran};
 use aws_lc_rs::signature::{RSA_PKCS1_2048_8192_SHA256, UnparsedPublicKey};
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use serde_json::{Value, json};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock, Mutex};
 
 pub static ACCOUNT_KEY: LazyLock<rcgen::KeyPair> =
@@ -84,6 +85,11 @@ fn answer(request: &Request, seen: &Mutex<Option<String>>) -> Response {
             let [_, claims] = verified(&field("assertion"));
             token(claims["iss"].as_str().unwrap().to_owned())
         }
+        "/bare-token" => Response::json(200, json!("swordfish")),
+        "/endless-token" => Response::json(
+            200,
+            json!({ "access_token": "endless", "expires_in": 1_u64 << 50 }),
+        ),
         "/token-for-client" if request.header("authorization") == "Basic Yzpz" => {
             token(field("refresh_token") + &field("subject_token"))
         }
@@ -213,6 +219,11 @@ echo '{"accessToken": "cli:'$6'", "tokenType": "Bearer", "expires_on": 400000000
             "",
             "machine:https://storage.azure.com",
         ),
+        (
+            "use_msi = true",
+            "ARM_MSI_ENDPOINT=URL/endless-token",
+            "endless",
+        ),
         ("", "", "cli:https://storage.azure.com/.default"),
         ("use_cli = false", "", "no credentials are given"),
         (
@@ -322,4 +333,18 @@ fn a_key_as_google_issues_it_signs_its_own_token() {
         claims["scope"],
         "https://www.googleapis.com/auth/devstorage.read_write"
     );
+}
+
+#[test]
+fn a_metadata_service_that_is_not_ready_is_asked_again() {
+    let is_ready = AtomicBool::new(false);
+    let server = Server::start(move |request| {
+        if is_ready.swap(true, Ordering::SeqCst) {
+            answer(request, &Mutex::default())
+        } else {
+            Response::json(503, json!({}))
+        }
+    });
+    let folder = server.folder("gcs", &gcs::arguments(&server), "");
+    folder.succeed("init");
 }
