@@ -37,8 +37,13 @@ fn sentence(action: impl std::fmt::Display, cause: impl std::fmt::Display) -> St
 
 /// An error with all its causes, since the asynchronous clients say little at the top.
 pub(crate) fn causes(error: &dyn std::error::Error) -> String {
-    std::iter::successors(Some(error), |error| error.source())
-        .map(ToString::to_string)
-        .collect::<Vec<_>>()
-        .join(": ")
+    let mut text = error.to_string();
+    for cause in std::iter::successors(error.source(), |cause| cause.source()) {
+        // Some errors quote their cause themselves.
+        let cause = cause.to_string();
+        if !text.ends_with(&cause) {
+            text = format!("{text}: {cause}");
+        }
+    }
+    text
 }

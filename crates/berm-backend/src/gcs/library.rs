@@ -14,6 +14,7 @@ use google_cloud_auth::credentials::{
 use google_cloud_auth::errors::CredentialsError;
 use google_cloud_gax::exponential_backoff::ExponentialBackoffBuilder;
 use google_cloud_gax::retry_policy::{Aip194Strict, RetryPolicy, RetryPolicyExt};
+use google_cloud_gax::retry_throttler::CircuitBreaker;
 use http::{Extensions, HeaderMap, HeaderValue};
 use serde_json::{Value, json};
 use std::error::Error;
@@ -98,6 +99,8 @@ pub fn of_machine() -> Result<SignIn> {
         .with_endpoint(METADATA_URL)
         .with_retry_policy(retries())
         .with_backoff_policy(pauses.clamp())
+        // The default skips attempts at random, and pauses longer after each.
+        .with_retry_throttler(CircuitBreaker::default())
         .build();
     Ok(SignIn {
         credentials: credentials.map_err(unusable)?,
