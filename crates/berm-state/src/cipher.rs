@@ -44,20 +44,20 @@ pub fn is_encrypted(bytes: &[u8]) -> bool {
     struct Envelope {
         encrypted_data: Option<IgnoredAny>,
     }
-    let bytes = without_mark(bytes);
+    let bytes = without_byte_order_mark(bytes);
     bytes.trim_ascii_start().starts_with(b"{")
         && serde_json::from_slice::<Envelope>(bytes)
             .is_ok_and(|envelope| envelope.encrypted_data.is_some())
 }
 
-pub(crate) fn without_mark(bytes: &[u8]) -> &[u8] {
+pub(crate) fn without_byte_order_mark(bytes: &[u8]) -> &[u8] {
     bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes)
 }
 
 impl Label {
     /// The label of a stored state, encrypted or not.
     pub fn read(stored: &[u8]) -> Option<Self> {
-        serde_json::from_slice(without_mark(stored)).ok()
+        serde_json::from_slice(without_byte_order_mark(stored)).ok()
     }
 
     pub(crate) fn of(state: &State) -> Self {
@@ -106,7 +106,7 @@ impl Encryption {
 
     pub fn open<'a>(&self, stored: &'a [u8]) -> std::result::Result<Opened<'a>, String> {
         match &self.0 {
-            Some(cipher) => cipher.open(without_mark(stored)),
+            Some(cipher) => cipher.open(without_byte_order_mark(stored)),
             None if is_encrypted(stored) => Err(NO_CIPHER.to_owned()),
             None => Ok(Opened {
                 content: stored.into(),

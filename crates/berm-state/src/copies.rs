@@ -41,7 +41,7 @@ pub(crate) fn list(disk: &dyn Disk, file: &StateFile) -> io::Result<Vec<(PathBuf
 /// Brings the copies under the state's present encryption. What cannot be decrypted is left as it is.
 pub(crate) fn renew(disk: &(dyn Disk + 'static), file: &StateFile) -> io::Result<()> {
     for (path, kind) in list(disk, file)? {
-        in_place::settle(disk, &path)?;
+        in_place::complete_pending(disk, &path)?;
         let Some(stored) = disk::optional(disk.read(&path))? else {
             continue;
         };

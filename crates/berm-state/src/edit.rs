@@ -73,6 +73,7 @@ impl State {
 
     /// Like `relocate`, into another state. An error changes neither.
     pub fn transfer(&mut self, from: &Target, other: &mut Self, to: &Target) -> Result<(), String> {
+        // Worked on a copy, so that an error leaves this state as it was.
         let mut rest = self.clone();
         let mut part = Self::default();
         for (slot, provider, object) in self
@@ -97,6 +98,8 @@ impl State {
             return Err(TAKEN.to_owned());
         }
         for (slot, provider, object) in part.objects() {
+            // A resource has one provider, and the instances that are there already must keep
+            // theirs.
             let provider = other
                 .provider(&slot.address.resource)
                 .unwrap_or(provider)
@@ -114,6 +117,7 @@ impl State {
 
     /// Refuses a state that cannot be a later version of this one.
     pub fn check_successor(&self, new: &Self) -> Result<(), String> {
+        // A stored state that is empty has nothing to lose, whatever its lineage.
         if self.lineage != new.lineage
             && !self.lineage.is_empty()
             && !new.lineage.is_empty()
@@ -161,6 +165,7 @@ impl State {
         if moves.is_empty() {
             return Err(ABSENT.to_owned());
         }
+        // Every target is checked before the first move, so that an error changes nothing.
         if self.resources.keys().any(|resource| resource.module == *to)
             || moves
                 .iter()

@@ -7,7 +7,7 @@ use crate::disk::{RealDisk, in_place};
 use crate::journal::{self, Writer};
 use crate::location::StateFile;
 use crate::lock::{self, Lock};
-use crate::remote::Claim;
+use crate::remote::RemoteLock;
 use crate::session::{Loaded, Session, Stored};
 use crate::{
     Disk, Encryption, History, Journal, LockRequest, Queue, Recovery, Result, StateError, disk,
@@ -51,9 +51,10 @@ impl StateFile {
             let unwanted_history = self.unwanted_history()?;
             let mut session = match lock {
                 Some(request) => {
-                    let claim = Some(Claim::acquire(&disk, &self, &remote, request).await?);
+                    let remote_lock =
+                        Some(RemoteLock::acquire(&disk, &self, &remote, request).await?);
                     Session {
-                        claim,
+                        remote_lock,
                         ..self.load(disk, None)?.caught_up()?
                     }
                 }
@@ -220,7 +221,7 @@ impl StateFile {
             file: self,
             command: "write".to_owned(),
             lock: None,
-            claim: None,
+            remote_lock: None,
             loaded: Loaded {
                 state,
                 exists: stored.is_some(),

@@ -32,7 +32,7 @@ impl Session {
         let file = &self.file;
         let history = History::beside(self.disk.clone(), file);
         // The backup is a copy of the file's bytes, so a write that was cut off is completed first.
-        in_place::settle(disk, &file.path)?;
+        in_place::complete_pending(disk, &file.path)?;
         // The journal goes first, since it could not be used without its state.
         match &self.loaded.recovery.kept_at {
             Some(kept_at) => disk::optional(disk.rename(&file.journal_path(), kept_at))?,

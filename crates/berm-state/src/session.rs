@@ -2,7 +2,7 @@
 
 use crate::location::StateFile;
 use crate::lock::Lock;
-use crate::remote::Claim;
+use crate::remote::RemoteLock;
 use crate::{Disk, Recovery, State};
 use berm_unix::file::identity;
 use std::path::Path;
@@ -31,7 +31,7 @@ pub struct Session {
     pub(crate) file: StateFile,
     pub(crate) command: String,
     pub(crate) lock: Option<Lock>,
-    pub(crate) claim: Option<Claim>,
+    pub(crate) remote_lock: Option<RemoteLock>,
     pub(crate) stored: Option<Stored>,
     pub(crate) loaded: Loaded,
     /// The lineage of the file that was made only to be locked, if that is all there is.

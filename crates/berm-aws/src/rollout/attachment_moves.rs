@@ -40,7 +40,7 @@ pub fn move_to_stand_ins<'a>(
             format!("{} changes its group", attachment.source),
         );
         // Stored ahead, so that the new membership has an owner wherever the apply stops.
-        work.foreseen
+        work.stored_ahead
             .push(attachment.object(context, &new, address.clone()));
         work.steps.push(attachment.exchange(&[&old], &[&new], list));
         if attachment.is_left_out() {
@@ -156,7 +156,7 @@ fn as_planned(context: &Context, changing: &[&Attachment], work: &mut Work, list
             let address = list
                 .addresses
                 .fresh(attachment.kind.name, &attachment.account_region.provider);
-            work.foreseen
+            work.stored_ahead
                 .push(attachment.object(context, group, address.clone()));
             work.add_apply(
                 context,
@@ -215,7 +215,7 @@ fn in_one_call(
         let address = list
             .addresses
             .fresh(attachment.kind.name, &attachment.account_region.provider);
-        work.foreseen
+        work.stored_ahead
             .push(attachment.object(context, group, address.clone()));
         if attachment.is_left_out() {
             work.steps.push(attachment.follow(context, group, address));

@@ -247,7 +247,7 @@ impl<'b> Builder<'b> {
                 );
                 self.rollout.order(destruction, first);
             }
-            for target in &work.foreseen {
+            for target in &work.stored_ahead {
                 let (stores, waiting) = self
                     .write_ahead
                     .entry(target.prerequisites(&self.list.placeholders))

@@ -154,6 +154,7 @@ pub fn follow_templates(
             .iter()
             .filter(|(id, ..)| names_template(&fleet.before, id))
         {
+            // That version exists only once the template has moved.
             work.needs.push(ends.last_turn(&template.to_string()));
             work.provides.push(Milestone::Left((*group).to_owned()));
             work.links.push((*group).to_owned());

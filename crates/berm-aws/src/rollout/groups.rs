@@ -114,7 +114,7 @@ fn create_stand_in(context: &Context, retirement: &Retirement, list: &mut Workli
             },
             String::new(),
         ));
-        work.foreseen.push(note);
+        work.stored_ahead.push(note);
     }
     let id = list.model_id(&stand_in.id);
     work.adds.push(Claim::new(
@@ -177,7 +177,7 @@ fn create_group(
     }
     apply.releases = notes.iter().map(|note| note.address.clone()).collect();
     let mut work = Work::applying(context, StageKind::Widen, change, apply);
-    work.foreseen = notes;
+    work.stored_ahead = notes;
     let listed = listed(id, context.after(change), &account_region);
     work.adds = initial_claims(change, id, &listed, list);
     work.grants = listed;
@@ -390,7 +390,7 @@ fn wait_until_empty(
             source: Source::Described(arguments),
         },
         until: Condition::IsEmpty("ids".into()),
-        limit: patience(retirement),
+        limit: drain_timeout(retirement),
         // An alias or a deployment may be what finally lets go of the group. Nothing can come before a name is free.
         comes_last: !is_first_leg,
         summary: "The old group is still in use".to_owned(),
@@ -463,7 +463,7 @@ fn move_unknown_members(
 }
 
 /// The group's own `timeouts` say how long the user will wait for its end.
-fn patience(retirement: &Retirement) -> Duration {
+fn drain_timeout(retirement: &Retirement) -> Duration {
     let change = retirement.change;
     let mut timeouts = [&change.after, &change.before]
         .into_iter()

@@ -74,7 +74,7 @@ pub struct Holdings<'a> {
     /// The groups whose rules are all in `existing`.
     known_groups: BTreeSet<String>,
     /// Two rule resources that want one rule.
-    twins: Vec<(Permission, &'a Change, ResourceInstance)>,
+    duplicates: Vec<(Permission, &'a Change, ResourceInstance)>,
 }
 
 const PEER_LISTS: [&str; 3] = ["cidr_blocks", "ipv6_cidr_blocks", "prefix_list_ids"];
@@ -177,6 +177,7 @@ impl<'a> Holdings<'a> {
         for change in context.changes(is_rule) {
             holdings.add_rule_resource(context, change);
         }
+        // Owners come before wishes, since a wish is checked against every owner that stays.
         for position in 0..holdings.edits.len() {
             holdings.add_wishes(context, position);
         }
@@ -220,6 +221,7 @@ impl<'a> Holdings<'a> {
                 .insert(permission.clone(), Holding { details, owners });
             return;
         };
+        // A rule that is secret for any of its owners stays so.
         details.marks |= holding.details.marks;
         holding.details = details;
         holding.owners.push(owner);
@@ -259,6 +261,7 @@ impl<'a> Holdings<'a> {
         };
         let account_region = AccountRegion::new(&change.provider, &change.before);
         let keeps_rules = match change.action {
+            // To forget a resource is to leave its rules in AWS.
             Action::NoOp | Action::Forget => true,
             Action::Update => after.as_ref() == Some(&before),
             _ => false,
@@ -312,7 +315,7 @@ impl<'a> Holdings<'a> {
                     .map(|owner| owner.slot.address.clone()),
             };
             match other {
-                Some(other) => self.twins.push((permission.clone(), change, other)),
+                Some(other) => self.duplicates.push((permission.clone(), change, other)),
                 None => {
                     _ = self.wanted.insert(
                         permission.clone(),
@@ -387,6 +390,7 @@ impl<'a> Holdings<'a> {
         let after = context.after(change);
         let account_region = AccountRegion::new(&change.provider, after);
         let kept = listed(id, after, &account_region);
+        // A list that is not wholly known may keep any of its rules.
         if change.action == Action::Update && has_known_lists(after) {
             let kept: BTreeSet<&Permission> =
                 kept.iter().map(|(permission, _)| permission).collect();
@@ -397,6 +401,7 @@ impl<'a> Holdings<'a> {
             }
         }
         for (permission, details) in kept {
+            // A list that only mirrors other resources wants nothing itself.
             if context.enforces(change, direction(&permission.rule)) {
                 self.wanted.entry(permission).or_insert(Wish {
                     details,
@@ -441,7 +446,7 @@ impl<'a> Holdings<'a> {
 
     pub fn declared_twice(&self, context: &Context) -> Vec<Diagnostic> {
         let mut errors = Vec::new();
-        for (permission, change, other) in &self.twins {
+        for (permission, change, other) in &self.duplicates {
             let rule = rule_words(context, &[permission], change.after.deep_marks());
             let detail = format!(
                 "{} and {other} both declare {rule}. AWS would refuse the second.",

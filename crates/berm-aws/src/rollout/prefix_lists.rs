@@ -240,7 +240,7 @@ fn remake_entry(context: &Context, change: &Change, list: &mut Worklist) {
             ..Apply::new(change.address.clone())
         },
     );
-    work.foreseen.push(Target {
+    work.stored_ahead.push(Target {
         address,
         provider: change.provider.clone(),
         source: Source::Described(object),
@@ -402,7 +402,7 @@ fn create_entry(
     apply.releases.push(temporary.clone());
     apply.takes_over = takes_over.then(|| described(change.address.clone()));
     let mut work = Work::applying(context, StageKind::Widen, change, apply);
-    work.foreseen.push(described(temporary));
+    work.stored_ahead.push(described(temporary));
     work.is_required = takes_over;
     if !takes_over {
         work.adds = list.stated_after(&change.address.to_string()).to_vec();

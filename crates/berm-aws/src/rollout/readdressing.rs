@@ -40,6 +40,7 @@ pub fn moves(context: &Context) -> Vec<(Slot, Slot)> {
     {
         let after = identities(context, change, context.after(change), true);
         let before = identities(context, change, &change.before, false);
+        // It keeps the object that it has, so it neither gives nor takes one.
         if after
             .first()
             .is_some_and(|identity| before.contains(identity))
@@ -142,6 +143,7 @@ fn readdressed_by_prefix<'a>(context: &Context<'a>) -> Vec<(Identity, &'a Change
     }
     let mut pairs = Vec::new();
     for (identity, [before, after]) in alike {
+        // With more than one on either side, a pair would be a guess.
         let (&[from], &[to]) = (before.as_slice(), after.as_slice()) else {
             continue;
         };

@@ -65,7 +65,7 @@ pub struct Work {
     /// Work that shares a link keeps in step. Other work does not wait for it.
     pub links: Vec<String>,
     /// Objects to store before they are created, so that any later run finds them, with or without the journal.
-    pub foreseen: Vec<Target>,
+    pub stored_ahead: Vec<Target>,
     /// The prefix list in which it takes an entry's room, or frees that.
     pub list_room: Option<(String, i64)>,
     /// The role in which it takes the room of a managed policy, or frees that.
@@ -101,7 +101,7 @@ impl Work {
             needs: Vec::new(),
             waits_for: Vec::new(),
             links: Vec::new(),
-            foreseen: Vec::new(),
+            stored_ahead: Vec::new(),
             list_room: None,
             role_room: None,
             settles: None,

@@ -30,7 +30,7 @@ pub fn add(list: &Worklist, rollout: &mut Rollout) {
         for (op, _) in &work.steps {
             let Op::Apply(apply) = op else { continue };
             let targets: Vec<&Target> = work
-                .foreseen
+                .stored_ahead
                 .iter()
                 .filter(|target| apply.releases.contains(&target.address))
                 .collect();

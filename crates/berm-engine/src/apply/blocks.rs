@@ -47,6 +47,7 @@ impl<'a> Blocks<'a> {
         each(resource.expand_all()?, |(frame, each)| {
             self.set_unchanged(&resource, node, &frame, &each)
         })?;
+        // Instances that a narrowed plan leaves out still exist, and references must see them.
         if !self.plans_every_instance() && plan.mode != PlanMode::Destroy {
             resource.keep_surplus(&plan.prior_state, |slot| {
                 self.context.change(slot).is_some()

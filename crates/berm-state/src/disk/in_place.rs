@@ -69,7 +69,7 @@ pub fn read_unlocked(disk: &dyn Disk, path: &Path) -> io::Result<Option<Content>
 /// Gives a file new content. After a failure the file stands for its old content, or at worst for the new.
 pub fn write(disk: &(dyn Disk + 'static), path: &Path, new: &[u8]) -> io::Result<()> {
     // The pending file of an earlier write may be all that makes the file whole.
-    settle(disk, path)?;
+    complete_pending(disk, path)?;
     let Some(old) = optional(disk.read(path))? else {
         // Nobody can be waiting on a file that does not exist, so a rename will do.
         disk.replace(path, new, false, path)?;
@@ -93,7 +93,7 @@ pub fn write(disk: &(dyn Disk + 'static), path: &Path, new: &[u8]) -> io::Result
 }
 
 /// Completes a rewrite that was cut off, if there is one.
-pub fn settle(disk: &dyn Disk, path: &Path) -> io::Result<()> {
+pub fn complete_pending(disk: &dyn Disk, path: &Path) -> io::Result<()> {
     let pending = pending_path(path);
     if optional(disk.read(&pending))?.is_none() {
         return Ok(());
@@ -178,7 +178,7 @@ mod tests {
                 read_unlocked(&RealDisk, &path).unwrap().unwrap().bytes,
                 meant.as_bytes()
             );
-            settle(&RealDisk, &path).unwrap();
+            complete_pending(&RealDisk, &path).unwrap();
             assert_eq!(std::fs::read_to_string(&path).unwrap(), meant);
             assert!(!pending_path(&path).exists());
         }

@@ -12,7 +12,7 @@ use super::ledger::Ledger;
 use super::rescue::rescue;
 use crate::disk::in_place;
 use crate::lock::Lock;
-use crate::remote::{Arrival, Claim, Uplink};
+use crate::remote::{Arrival, RemoteLock, Uplink};
 use crate::{
     Disk, DiskFile, Entry, History, Intent, Result, Session, State, StateError, StateFile, copies,
     disk, late,
@@ -42,7 +42,7 @@ pub struct Writer {
     written: Option<Arc<[u8]>>,
     keeps_history: bool,
     lock: Option<Lock>,
-    claim: Option<Claim>,
+    remote_lock: Option<RemoteLock>,
     uplink: Option<Uplink>,
 }
 
@@ -75,7 +75,7 @@ impl Writer {
             file,
             command,
             lock,
-            claim,
+            remote_lock,
             stored,
             loaded,
             placeholder_lineage,
@@ -87,7 +87,8 @@ impl Writer {
         let (journal, is_new_journal) = open_journal(&*disk, &file)?;
         // A write of the state file that was cut off is completed before any other.
         if file.remote.is_none() {
-            in_place::settle(&*disk, &file.path).map_err(StateError::io("write", &file.path))?;
+            in_place::complete_pending(&*disk, &file.path)
+                .map_err(StateError::io("write", &file.path))?;
         }
         let outdated = stored.as_ref().is_some_and(|stored| stored.outdated);
         let (saved, mut former) = stored.map(|stored| (stored.state, stored.bytes)).unzip();
@@ -120,7 +121,7 @@ impl Writer {
             initial,
             written: None,
             keeps_history,
-            claim,
+            remote_lock,
             uplink,
             lock,
         };
@@ -273,7 +274,10 @@ impl Writer {
             state,
             bytes,
             changes,
-        }) = self.uplink.as_mut().and_then(|uplink| uplink.land(wait))
+        }) = self
+            .uplink
+            .as_mut()
+            .and_then(|uplink| uplink.take_arrival(wait))
         else {
             return;
         };
@@ -474,14 +478,16 @@ impl Writer {
             let removed = disk::optional(self.disk.remove(&self.journal_path));
             removed.map_err(StateError::io("remove", &self.journal_path))?;
         }
-        self.claim.as_mut().map_or(Ok(()), Claim::release)?;
+        self.remote_lock
+            .as_mut()
+            .map_or(Ok(()), RemoteLock::release)?;
         Ok(self.ledger.state)
     }
 
     /// Keeps what the state could not take, and says where.
     fn not_saved(&mut self, cause: StateError) -> StateError {
-        if let Some(claim) = &mut self.claim {
-            claim.stop_waiting();
+        if let Some(remote_lock) = &mut self.remote_lock {
+            remote_lock.stop_waiting();
         }
         let is_in_journal = self.commit().is_ok();
         // Each failed upload has raised the serial. With that, a push could overwrite a teammate's later work.

@@ -1,13 +1,13 @@
 //! A state that a service holds. The journal stays on this machine, and the service takes the place of the file.
 
-mod claim;
+mod lock;
 mod outage;
 mod uplink;
 
 use std::fmt;
 
 use crate::{LockInfo, Result};
-pub(crate) use claim::Claim;
+pub(crate) use lock::RemoteLock;
 pub(crate) use outage::OutageLimit;
 pub(crate) use uplink::{Arrival, Uplink};
 

@@ -14,7 +14,7 @@ pub struct Uplink {
     expected: Expected,
     /// The highest that the service has had, or has been sent.
     serial: u64,
-    flight: Option<(JoinHandle<Result<()>>, Arrival)>,
+    in_flight: Option<(JoinHandle<Result<()>>, Arrival)>,
     /// Why the last upload failed, if it did.
     pub fault: Option<StateError>,
     /// When the first of the uploads that have failed in a row did.
@@ -49,7 +49,7 @@ impl Uplink {
             remote,
             expected,
             serial,
-            flight: None,
+            in_flight: None,
             fault: None,
             failing_since: None,
             outage_limit,
@@ -71,7 +71,7 @@ impl Uplink {
     }
 
     pub fn is_busy(&self) -> bool {
-        self.flight.is_some()
+        self.in_flight.is_some()
     }
 
     /// Gives `state` a serial that no upload has had, and begins to send it.
@@ -92,7 +92,7 @@ impl Uplink {
             .spawn(move || upload(&*remote, &expected, &content));
         let thread = thread
             .map_err(|error| StateError::Backend(format!("Could not begin an upload: {error}.")))?;
-        self.flight = Some((
+        self.in_flight = Some((
             thread,
             Arrival {
                 state: state.clone(),
@@ -104,9 +104,9 @@ impl Uplink {
     }
 
     /// An upload that has arrived. Without `wait`, one that is still on its way is left alone.
-    pub fn land(&mut self, wait: bool) -> Option<Arrival> {
+    pub fn take_arrival(&mut self, wait: bool) -> Option<Arrival> {
         let (thread, arrival) = self
-            .flight
+            .in_flight
             .take_if(|(thread, _)| wait || thread.is_finished())?;
         self.fault = thread
             .join()

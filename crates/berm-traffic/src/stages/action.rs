@@ -39,7 +39,7 @@ pub struct Action {
     /// Numbers of the caller's choice. An action runs no earlier than all that provide what it needs.
     pub provides: Vec<usize>,
     pub needs: Vec<usize>,
-    /// What it puts on shelves, or takes off them. A shelf is a position in the list of capacities.
+    /// The room that it takes in each quota, or frees there. A quota is a position in the list of capacities.
     pub loads: Vec<(usize, i64)>,
     /// It only helps others to be safe, and is left out if it would open something.
     pub is_optional: bool,

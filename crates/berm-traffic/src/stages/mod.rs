@@ -6,8 +6,8 @@
 mod action;
 mod check;
 mod paths;
-mod planner;
 mod residents;
+mod scheduler;
 mod stage;
 mod strangers;
 mod uses;
@@ -18,7 +18,7 @@ pub use stage::{Schedule, Stage};
 
 use crate::{Claim, Id};
 use check::Checker;
-use planner::{Flaws, Planner};
+use scheduler::{Flaws, Scheduler};
 use std::collections::{BTreeSet, VecDeque};
 
 /// How often the search begins again, where the first order that it finds is not safe.
@@ -38,7 +38,7 @@ pub fn schedule(
 ) -> Result<Schedule, Vec<usize>> {
     let attempt = |postponed: &BTreeSet<usize>| {
         let checker = Checker::new(before, after, &start, actions, fully_known);
-        Planner::new(
+        Scheduler::new(
             checker,
             [before, after, &start],
             actions,

@@ -22,7 +22,7 @@ pub struct Schedule {
     pub is_interlocked: bool,
     /// Whether members that the state does not know are left out of what rules and paths allow together.
     pub forgets_residents: bool,
-    /// The shelves whose default quota the stages exceed, since no safe order stays within it.
+    /// The default quotas that the stages exceed, by position, since no safe order stays within them.
     pub overfull: Vec<usize>,
     /// The network after the last stage.
     pub end: Vec<Claim>,

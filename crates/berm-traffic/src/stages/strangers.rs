@@ -58,9 +58,9 @@ pub(super) fn of(before: &[Claim], after: &[Claim], actions: &[Action]) -> Vec<C
             .filter_map(|claim| object(&claim.fact))
             .collect()
     };
-    let mut passing = &objects(before) ^ &objects(after);
-    passing.extend(actions.iter().flat_map(|action| objects(&action.adds)));
-    members.retain(|(group, _)| !passing.contains(*group));
+    let mut transient = &objects(before) ^ &objects(after);
+    transient.extend(actions.iter().flat_map(|action| objects(&action.adds)));
+    members.retain(|(group, _)| !transient.contains(*group));
     members
         .into_iter()
         .map(|(group, range)| member(group, range))

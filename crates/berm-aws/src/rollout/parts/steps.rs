@@ -82,15 +82,15 @@ impl<'a> PartHolding<'a> {
         match wisher {
             PartWisher::Resource(change) => {
                 let temporary = list.addresses.fresh(part.kind.name, &change.provider);
-                let foreseen = part
+                let stored_ahead = part
                     .to_object(context, temporary.clone())
                     .or_else(|| part.to_note(context, temporary.clone()));
                 let mut apply = Apply::new(change.address.clone());
                 apply
                     .releases
-                    .extend(foreseen.is_some().then_some(temporary));
+                    .extend(stored_ahead.is_some().then_some(temporary));
                 let mut work = Work::applying(context, StageKind::Widen, change, apply);
-                work.foreseen.extend(foreseen);
+                work.stored_ahead.extend(stored_ahead);
                 Some(work)
             }
             PartWisher::List(holder) => {
@@ -179,7 +179,7 @@ impl<'a> PartHolding<'a> {
                 let mut apply = Apply::new(change.address.clone());
                 // A create that overwrites needs no takeover, but one that would change nothing is a needless call.
                 let has_object = is_same && !self.leaving.is_empty() && !self.is_only_noted();
-                let mut foreseen = Vec::new();
+                let mut stored_ahead = Vec::new();
                 if change.action.creates() && (!is_overwritten || has_object) {
                     self.take_over(context, change, &mut apply, list);
                 } else if change.action.creates() {
@@ -193,15 +193,15 @@ impl<'a> PartHolding<'a> {
                     } else {
                         note(existing)
                     };
-                    foreseen.extend(note(part));
-                    let notes = old.iter().chain(&foreseen);
+                    stored_ahead.extend(note(part));
+                    let notes = old.iter().chain(&stored_ahead);
                     apply
                         .releases
                         .extend(notes.map(|note| note.address.clone()));
                     list.stores.extend(old);
                 }
                 Some(Work {
-                    foreseen,
+                    stored_ahead,
                     ..Work::applying(context, kind, change, apply)
                 })
             }
@@ -276,7 +276,7 @@ impl Part {
             },
             subject.into(),
         ));
-        add.foreseen.push(object);
+        add.stored_ahead.push(object);
         let mut remove = Work::new(StageKind::Narrow, format!("{subject} is removed"));
         let stored = Target {
             address,

@@ -41,6 +41,7 @@ impl<'a> Noted<'a> {
                 let account_region = AccountRegion::new(&change.provider, arguments);
                 let known = notes::stored_ids(context, GATEWAY);
                 let states = ["pending", "available"];
+                // A failed look-up does not show that no other gateway is there.
                 matches!(
                     look_up(context, &account_region, arguments, &states, &known).await,
                     Ok(None)
@@ -73,7 +74,7 @@ impl<'a> Noted<'a> {
                 apply.releases.push(note.address.clone());
             }
         }
-        work.foreseen.push(note);
+        work.stored_ahead.push(note);
     }
 }
 

@@ -114,6 +114,7 @@ pub async fn find_associations(
                 change.address.clone(),
                 part.account_region.import_id(&format!("{subnet}/{table}")),
             );
+        // Nothing shows that the association is this state's, and a takeover would move the subnet.
         } else {
             review.diagnostics.push(clash(context, change, part));
         }

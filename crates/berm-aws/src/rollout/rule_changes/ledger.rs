@@ -189,7 +189,7 @@ impl<'r, 'a, 'l> RuleLedger<'r, 'a, 'l> {
         if is_stored {
             let object = self.list.temporary_rule(permission, details);
             holder = RuleHolder::Temporary(object.address.clone());
-            work.foreseen.push(object);
+            work.stored_ahead.push(object);
         }
         self.live.insert(
             permission.clone(),

@@ -105,7 +105,7 @@ fn create(ledger: &mut RuleLedger, edit: &Edit) {
         ledger.note_grant(permission, &wish.details, &mut work);
         let object = ledger.list.temporary_rule(permission, &wish.details);
         apply.releases.push(object.address.clone());
-        work.foreseen.push(object);
+        work.stored_ahead.push(object);
         ledger.note_staying(permission, &wish.details);
     }
     // AWS would refuse these as duplicates, so they are left out of the create.

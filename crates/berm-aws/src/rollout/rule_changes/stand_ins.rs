@@ -20,7 +20,7 @@ pub fn copy_rules(ledger: &mut RuleLedger) {
             originals.push((permission.clone(), live.clone()));
         }
     }
-    let mut passing = Vec::new();
+    let mut transient = Vec::new();
     for (original, live) in &originals {
         let copy = original.renamed(|id| retirements.meanwhile(id));
         // A copy of a rule made by hand is left without an owner too, so that a later run knows to carry it over.
@@ -42,7 +42,7 @@ pub fn copy_rules(ledger: &mut RuleLedger) {
                 ledger.list.push(work);
             }
             if ledger.has_stand_in(&new) {
-                passing.push(new);
+                transient.push(new);
             }
         }
     }
@@ -50,7 +50,7 @@ pub fn copy_rules(ledger: &mut RuleLedger) {
     for permission in originals
         .into_iter()
         .map(|(permission, _)| permission)
-        .chain(passing)
+        .chain(transient)
     {
         ledger.remove(&permission);
     }

@@ -119,6 +119,7 @@ impl Link {
     /// Orders the work that adds a link to the object with this label.
     pub fn takes_up(&self, label: &str, work: &mut Work) {
         match self.tie {
+            // A group is ready only with its targets. Any other link needs its object first.
             Tie::Feeds { .. } => work.provides.push(Milestone::Ready(label.to_owned())),
             _ => work.needs.push(Milestone::Ready(label.to_owned())),
         }
@@ -128,6 +129,7 @@ impl Link {
     /// Orders the work that removes a link to the object with this label.
     pub fn lets_go(&self, services: &Services, label: Option<&str>, work: &mut Work) {
         let Some(label) = label else { return };
+        // The old link serves until its copy on the stand-in exists.
         if services.stand_ins.contains_key(label) {
             work.needs.push(Milestone::Ready(label.to_owned()));
         }

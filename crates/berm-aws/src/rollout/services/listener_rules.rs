@@ -146,6 +146,7 @@ fn make_rules(
     rules.retain(|rule| {
         rule.action == Action::Create || (rule.action == Action::Update && is_renumbered)
     });
+    // The first rule that matches wins, so a later one made first could take another's requests.
     rules.sort_by_key(|rule| integer(context.after(rule), "priority").unwrap_or(i64::MAX));
     let mut last_made = None;
     for rule in rules {
@@ -162,6 +163,7 @@ fn make_rules(
                 .iter()
                 .map(|group| Milestone::Ready(group.label.clone())),
         );
+        // Its priority may be held by another rule until then.
         work.needs.push(renumbered(listener));
         work.links.push(listener.to_owned());
         if rule.action == Action::Create {
@@ -181,6 +183,7 @@ fn delete_rules(
 ) {
     let mut rules = rules.to_vec();
     rules.retain(|rule| rule.action == Action::Delete);
+    // From the bottom, so that no request falls through to an old rule that it never met.
     rules.sort_by_key(|rule| std::cmp::Reverse(integer(&rule.before, "priority")));
     let mut previous = last_made;
     for rule in rules {
@@ -211,6 +214,8 @@ fn delete_rules(
             work.needs.extend(previous.replace(gone));
         }
         work.links.push(listener.to_owned());
+        // No fact says which requests a rule serves, so the model cannot see that it needs an
+        // order.
         work.is_blind = true;
         push(work, list);
     }

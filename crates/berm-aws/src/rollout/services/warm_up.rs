@@ -202,12 +202,12 @@ pub async fn find_half_made(
 ) {
     let users =
         context.changes(|kind| kind.ends_with("lb_listener") || kind.ends_with("lb_listener_rule"));
-    let places = possible_idle_rules(services, &users);
+    let candidates = possible_idle_rules(services, &users);
     let stored: HashSet<&str> = users
         .iter()
         .filter_map(|user| text(&user.before, "arn"))
         .collect();
-    let looking = places
+    let looking = candidates
         .iter()
         .map(|(listener, priority)| look_up(context, listener, *priority));
     for found in futures::future::join_all(looking).await {
@@ -246,7 +246,7 @@ fn possible_idle_rules<'a>(services: &Services, users: &[&'a Change]) -> Vec<(&'
         named.extend(shared_objects_named(user.address.kind(), &user.before));
         wanted.extend(shared_objects_named(user.address.kind(), &user.after));
     }
-    let mut places = Vec::new();
+    let mut candidates = Vec::new();
     for group in services
         .catalogue
         .old
@@ -270,14 +270,14 @@ fn possible_idle_rules<'a>(services: &Services, users: &[&'a Change]) -> Vec<(&'
                 && listener.provider == group.change.provider
                 && matches!(text(&listener.before, "protocol"), Some("HTTP" | "HTTPS"))
             {
-                places.push((
+                candidates.push((
                     *listener,
                     priority(group, is_temporary(&group.change.address)),
                 ));
             }
         }
     }
-    places
+    candidates
 }
 
 /// The idle rule with this priority, if there is one.

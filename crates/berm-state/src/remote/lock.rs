@@ -16,14 +16,14 @@ use crate::{
 const RETRY_PAUSE: Duration = Duration::from_millis(500);
 
 /// Dropping it releases the lock if that can be done.
-pub struct Claim {
+pub struct RemoteLock {
     remote: Arc<dyn Remote>,
     id: Option<String>,
     note: Option<Note>,
     outage_limit: OutageLimit,
 }
 
-impl Claim {
+impl RemoteLock {
     pub async fn acquire(
         disk: &Arc<dyn Disk>,
         file: &StateFile,
@@ -108,7 +108,7 @@ impl Claim {
     }
 }
 
-impl Drop for Claim {
+impl Drop for RemoteLock {
     fn drop(&mut self) {
         if let Err(error) = self.release() {
             late::warn("The state lock was not released", error.to_string());

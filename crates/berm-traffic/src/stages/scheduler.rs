@@ -26,7 +26,7 @@ pub struct Flaws {
     forgets_strangers: bool,
 }
 
-pub struct Planner<'a> {
+pub struct Scheduler<'a> {
     checker: Checker<'a>,
     /// `None` if no action changes a path.
     paths: Option<PathChecker<'a>>,
@@ -40,7 +40,7 @@ pub struct Planner<'a> {
     schedule: Schedule,
 }
 
-impl<'a> Planner<'a> {
+impl<'a> Scheduler<'a> {
     /// The `postponed` additions wait until nothing else can be done, and are left out if they are optional.
     pub fn new(
         checker: Checker<'a>,
@@ -206,11 +206,11 @@ impl<'a> Planner<'a> {
             let demands = demands(action);
             if demands
                 .iter()
-                .all(|(shelf, demand)| rooms.get(*shelf).is_none_or(|room| room >= demand))
+                .all(|(quota, demand)| rooms.get(*quota).is_none_or(|room| room >= demand))
             {
-                for (shelf, demand) in demands {
+                for (quota, demand) in demands {
                     rooms
-                        .get_mut(shelf)
+                        .get_mut(quota)
                         .into_iter()
                         .for_each(|room| *room -= demand);
                 }
@@ -224,18 +224,18 @@ impl<'a> Planner<'a> {
     fn exceed_quotas(&mut self) -> bool {
         let known = self.schedule.overfull.len();
         let waiting = &self.ready(StageKind::Widen) | &self.ready(StageKind::Switch);
-        for (shelf, demand) in self
+        for (quota, demand) in self
             .numbered(&waiting)
             .into_iter()
             .flat_map(|(_, action)| demands(action))
         {
-            if let Some(capacity) = self.capacities.get_mut(shelf)
+            if let Some(capacity) = self.capacities.get_mut(quota)
                 // A firm limit, such as a prefix list's size, is known not to have been raised.
                 && !capacity.is_firm
                 && capacity.room < demand
             {
                 capacity.room = i64::MAX / 2;
-                self.schedule.overfull.push(shelf);
+                self.schedule.overfull.push(quota);
             }
         }
         self.schedule.overfull.len() > known
@@ -583,9 +583,9 @@ impl<'a> Planner<'a> {
         // Before `advance`, since a breach counts only against what held when the stage began.
         let breached_users = self.uses.breached_users(&self.schedule.end, &during);
         advance(&mut self.schedule.end, &actions);
-        for (shelf, load) in actions.iter().flat_map(|(_, action)| &action.loads) {
+        for (quota, load) in actions.iter().flat_map(|(_, action)| &action.loads) {
             self.capacities
-                .get_mut(*shelf)
+                .get_mut(*quota)
                 .into_iter()
                 .for_each(|capacity| capacity.room -= load);
         }
@@ -612,11 +612,11 @@ fn advance(claims: &mut Vec<Claim>, actions: &[(usize, &Action)]) {
     }
 }
 
-/// The room that an action needs on each shelf, once what it takes off is set against what it puts on.
+/// The room that an action needs in each quota, less the room that it frees there.
 fn demands(action: &Action) -> BTreeMap<usize, i64> {
     let mut demands = BTreeMap::new();
-    for (shelf, load) in &action.loads {
-        *demands.entry(*shelf).or_default() += load;
+    for (quota, load) in &action.loads {
+        *demands.entry(*quota).or_default() += load;
     }
     demands.retain(|_, demand| *demand > 0);
     demands
