@@ -193,7 +193,7 @@ fn put_before_twin(holding: &PartHolding, undone: &[&Effect], work: &mut Work) -
         .or(holding.wanted_by())
         .or(holding.listed_by);
     let address = owner.map(|owner| owner.slot().to_string());
-    let reason = "it may be the same in AWS as one that the plan makes, so it is removed first";
+    let reason = "it may be the same in AWS as another, which its removal would undo, so it goes before any that the plan makes";
     Unchecked::Resource {
         address: address.unwrap_or_default().into(),
         reason: reason.to_owned(),

@@ -85,7 +85,9 @@ pub async fn review<'a>(
         originals: HashMap::new(),
         with_targets: HashSet::new(),
         left_alone: HashSet::new(),
+        accounts: HashMap::new(),
     };
+    services.accounts = twins::look_up_accounts(context, &services).await;
     services.in_use = links::used_objects(&services)
         .chain(pointers::used_objects(context, &services))
         .collect();

@@ -4,6 +4,7 @@ use super::catalogue::{Catalogue, Object};
 use super::stand_ins::SharedStandIn;
 use crate::rollout::parts::PartLedger;
 use crate::rollout::work::{Work, Worklist};
+use berm_address::ProviderConfig;
 use berm_traffic::Layer;
 use std::collections::{BTreeMap, HashMap, HashSet};
 
@@ -20,6 +21,8 @@ pub struct Services<'a> {
     pub with_targets: HashSet<String>,
     /// The labels of the objects that keep Terraform's order, since a successor needs the name and none can stand in.
     pub left_alone: HashSet<String>,
+    /// Known only where it decides whether two links are one.
+    pub accounts: HashMap<ProviderConfig, String>,
 }
 
 impl<'a> Services<'a> {

@@ -5,10 +5,14 @@
 
 use super::links::holdings;
 use super::survey::Services;
-use crate::fields::{integer, texts};
+use crate::account_region::AccountRegion;
+use crate::fields::{integer, text, texts};
+use crate::rollout::context::Context;
 use crate::rollout::parts::{Part, PartHolding, Verdict};
 use crate::rollout::shared_kinds::{Link, TARGET_GROUP, Tie};
-use std::collections::HashMap;
+use berm_address::ProviderConfig;
+use futures::future::join_all;
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 /// One thing that a link brings about in AWS.
 #[derive(PartialEq)]
@@ -21,8 +25,9 @@ pub struct Effect {
 #[derive(PartialEq)]
 enum EffectScope {
     None,
-    /// Two of these may still act for one account.
-    Provider(String),
+    Account(String),
+    /// Its account is not known, so two of these may still be the same.
+    Provider(ProviderConfig),
     /// `None` if it is that of a group in another state.
     Port(Option<i64>),
 }
@@ -68,24 +73,67 @@ impl<'s> Lasting<'s> {
             .into_iter()
             .flatten()
             .filter(|(_, other)| !std::ptr::eq(*other, own));
-        let compare =
-            |(other, holding): &(Effect, &PartHolding)| match (&effect.scope, &other.scope) {
-                (EffectScope::Port(Some(ours)), EffectScope::Port(Some(theirs)))
-                    if ours != theirs =>
-                {
-                    Likeness::Different
-                }
-                (ours, theirs) if ours == theirs => Likeness::Same,
-                // Only a link that the plan makes can be made after the old one has gone.
-                _ if holding.wanted.is_some() => Likeness::Unknown,
-                _ => Likeness::Different,
-            };
+        let compare = |(other, _): &(Effect, &PartHolding)| match (&effect.scope, &other.scope) {
+            (ours, theirs) if ours == theirs => Likeness::Same,
+            (EffectScope::Port(Some(_)), EffectScope::Port(Some(_)))
+            | (EffectScope::Account(_), EffectScope::Account(_)) => Likeness::Different,
+            _ => Likeness::Unknown,
+        };
         others.map(compare).max().unwrap_or(Likeness::Different)
     }
 }
 
+/// The account of each provider configuration that has a namesake of a link which another one gives up.
+///
+/// A configuration whose look-up fails is left out, so its links stay in doubt.
+pub async fn look_up_accounts(
+    context: &Context<'_>,
+    services: &Services<'_>,
+) -> HashMap<ProviderConfig, String> {
+    let mut providers_by_name: HashMap<String, BTreeSet<ProviderConfig>> = HashMap::new();
+    let mut given_up = HashSet::new();
+    for (link, holding) in holdings(services) {
+        let wanted = holding.wanted.as_ref().map(|(part, _)| part);
+        for part in holding.existing.iter().chain(wanted) {
+            for Effect { name, scope } in effects(services, link, part) {
+                let EffectScope::Provider(provider) = scope else {
+                    continue;
+                };
+                if holding.is_given_up() {
+                    given_up.insert(name.clone());
+                }
+                providers_by_name.entry(name).or_default().insert(provider);
+            }
+        }
+    }
+    let mut in_doubt = BTreeSet::new();
+    for (name, providers) in providers_by_name {
+        if providers.len() > 1 && given_up.contains(&name) {
+            in_doubt.extend(providers);
+        }
+    }
+    let look_up = async |provider: ProviderConfig| {
+        let account_region = AccountRegion {
+            provider,
+            region: None,
+        };
+        let caller = account_region
+            .look_up(context.object_reader, "aws_caller_identity", [])
+            .await
+            .ok()?;
+        let account = text(&caller, "account_id")?.to_owned();
+        Some((account_region.provider, account))
+    };
+    let found = join_all(in_doubt.into_iter().map(look_up)).await;
+    found.into_iter().flatten().collect()
+}
+
 pub fn effects(services: &Services, link: &Link, part: &Part) -> Vec<Effect> {
-    let provider = || EffectScope::Provider(part.account_region.provider.to_string());
+    let provider = &part.account_region.provider;
+    let account = || match services.accounts.get(provider) {
+        Some(account) => EffectScope::Account(account.clone()),
+        None => EffectScope::Provider(provider.clone()),
+    };
     let argument = |name: &str| part.text(name).unwrap_or_default();
     let mut effects = Vec::new();
     match link.tie {
@@ -105,7 +153,7 @@ pub fn effects(services: &Services, link: &Link, part: &Part) -> Vec<Effect> {
                         scope: if has_account {
                             EffectScope::None
                         } else {
-                            provider()
+                            account()
                         },
                     });
                 }
@@ -114,15 +162,14 @@ pub fn effects(services: &Services, link: &Link, part: &Part) -> Vec<Effect> {
         Tie::InlinePolicy { user } => {
             effects.push(Effect {
                 name: format!("{user} {} {}", argument(user), argument("name")),
-                scope: provider(),
+                scope: account(),
             });
         }
         Tie::Feeds { object, item, .. } => {
-            let group = services.catalogue.old.find(
-                &TARGET_GROUP,
-                &part.account_region.provider,
-                argument(object),
-            );
+            let group = services
+                .catalogue
+                .old
+                .find(&TARGET_GROUP, provider, argument(object));
             let own_port = integer(&part.arguments, "port").filter(|port| *port != 0);
             let port = own_port.or(group.and_then(|group| integer(group.value, "port")));
             effects.push(Effect {
