@@ -6,8 +6,9 @@
 use super::context::Context;
 use super::temporary::{PENDING, is_temporary};
 use super::work::Worklist;
-use crate::account_region::AccountRegion;
+use crate::account_region::{AccountRegion, unchecked};
 use berm_address::{Mode, ResourceInstance};
+use berm_diagnostic::{Diagnostic, Diagnostics, Severity};
 use berm_engine::Handle;
 use berm_plan::{Source, Target};
 use berm_value::Value;
@@ -63,6 +64,17 @@ pub fn read(context: &Context, kind: &str) -> Vec<(ResourceInstance, Handle)> {
         }
     }
     notes
+}
+
+/// The error for a noted `object` that cannot be looked up. Applying the plan would drop the note, so that no later plan
+/// looks again.
+pub fn look_up_failed(object: &str, problems: &Diagnostics) -> Diagnostic {
+    let what = format!("for {object} that an earlier apply may have made");
+    let error = Diagnostic {
+        severity: Severity::Error,
+        ..unchecked(&what, problems)
+    };
+    error.hint("Try again. With -advise=false berm stops looking, and such an object stays outside the state.")
 }
 
 /// The ids of the managed objects of one type in the state.

@@ -32,6 +32,7 @@ struct Candidate {
     owner: ResourceInstance,
     account_region: AccountRegion,
     arguments: Value,
+    has_note: bool,
 }
 
 /// The note that a group with these arguments is about to be created. `None` while its name is not known.
@@ -62,6 +63,7 @@ pub async fn find_noted_groups(context: &Context<'_>, review: &mut Review) {
             owner,
             account_region: AccountRegion::of(&note),
             arguments: note.value().clone(),
+            has_note: true,
         });
     }
     if !candidates.is_empty() {
@@ -87,6 +89,7 @@ pub async fn find_half_made_groups(
                 owner,
                 account_region: retirement.account_region.clone(),
                 arguments,
+                has_note: false,
             });
         }
     }
@@ -103,6 +106,7 @@ pub async fn find_half_made_groups(
             owner: change.address.clone(),
             account_region,
             arguments,
+            has_note: false,
         });
     }
     if !candidates.is_empty() {
@@ -141,7 +145,10 @@ async fn find(
                     .extend(store(context, candidate, &group, work, &mut review.revisions).err())
             }
             Ok(_) => {}
-            // The user must hear of it: this plan drops the note, so no later one looks again.
+            Err(problems) if candidate.has_note => review
+                .diagnostics
+                .push(notes::look_up_failed("a group", &problems)),
+            // Nothing is forgotten: if the group is there, AWS refuses to create another of its name.
             Err(problems) => review.diagnostics.push(unchecked(
                 "for a group that an earlier apply has made",
                 &problems,

@@ -3,9 +3,10 @@
 //! Only its create gives an association's id. So the state first gets a note: a temporary association with an id that
 //! AWS does not know, which any refresh drops.
 
-use crate::account_region::{AccountRegion, unchecked};
+use crate::account_region::AccountRegion;
 use crate::fields::text;
 use crate::rollout::context::Context;
+use crate::rollout::notes::look_up_failed;
 use crate::rollout::parts::{self, IdForm, PartKind, Rewrite, is_note};
 use crate::rollout::temporary::is_temporary;
 use berm_address::{Mode, ResourceInstance};
@@ -54,10 +55,9 @@ pub async fn find_noted_associations(context: &Context<'_>, review: &mut Review)
                     Err(error) => review.diagnostics.push(error),
                 }
             }
-            Err(problems) => review.diagnostics.push(unchecked(
-                "for an association that an earlier apply has made",
-                &problems,
-            )),
+            Err(problems) => review
+                .diagnostics
+                .push(look_up_failed("an association", &problems)),
         }
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! A gateway takes minutes to create, and one that the state lacks keeps its Elastic IP from any other.
 
-use crate::account_region::{AccountRegion, unchecked};
+use crate::account_region::AccountRegion;
 use crate::fields::{object, strings, text, texts};
 use crate::rollout::context::Context;
 use crate::rollout::notes;
@@ -118,8 +118,8 @@ pub async fn find_noted_gateways(context: &Context<'_>, review: &mut Review) {
             Ok(Some(gateway)) => gateway.value().with_secrets_of(note.value()),
             Ok(None) => continue,
             Err(problems) => {
-                let what = "for a NAT gateway that an earlier apply has made";
-                review.diagnostics.push(unchecked(what, &problems));
+                let error = notes::look_up_failed("a NAT gateway", &problems);
+                review.diagnostics.push(error);
                 continue;
             }
         };

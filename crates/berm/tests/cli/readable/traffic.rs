@@ -365,3 +365,31 @@ fn the_documented_policy_refuses_exposure_and_doubt() {
         .exited(1)
         .says("the plan does not say what traffic it opens");
 }
+
+#[test]
+fn a_note_is_not_dropped_while_its_group_cannot_be_looked_up() {
+    let unreachable = r#"
+        provider "aws" {
+          max_retries = 1
+          endpoints { ec2 = "http://127.0.0.1:1" }
+        }"#;
+    let (folder, _emulator) = site(unreachable);
+    let note = json!({
+        "mode": "data",
+        "type": "aws_security_group",
+        "name": "web__berm_pending",
+        "provider": "provider[\"registry.terraform.io/hashicorp/aws\"]",
+        "instances": [{"schema_version": 0, "attributes": {"name": "web"}}],
+    });
+    let state = json!({"version": 4, "serial": 1, "lineage": "a", "resources": [note]});
+    folder.write("terraform.tfstate", state.to_string());
+    folder
+        .fail(APPLY)
+        .says("Error: Could not check for a group that an earlier apply may have made");
+    assert!(
+        folder
+            .read("terraform.tfstate")
+            .contains("web__berm_pending")
+    );
+    folder.succeed("plan -advise=false");
+}
