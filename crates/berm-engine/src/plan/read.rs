@@ -16,14 +16,15 @@ pub(super) async fn read_remote(
     known: &RemoteObject,
 ) -> Outcome<RemoteObject> {
     let progress = resource.begin(slot, Operation::Refresh, Some(&known.value));
-    let now = resource.answer(
-        slot,
-        &[&known.value],
-        resource
-            .provider(slot)?
-            .read(resource.kind(), known, resource.meta.as_ref())
-            .await,
-    )?;
+    let reply = resource
+        .provider(slot)?
+        .read(resource.kind(), known, resource.meta.as_ref())
+        .await;
+    // An interrupt cancels every read in flight, and a hundred errors that say so would tell nothing.
+    if reply.has_errors() {
+        resource.walk.proceed()?;
+    }
+    let now = resource.answer(slot, &[&known.value], reply)?;
     let now = mark_like(resource, slot, now, known)?;
     progress.finish(Some(&now.value));
     Ok(now)

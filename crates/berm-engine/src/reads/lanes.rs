@@ -16,7 +16,8 @@ const SHORT_LANE_PERMITS: u32 = 100_000;
 const MAX_CALLS_OF_SHORT_READ: usize = 2;
 
 pub(crate) struct Lanes {
-    fast: Arc<Semaphore>,
+    /// For long reads and urgent ones.
+    express: Arc<Semaphore>,
     short: Arc<Semaphore>,
     load: Mutex<Load>,
 }
@@ -43,7 +44,7 @@ impl Drop for LongBlock {
 impl Default for Lanes {
     fn default() -> Self {
         Self {
-            fast: Arc::new(Semaphore::new(MAX_LANE_WIDTH)),
+            express: Arc::new(Semaphore::new(MAX_LANE_WIDTH)),
             short: Arc::new(Semaphore::new(SHORT_LANE_PERMITS as usize)),
             load: Mutex::default(),
         }
@@ -71,7 +72,7 @@ impl Lanes {
     pub async fn turn(&self, calls: usize, priority: Priority) -> Option<OwnedSemaphorePermit> {
         // More reads may follow an urgent one, so it cannot be left to the end either.
         if calls > MAX_CALLS_OF_SHORT_READ || priority == Priority::Urgent {
-            return self.fast.clone().acquire_owned().await.ok();
+            return self.express.clone().acquire_owned().await.ok();
         }
         let share = SHORT_LANE_PERMITS / self.short_width() as u32;
         self.short.clone().acquire_many_owned(share).await.ok()
