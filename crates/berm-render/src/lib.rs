@@ -14,7 +14,7 @@ mod review;
 mod saved_diagnostics;
 mod schemas;
 mod stored;
-mod style;
+pub mod style;
 #[cfg(test)]
 mod tests;
 mod text;

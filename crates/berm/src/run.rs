@@ -14,6 +14,7 @@ use berm_diagnostic::{Diagnostic, Diagnostics};
 use berm_engine::{Advisor, Engine, EngineOptions, Interrupt, PlanOptions, Variables};
 use berm_plan::{Event, Plan, PlanMode, Tally};
 use berm_profile::{Kind, time};
+use berm_render::style::{BOLD_GREEN, paint};
 use berm_state::{Journal, Session, State};
 use std::collections::HashSet;
 use std::time::SystemTime;
@@ -267,7 +268,8 @@ impl<'a> Run<'a> {
     pub fn show_outputs(&self, state: &State) {
         if !state.outputs.is_empty() {
             self.ui.text(&format!(
-                "\n\x1b[1m\x1b[32mOutputs:\x1b[0m\n\n{}",
+                "\n{}\n\n{}",
+                paint(BOLD_GREEN, "Outputs:"),
                 self.ui.outputs_text(state)
             ));
         }

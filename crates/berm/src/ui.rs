@@ -4,6 +4,7 @@ use crate::flags::ViewFlags;
 use crate::stdout;
 use berm_diagnostic::{Diagnostic, Diagnostics};
 use berm_plan::Event;
+use berm_render::style::{BOLD, paint};
 use berm_render::{Progress, Stream};
 use std::cell::{Cell, RefCell};
 use std::io::{IsTerminal, Write};
@@ -213,7 +214,8 @@ impl Ui {
 
     /// The answer without its line end, or `None` at the end of input. A secret is not echoed.
     pub async fn ask(&self, question: &str, secret: bool) -> Option<String> {
-        self.text(&format!("{question}\n\n  \x1b[1mEnter a value:\x1b[0m "));
+        let prompt = paint(BOLD, "Enter a value:");
+        self.text(&format!("{question}\n\n  {prompt} "));
         // Nobody can approve a plan that they were not shown.
         if stdout::check().is_err() {
             return None;

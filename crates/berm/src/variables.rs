@@ -4,6 +4,7 @@ use crate::flags::{VariableFlag, VariableFlags};
 use crate::ui::Ui;
 use berm_config::{InputOrigin, Inputs, Module};
 use berm_diagnostic::{Diagnostic, Diagnostics};
+use berm_render::style::{BOLD, paint};
 
 pub fn gather(flags: &VariableFlags) -> Result<Inputs, Diagnostics> {
     let mut environment = Vec::new();
@@ -65,7 +66,7 @@ pub async fn ask_for_missing(ui: &Ui, module: &Module, inputs: &mut Inputs) {
             .as_ref()
             .map(|text| format!("\n  {text}"))
             .unwrap_or_default();
-        let question = format!("\x1b[1mvar.{}\x1b[0m{description}", variable.name);
+        let question = paint(BOLD, format!("var.{}", variable.name)) + &description;
         let Some(answer) = ui.ask(&question, !variable.marks().is_empty()).await else {
             return;
         };

@@ -10,6 +10,7 @@ use berm_config::Config;
 use berm_diagnostic::{Diagnostic, Diagnostics};
 use berm_engine::{Engine, PlanOptions};
 use berm_plan::{Circumstances, Plan, PlanMode, Tally};
+use berm_render::style::{BOLD, paint};
 use berm_state::{Journal, Session, State};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -116,8 +117,8 @@ async fn apply_and_continue(
         options = next;
         // The next question may wait for hours, and those who only read the state should not.
         let state = journal.checkpoint().await?;
-        run.ui
-            .line("\n\x1b[1mThis round is applied. Planning what it deferred...\x1b[0m\n");
+        let progress = paint(BOLD, "This round is applied. Planning what it deferred...");
+        run.ui.line(format!("\n{progress}\n"));
         match approved_plan(run, flags, engine, &state, &options).await? {
             Some(approved) => plan = approved,
             None => {
@@ -223,7 +224,8 @@ async fn approve(run: &Run<'_>, flags: &RunFlags, plan: &Plan) -> Result<bool, D
         format!(" in workspace {:?}", run.workspace)
     };
     let question = format!(
-        "\n\x1b[1m{question}{workspace}?\x1b[0m\n  Only 'yes' will be accepted to approve."
+        "\n{}\n  Only 'yes' will be accepted to approve.",
+        paint(BOLD, format!("{question}{workspace}?"))
     );
     let _question = berm_profile::time(berm_profile::Kind::Question, "approval");
     tokio::select! {

@@ -6,6 +6,7 @@ use crate::ui::Ui;
 use crate::workdir::Workdir;
 use berm_aws::Aws;
 use berm_engine::{Generator, Placeholders, PlanOptions};
+use berm_render::style::{BOLD, paint};
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -67,8 +68,8 @@ pub async fn run(flags: Flags, ui: &Ui, workdir: &Workdir) -> Exit {
             .map(|(kind, count)| format!("{count:5} {kind}\n"))
             .collect();
         ui.line(format!(
-            "\n\x1b[1mWrote {}:\x1b[0m\n{rows}\nReview it. `berm apply` then imports them.",
-            file.name()
+            "\n{}\n{rows}\nReview it. `berm apply` then imports them.",
+            paint(BOLD, format!("Wrote {}:", file.name()))
         ));
     }
     Ok(ExitCode::SUCCESS)

@@ -3,6 +3,7 @@ use crate::flags::{StateFlags, VariableFlags};
 use crate::ui::Ui;
 use crate::workdir::Workdir;
 use berm_diagnostic::Diagnostic;
+use berm_render::style::{BOLD, paint};
 use std::process::ExitCode;
 
 #[derive(clap::Args)]
@@ -24,7 +25,11 @@ pub async fn run(flags: Flags, ui: &Ui, workdir: &Workdir) -> Exit {
         .file(&workdir.states.backend()?, &StateFlags::default())?;
     if let Some(remote) = &file.remote {
         let question = format!(
-            "\x1b[1mDo you really want to force-unlock {remote}?\x1b[0m\n  Its holder may still be writing. Only 'yes' will be accepted."
+            "{}\n  Its holder may still be writing. Only 'yes' will be accepted.",
+            paint(
+                BOLD,
+                format!("Do you really want to force-unlock {remote}?")
+            )
         );
         if !flags.force
             && ui

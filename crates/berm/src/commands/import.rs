@@ -9,6 +9,7 @@ use berm_config::Config;
 use berm_diagnostic::Diagnostic;
 use berm_engine::PlanOptions;
 use berm_plan::PlanMode;
+use berm_render::style::{GREEN, paint};
 use berm_state::{Entry, State};
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -73,7 +74,8 @@ pub async fn run(flags: Flags, ui: &Ui, workdir: &Workdir) -> Exit {
         let recorded = journal.record(vec![Entry::Replace(plan.prior_state)]).await;
         journal.finish().await.and(recorded)?;
         ui.line(format!(
-            "\n\x1b[32mImport successful!\x1b[0m\n\n{} is now in the state.",
+            "\n{}\n\n{} is now in the state.",
+            paint(GREEN, "Import successful!"),
             flags.address
         ));
         Ok(ExitCode::SUCCESS)

@@ -12,6 +12,7 @@ use berm_backend_setup::{Choice, Migration, unreadable_former};
 use berm_config::Config;
 use berm_diagnostic::{Diagnostic, Diagnostics, read_source};
 use berm_install::Requirements;
+use berm_render::style::{BOLD, BOLD_GREEN, paint};
 use berm_state::{State, Workspaces};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -103,7 +104,7 @@ pub async fn run(flags: Flags, ui: &Ui, workdir: &Workdir) -> Exit {
         )
     };
     let message = format!("{} {verdict}", crate::name::product());
-    ui.line(format!("\n\x1b[1m\x1b[32m{message}\x1b[0m"));
+    ui.line(format!("\n{}", paint(BOLD_GREEN, &message)));
     ui.json(|stream| stream.init_output(&message, code));
     Ok(ExitCode::SUCCESS)
 }
@@ -195,7 +196,7 @@ fn install_providers(
 
 /// Shows that a stage begins. `code` names the stage in the JSON stream.
 fn announce(ui: &Ui, message: &str, code: &str) {
-    ui.line(format!("\x1b[1m{message}\x1b[0m"));
+    ui.line(paint(BOLD, message));
     ui.json(|stream| stream.init_output(message, code));
 }
 

@@ -6,6 +6,7 @@ use crate::variables;
 use crate::workdir::Workdir;
 use berm_diagnostic::Diagnostics;
 use berm_engine::Engine;
+use berm_render::style::{BOLD_GREEN, paint};
 use berm_state::State;
 use berm_test::Suite;
 use std::collections::HashSet;
@@ -56,7 +57,8 @@ pub async fn run(flags: Flags, ui: &Ui, workdir: &Workdir) -> Exit {
     };
     ui.check(diagnostics)?;
     ui.line(format!(
-        "\x1b[32m\x1b[1mSuccess!\x1b[0m The configuration is valid{remark}\n"
+        "{} The configuration is valid{remark}\n",
+        paint(BOLD_GREEN, "Success!")
     ));
     Ok(ExitCode::SUCCESS)
 }

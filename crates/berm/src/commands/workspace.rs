@@ -6,6 +6,7 @@ use crate::ui::Ui;
 use crate::workdir::Workdir;
 use berm_backend::Backend;
 use berm_diagnostic::{Diagnostic, Diagnostics};
+use berm_render::style::{BOLD_GREEN, GREEN, paint};
 use berm_state::{DEFAULT_WORKSPACE, State, Workspaces};
 use serde_json::json;
 use std::path::{Path, PathBuf};
@@ -131,7 +132,7 @@ async fn select(
     found?;
     check_not_overridden(name)?;
     Workspaces::new(&workdir.data_dir).select(name)?;
-    ui.line(format!("\x1b[32mSwitched to workspace {name:?}.\x1b[0m"));
+    ui.line(paint(GREEN, format!("Switched to workspace {name:?}.")));
     Ok(())
 }
 
@@ -171,8 +172,9 @@ async fn create(
         save(session, copy.unwrap_or_default()).await?;
     }
     Workspaces::new(&workdir.data_dir).select(name)?;
-    ui.line(format!(
-        "\x1b[1m\x1b[32mCreated and switched to workspace {name:?}!\x1b[0m"
+    ui.line(paint(
+        BOLD_GREEN,
+        format!("Created and switched to workspace {name:?}!"),
     ));
     Ok(())
 }
@@ -232,7 +234,7 @@ async fn delete(
             .into());
     }
     backend.delete_workspace(name)?;
-    ui.line(format!("\x1b[32mDeleted workspace {name:?}!\x1b[0m"));
+    ui.line(paint(GREEN, format!("Deleted workspace {name:?}!")));
     if objects > 0 {
         ui.line(format!(
             "Its {objects} resource instance(s) were not destroyed, and nothing manages them now."

@@ -2,6 +2,7 @@
 
 use berm_aws::{Changed, Drift, Entry};
 use berm_diagnostic::Diagnostic;
+use berm_render::style::{BOLD, BOLD_GREEN, paint};
 use serde_json::json;
 
 pub(super) fn document(drift: &Drift) -> Result<serde_json::Value, Diagnostic> {
@@ -19,8 +20,10 @@ pub(super) fn document(drift: &Drift) -> Result<serde_json::Value, Diagnostic> {
 
 pub(super) fn report(drift: &Drift) -> String {
     if drift.is_empty() {
-        return "\n\x1b[1m\x1b[32mNo drift.\x1b[0m Every rule is declared, and every object is as the state has it.\n"
-            .to_owned();
+        let verdict = paint(BOLD_GREEN, "No drift.");
+        return format!(
+            "\n{verdict} Every rule is declared, and every object is as the state has it.\n"
+        );
     }
     let mut objects = Vec::new();
     for object in &drift.changed {
@@ -96,7 +99,7 @@ fn table(title: &str, rows: &[Vec<String>]) -> String {
     let widths: Vec<usize> = (0..first.len())
         .map(|column| width(column).unwrap_or_default())
         .collect();
-    let mut text = format!("\n\x1b[1m{title}:\x1b[0m\n");
+    let mut text = format!("\n{}\n", paint(BOLD, format!("{title}:")));
     for row in rows {
         let line: String = row
             .iter()

@@ -4,6 +4,7 @@ use crate::ui::Ui;
 use crate::workdir::Workdir;
 use berm_address::ProviderSource;
 use berm_diagnostic::Diagnostic;
+use berm_render::style::{BOLD, paint};
 use std::process::ExitCode;
 
 #[derive(clap::Args)]
@@ -38,11 +39,13 @@ pub async fn run(flags: Flags, ui: &Ui, workdir: &Workdir) -> Exit {
     for resource in changed.iter() {
         ui.line(format!("  {resource}"));
     }
-    let question =
-        "\n\x1b[1mDo you want to make this change?\x1b[0m\n  Only 'yes' will be accepted.";
+    let question = format!(
+        "\n{}\n  Only 'yes' will be accepted.",
+        paint(BOLD, "Do you want to make this change?")
+    );
     if !flags.auto_approve
         && ui
-            .ask(question, false)
+            .ask(&question, false)
             .await
             .is_none_or(|answer| answer.trim() != "yes")
     {

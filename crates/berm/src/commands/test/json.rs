@@ -163,7 +163,7 @@ impl Origin<'_> {
     }
 
     fn complete(self, status: Status) -> String {
-        self.progress("complete", text::verdict(status), Some(status))
+        self.progress("complete", &text::verdict(status), Some(status))
     }
 
     fn diagnostics(self, problems: &[Diagnostic], run: Option<&RunReport>) -> String {

@@ -2,6 +2,7 @@
 
 use crate::ui::Ui;
 use berm_diagnostic::{Diagnostic, Diagnostics};
+use berm_render::style::{DIM, GREEN, RED, paint};
 use berm_test::{CleanUp, Event, RunReport, Status, Subject, Summary, TestFile};
 use berm_value::Value;
 
@@ -10,7 +11,7 @@ const MAX_VALUE_LINES: usize = 20;
 pub fn event(ui: &Ui, file: &TestFile, event: &Event, verbose: bool) {
     let path = &file.path;
     match event {
-        Event::FileStarted => ui.line(format!("{path}... \x1b[90min progress\x1b[0m")),
+        Event::FileStarted => ui.line(format!("{path}... {}", paint(DIM, "in progress"))),
         Event::RunStarted(_) | Event::CleaningUp(_) => {}
         Event::RunFinished(run, subject) => {
             ui.line(format!("  run {:?}... {}", &*run.name, verdict(run.status)));
@@ -22,7 +23,7 @@ pub fn event(ui: &Ui, file: &TestFile, event: &Event, verbose: bool) {
             }
             ui.diagnostics(&with_values(run));
         }
-        Event::TearingDown => ui.line(format!("{path}... \x1b[90mtearing down\x1b[0m")),
+        Event::TearingDown => ui.line(format!("{path}... {}", paint(DIM, "tearing down"))),
         Event::CleanedUp(clean_up) => {
             ui.diagnostics(&clean_up.diagnostics);
             ui.aside(&left_behind(file, clean_up));
@@ -44,9 +45,9 @@ pub fn summary(
     }: &Summary,
 ) -> String {
     let word = if *status <= Status::Pass {
-        "\x1b[32mSuccess!"
+        paint(GREEN, "Success!")
     } else {
-        "\x1b[31mFailure!"
+        paint(RED, "Failure!")
     };
     let skipped = if *skipped > 0 {
         format!(", {skipped} skipped")
@@ -54,16 +55,16 @@ pub fn summary(
         String::new()
     };
     format!(
-        "{word}\x1b[0m {passed} passed, {} failed{skipped}.",
+        "{word} {passed} passed, {} failed{skipped}.",
         failed + errored
     )
 }
 
-pub fn verdict(status: Status) -> &'static str {
+pub fn verdict(status: Status) -> String {
     match status {
-        Status::Skip => "\x1b[90mskip\x1b[0m",
-        Status::Pass => "\x1b[32mpass\x1b[0m",
-        Status::Fail | Status::Error => "\x1b[31mfail\x1b[0m",
+        Status::Skip => paint(DIM, "skip"),
+        Status::Pass => paint(GREEN, "pass"),
+        Status::Fail | Status::Error => paint(RED, "fail"),
     }
 }
 
