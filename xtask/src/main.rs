@@ -31,7 +31,7 @@ usage: cargo xtask TASK
   differential record FILE               fill in that terraform's answers to a file of expression cases
 
 The first five need python3. They install the rest with micromamba if it is on PATH. Without it, berm downloads the
-providers, and the tests take sshd, initdb, postgres, terragrunt, conftest and terraform from PATH. The tests also need
+providers, and the tests take sshd, openssl, initdb, postgres, terragrunt, conftest and terraform from PATH. The tests also need
 npm with Node 20, and chromium, which root gets with apt-get if it is not on PATH.";
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;

@@ -21,9 +21,9 @@ const PROVIDERS: [(&str, &str); 12] = [
     ("tls", "4.3.0"),
 ];
 
-/// The conda package of each server, and the programs of it that the tests run.
+/// The conda package of each server, and the programs that the tests run, of it or of what it brings.
 const SERVERS: [(&str, &[&str]); 2] = [
-    ("openssh=10.5p1", &["sshd"]),
+    ("openssh=10.5p1", &["sshd", "openssl"]),
     ("postgresql=17", &["initdb", "postgres"]),
 ];
 

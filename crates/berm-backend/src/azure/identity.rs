@@ -182,10 +182,14 @@ impl Identity {
     }
 
     fn by_cli(&self) -> Result<Arc<dyn TokenCredential>> {
+        // The CLI takes only one of the two.
+        let tenant_id = match self.subscription {
+            Some(_) => None,
+            None => self.tenant.clone(),
+        };
         let options = AzureCliCredentialOptions {
             subscription: self.subscription.clone(),
-            // The CLI takes only one of the two.
-            tenant_id: self.tenant.clone().filter(|_| self.subscription.is_none()),
+            tenant_id,
             executor: None,
         };
         Ok(AzureCliCredential::new(Some(options)).map_err(explain)?)

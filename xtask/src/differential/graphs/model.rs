@@ -266,7 +266,9 @@ impl Model {
                 let to = self.rng.choice(block.repetition.keys());
                 let from = from
                     .filter(|key| block.has_objects() && !block.repetition.keys().contains(key));
-                if let Some((from, to)) = from.zip(to).filter(|_| self.rng.bool()) {
+                if let Some((from, to)) = from.zip(to)
+                    && self.rng.bool()
+                {
                     self.moved(depth, old.address() + &from, block.address() + &to);
                 }
             }
@@ -315,7 +317,9 @@ impl Model {
 
     fn import(&mut self, depth: usize, block: &Block) {
         let wanted = depth == 0 && block.kind == Kind::Managed("terraform_data");
-        if let Some(key) = self.rng.choice(block.repetition.keys()).filter(|_| wanted) {
+        if let Some(key) = self.rng.choice(block.repetition.keys())
+            && wanted
+        {
             let text = format!(
                 "import {{\n  to = {}{key}\n  id = \"found-{}\"\n}}\n",
                 block.address(),
@@ -363,11 +367,12 @@ impl Model {
             .filter(|candidate| candidate.has_objects() || !exact && candidate.kind == Kind::Data)
             .collect();
         let block = self.rng.choice(blocks)?.clone();
-        let key = self
-            .rng
-            .choice(block.repetition.keys())
-            .filter(|_| exact || self.rng.bool());
-        let address = block.address() + &key.unwrap_or_default();
+        let mut address = block.address();
+        if let Some(key) = self.rng.choice(block.repetition.keys())
+            && (exact || self.rng.bool())
+        {
+            address += &key;
+        }
         if block.kind == Kind::Call && (exact || self.rng.bool()) {
             return Some(format!("{address}.{}", self.address(depth + 1, exact)?));
         }

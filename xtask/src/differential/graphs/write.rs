@@ -183,12 +183,12 @@ impl Writer<'_> {
             condition: wanted,
             ..
         } = self.block;
-        let wanted = wanted
-            .iter()
-            .filter(|_| matches!(kind, Kind::Managed(_) | Kind::Data));
-        let mut lines: Vec<_> = wanted
-            .map(|(kind, expr)| condition(kind, &self.expr(expr), "v4"))
-            .collect();
+        let mut lines = Vec::new();
+        if let Some((keyword, expr)) = wanted
+            && matches!(kind, Kind::Managed(_) | Kind::Data)
+        {
+            lines.push(condition(keyword, &self.expr(expr), "v4"));
+        }
         if self.block.is_managed() {
             lines.extend(
                 self.block

@@ -82,7 +82,8 @@ fn a_key_that_is_not_encrypted_signs_too() {
         certificate.unwrap().pem() + &ACCOUNT_KEY.serialize_pem(),
     );
     let line = "pkcs12 -export -in both.pem -passout pass: -keypbe NONE -certpbe NONE";
-    let made = folder.program("openssl").args(line.split(' ')).output();
+    let openssl = concat!(env!("BERM_TEST_TOOLS"), "/env/bin/openssl");
+    let made = folder.program(openssl).args(line.split(' ')).output();
     let found = sign_in(
         &made.unwrap().stdout,
         "client_certificate_path = \"app.pfx\"",
