@@ -150,18 +150,19 @@ impl Schemas {
 
     /// Decodes every type and keeps none. After this has passed, `resource` fails only for an unknown name.
     pub(crate) fn check(&self) -> Result<(), String> {
-        let mut all = self
-            .managed
-            .iter()
-            .chain(&self.data)
-            .chain(&self.ephemeral)
-            .chain(&self.lists)
-            .chain(&self.actions);
-        all.try_for_each(|(name, lazy)| {
-            (lazy.decode)()
-                .map(drop)
-                .map_err(|problem| format!("{name}: {problem}"))
-        })
+        let tables = [
+            &self.managed,
+            &self.data,
+            &self.ephemeral,
+            &self.lists,
+            &self.actions,
+        ];
+        let all: Vec<_> = tables.into_iter().flatten().collect();
+        let decoded = berm_parallel::map(all.len(), all, |(name, lazy)| match (lazy.decode)() {
+            Ok(_) => Ok(()),
+            Err(problem) => Err(format!("{name}: {problem}")),
+        });
+        decoded.into_iter().collect()
     }
 
     fn types(&self, mode: Mode) -> &BTreeMap<String, Lazy> {
