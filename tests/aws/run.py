@@ -19,13 +19,14 @@ import changes
 import drift
 import judges
 import refresh
+import repeats
 import rollouts
 from workdir import NETWORKS, REGION, Failure, Json, Workdir, require
 
 HERE = Path(__file__).resolve().parent
 # These send probes through the network, which the emulator must then write down.
 PROBING: dict[str, Callable[..., None]] = {"everyday": changes.everyday}
-JUDGES = judges.JUDGES | drift.JUDGES | rollouts.JUDGES | refresh.JUDGES | PROBING
+JUDGES = judges.JUDGES | drift.JUDGES | rollouts.JUDGES | refresh.JUDGES | repeats.JUDGES | PROBING
 
 
 def environment(url: str) -> dict[str, str]:
