@@ -2,7 +2,9 @@
 
 use berm_backend::Backend;
 use berm_diagnostic::Diagnostic;
-use berm_state::{DEFAULT_WORKSPACE, Entry, Intent, LockRequest, Session, StateError, StateFile};
+use berm_state::{
+    DEFAULT_WORKSPACE, Entry, Intent, Journal, LockRequest, Session, StateError, StateFile,
+};
 
 pub struct Migration<'a> {
     pub from: &'a Backend,
@@ -30,7 +32,7 @@ impl Migration<'_> {
             if self.stays(name) {
                 continue;
             }
-            let state = match source.read() {
+            let state = match berm_state::read(&source) {
                 // That is how Terraform leaves a local state that it has moved to a backend.
                 Err(StateError::EmptyBesideBackup { .. })
                     if self.to.is_remote() && self.has_state(name) =>
@@ -58,7 +60,7 @@ impl Migration<'_> {
         // Only now, so that a copy which fails leaves every local state in its place.
         let mut left = String::new();
         for (source, session) in moved {
-            for path in source.retire(&session)? {
+            for path in berm_state::retire(source, &session)? {
                 left += &format!("\n  {}", path.display());
             }
         }
@@ -84,7 +86,7 @@ impl Migration<'_> {
     fn has_state(&self, name: &str) -> bool {
         self.to
             .state_file(name)
-            .and_then(|file| file.read())
+            .and_then(|file| berm_state::read(&file))
             .is_ok_and(|loaded| loaded.exists)
     }
 
@@ -103,7 +105,7 @@ impl Migration<'_> {
             let hint = "Pass -migrate-state to copy it, or -reconfigure to leave it behind.";
             return Err(Diagnostic::error("Backend configuration changed", places).hint(hint));
         }
-        let there = match destination.read() {
+        let there = match berm_state::read(destination) {
             // Terraform leaves such a blank file after a move to a backend, and it cannot be
             // opened.
             Err(StateError::EmptyBesideBackup { path, .. }) => {
@@ -133,8 +135,8 @@ impl Migration<'_> {
         source: &StateFile,
         destination: &StateFile,
     ) -> Result<Session, StateError> {
-        let source = source.open(self.lock.as_ref()).await?;
-        let session = destination.open(self.lock.as_ref()).await?;
+        let source = berm_state::open(source, self.lock.as_ref()).await?;
+        let session = berm_state::open(destination, self.lock.as_ref()).await?;
         // `check` read the destination without its lock, so another run may have written since.
         if !self.is_forced
             && !session.state().is_empty()
@@ -145,7 +147,7 @@ impl Migration<'_> {
                 destination.place()
             )));
         }
-        let journal = session.by("init").into_journal()?;
+        let journal = Journal::begin(session.by("init"))?;
         let mut entries = vec![Entry::Replace(source.state().clone())];
         // Doubts are in the journal and not in the state, so the copy alone would lose them.
         for address in &source.loaded().recovery.in_doubt {
@@ -159,7 +161,10 @@ impl Migration<'_> {
         // Finished even after an error, since that tries once more to save, and releases the lock.
         journal.finish().await.and(recorded)?;
         // The source may be put aside next, so the backend's word that it has the state is not enough.
-        if !destination.read()?.state.same_content(source.state()) {
+        if !berm_state::read(destination)?
+            .state
+            .same_content(source.state())
+        {
             return Err(StateError::Backend(format!(
                 "{} does not give back the state that it took.",
                 destination.place()

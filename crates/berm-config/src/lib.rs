@@ -31,7 +31,9 @@ pub use blocks::repetition::Repetition;
 pub use blocks::resource::ResourceBlock;
 pub use blocks::settings::{Backend, RequiredProvider, Settings};
 pub use blocks::variable::Variable;
-pub use graph::{Blockers, Graph, LateArguments, Node, NodeId, NodeKind, Split, Subscript};
+pub use graph::{
+    Blockers, Graph, LateArguments, Node, NodeId, NodeKind, Split, Subscript, build_graph,
+};
 pub use inputs::{InputOrigin, Inputs};
 pub use module::{Local, Module};
 pub use providers::ProviderKey;

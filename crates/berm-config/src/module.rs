@@ -220,6 +220,46 @@ impl Module {
             |required| required.source.clone(),
         )
     }
+
+    /// The providers that this module names or uses, each with any version constraint.
+    pub fn requirements(&self) -> impl Iterator<Item = (ProviderSource, Option<Str>)> {
+        let required = self
+            .settings
+            .required_providers
+            .values()
+            .map(|required| (required.source.clone(), required.version.clone()));
+        let configured = self.providers.values().map(|provider| {
+            (
+                self.provider_source(&provider.name.local),
+                provider.version.clone(),
+            )
+        });
+        let used = self
+            .resources
+            .values()
+            .map(|resource| (self.provider_source(&resource.provider.local), None));
+        let called = self
+            .actions
+            .values()
+            .map(|action| &action.provider)
+            .chain(self.lists.values().map(|list| &list.provider));
+        let called = called.map(|name| (self.provider_source(&name.local), None));
+        let undeclared = self.imports.iter().filter(|import| {
+            import.target.module.is_root() && !self.resources.contains_key(&import.target.name)
+        });
+        let imported = undeclared.map(|import| {
+            let name = import
+                .provider
+                .clone()
+                .unwrap_or_else(|| ProviderName::implied(&import.target.name.kind));
+            (self.provider_source(&name.local), None)
+        });
+        required
+            .chain(configured)
+            .chain(used)
+            .chain(called)
+            .chain(imported)
+    }
 }
 
 fn file<K: Ord + Clone, T>(map: &mut BTreeMap<K, Arc<T>>, item: Option<T>, name: fn(&T) -> &K) {

@@ -4,7 +4,6 @@ use crate::{Config, Module, ModuleCall, PassedProvider, ProviderBlock, ProviderN
 use berm_address::{ModulePath, ProviderConfig, ProviderSource};
 use berm_diagnostic::{Diagnostic, Diagnostics, Span};
 use berm_syntax::Expr;
-use berm_value::Str;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -138,7 +137,7 @@ impl Config {
             let named =
                 used.chain(passed.map(|passed| (&passed.outside, &passed.key, &passed.span)));
             diagnostics.extend(
-                named.filter_map(|(name, key, span)| module.check_key(name, key.is_some(), span)),
+                named.filter_map(|(name, key, span)| check_key(module, name, key.is_some(), span)),
             );
             if let Some(call) = self.call(path)
                 && let Some((caller, _)) = path.parent()
@@ -207,64 +206,27 @@ impl Config {
     }
 }
 
-impl Module {
-    /// A reference has a key exactly if it names a block of this module that has `for_each`.
-    fn check_key(&self, name: &ProviderName, has_key: bool, span: &Span) -> Option<Diagnostic> {
-        let is_repeated = self
-            .providers
-            .get(name)
-            .is_some_and(|block| !block.repetition.is_single());
-        let detail = match (is_repeated, has_key) {
-            (true, false) => {
-                format!("{name} has for_each, so name one of its instances, as in {name}[KEY].")
-            }
-            (false, true) => format!(
-                "{name} is no provider block of this module with for_each, so it takes no key."
-            ),
-            _ => return None,
-        };
-        Some(Diagnostic::error("Invalid provider reference", detail).at(span))
-    }
-
-    /// The providers that this module names or uses, each with any version constraint.
-    pub fn requirements(&self) -> impl Iterator<Item = (ProviderSource, Option<Str>)> {
-        let required = self
-            .settings
-            .required_providers
-            .values()
-            .map(|required| (required.source.clone(), required.version.clone()));
-        let configured = self.providers.values().map(|provider| {
-            (
-                self.provider_source(&provider.name.local),
-                provider.version.clone(),
-            )
-        });
-        let used = self
-            .resources
-            .values()
-            .map(|resource| (self.provider_source(&resource.provider.local), None));
-        let called = self
-            .actions
-            .values()
-            .map(|action| &action.provider)
-            .chain(self.lists.values().map(|list| &list.provider));
-        let called = called.map(|name| (self.provider_source(&name.local), None));
-        let undeclared = self.imports.iter().filter(|import| {
-            import.target.module.is_root() && !self.resources.contains_key(&import.target.name)
-        });
-        let imported = undeclared.map(|import| {
-            let name = import
-                .provider
-                .clone()
-                .unwrap_or_else(|| ProviderName::implied(&import.target.name.kind));
-            (self.provider_source(&name.local), None)
-        });
-        required
-            .chain(configured)
-            .chain(used)
-            .chain(called)
-            .chain(imported)
-    }
+/// A reference has a key exactly if it names a block of this module that has `for_each`.
+fn check_key(
+    module: &Module,
+    name: &ProviderName,
+    has_key: bool,
+    span: &Span,
+) -> Option<Diagnostic> {
+    let is_repeated = module
+        .providers
+        .get(name)
+        .is_some_and(|block| !block.repetition.is_single());
+    let detail = match (is_repeated, has_key) {
+        (true, false) => {
+            format!("{name} has for_each, so name one of its instances, as in {name}[KEY].")
+        }
+        (false, true) => {
+            format!("{name} is no provider block of this module with for_each, so it takes no key.")
+        }
+        _ => return None,
+    };
+    Some(Diagnostic::error("Invalid provider reference", detail).at(span))
 }
 
 fn declares_alias(module: &Module, wanted: &ProviderConfig) -> bool {

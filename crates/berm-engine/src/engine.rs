@@ -81,7 +81,7 @@ impl<'a> Engine<'a> {
             .into_iter()
             .filter_map(|provider| config.resolve_stored_provider(provider))
             .collect();
-        let graph = Graph::build(config, &stored, &|name| {
+        let graph = berm_config::build_graph(config, &stored, &|name| {
             options
                 .advisor
                 .map_or(&[], |advisor| advisor.late_arguments(name))

@@ -4,7 +4,6 @@
 
 use berm_config::{Config, Snapshot};
 use berm_diagnostic::{Diagnostics, Source, decode_source};
-use berm_plan::Plan;
 use berm_state::{State, StateFile};
 use berm_value::{Type, json, msgpack};
 use sha2::{Digest, Sha256};
@@ -82,16 +81,18 @@ fn hcl_json(input: &[u8]) {
 }
 
 fn assert_can_be_stored(state: &State) {
-    let text = state.encode().unwrap();
+    let text = berm_state::encode_state(state).unwrap();
     assert_eq!(
-        State::decode(text.as_bytes()).unwrap().encode().unwrap(),
+        berm_state::encode_state(&berm_state::decode_state(text.as_bytes()).unwrap()).unwrap(),
         text
     );
 }
 
 /// Whatever is read can be written and read again.
 fn state(input: &[u8]) {
-    State::decode(input).iter().for_each(assert_can_be_stored);
+    berm_state::decode_state(input)
+        .iter()
+        .for_each(assert_can_be_stored);
 }
 
 /// The input is a whole journal, or else lines of JSON that get their lengths and checksums here.
@@ -117,7 +118,7 @@ fn journal(input: &[u8]) {
         .tempfile()
         .unwrap();
     std::fs::write(&file, content).unwrap();
-    if let Ok(loaded) = StateFile::new(file.path().with_extension("")).read() {
+    if let Ok(loaded) = berm_state::read(&StateFile::new(file.path().with_extension(""))) {
         loaded.recovery.warnings();
         assert_can_be_stored(&loaded.state);
     }
@@ -125,14 +126,16 @@ fn journal(input: &[u8]) {
 
 /// The input is read as it is, and again with its checksum put right.
 fn plan(input: &[u8]) {
-    Plan::decode(input).ok();
+    berm_plan::decode_plan(input).ok();
     let header = b"berm plan 1\n";
     let body = input.get(header.len() + 32..).unwrap_or_default();
-    if let Ok(plan) = Plan::decode(&[header, &Sha256::digest(body)[..], body].concat()) {
+    if let Ok(plan) = berm_plan::decode_plan(&[header, &Sha256::digest(body)[..], body].concat()) {
         load(&plan.configuration);
-        plan.prior_state.encode().ok();
+        berm_state::encode_state(&plan.prior_state).ok();
         assert_eq!(
-            Plan::decode(&plan.encode().unwrap()).unwrap().tally(),
+            berm_plan::decode_plan(&berm_plan::encode_plan(&plan).unwrap())
+                .unwrap()
+                .tally(),
             plan.tally()
         );
     }

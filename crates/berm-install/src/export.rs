@@ -5,8 +5,8 @@ use crate::lock_file::Locked;
 use crate::mirror::{archive_name, offers};
 use crate::place::Archive;
 use crate::project::{self, Project};
-use crate::remote::{Network, Progress};
-use crate::select::{Choice, Wanted};
+use crate::remote::{self, Network, Progress};
+use crate::select::{Choice, Wanted, select};
 use crate::{LOCK_FILE, Requirements, Version, cannot, package, read_optional, write_whole};
 use berm_address::ProviderSource;
 use berm_diagnostic::{Diagnostic, Diagnostics};
@@ -130,7 +130,7 @@ fn mirror_package(
     home: &Path,
 ) -> Result<Option<String>, Diagnostic> {
     let source = wanted.source;
-    let release = network.release(&Source::Registry, source, version, platform)?;
+    let release = remote::release(network, &Source::Registry, source, version, platform)?;
     let (file, sha256) = network.download(&release.url, &wanted.name(version), home)?;
     let archive = Archive {
         path: file.path(),
@@ -170,7 +170,8 @@ fn version_for(
         return Ok(locked.clone());
     }
     Ok(
-        match project.select(
+        match select(
+            project,
             wanted,
             network,
             &[from],
@@ -209,7 +210,7 @@ fn checksums(
         };
         return Ok(([h1.map_err(cannot("read", &offer.path))?].into(), None));
     }
-    let mut release = network.release(from, wanted.source, version, platform)?;
+    let mut release = remote::release(network, from, wanted.source, version, platform)?;
     let (file, sha256) =
         network.download(&release.url, &wanted.name(version), &project.store().root)?;
     Archive {

@@ -35,94 +35,90 @@ pub fn locate(
     requirements: &Requirements,
     data_dir: &Path,
 ) -> Result<BTreeMap<ProviderSource, Installed>, Diagnostics> {
-    Project::from_env(data_dir)?.locate(requirements)
+    locate_in(&Project::from_env(data_dir)?, requirements)
 }
 
-impl Project {
-    pub fn locate(
-        &self,
-        requirements: &Requirements,
-    ) -> Result<BTreeMap<ProviderSource, Installed>, Diagnostics> {
-        let lock = self.read_lock()?;
-        let mut found = BTreeMap::new();
-        let mut diagnostics = Diagnostics::new();
-        for (source, constraints) in requirements {
-            let installed = match self.config.dev_overrides.get(source) {
-                _ if self.manages(source) => self.locate_provider(&lock, source, constraints),
-                Some(folder) if !self.running.contains(source) => {
-                    (package::program(folder, source))
-                        .map(|binary| Installed {
-                            version: None,
-                            binary,
-                            locked_as: source.clone(),
-                        })
-                        .map_err(|error| {
-                            cannot("find", folder)(error)
-                                .hint("check dev_overrides in the CLI configuration")
-                        })
-                }
-                _ => continue,
-            };
-            found.extend(
-                diagnostics
-                    .take(installed)
-                    .map(|installed| (source.clone(), installed)),
-            );
-        }
-        diagnostics.into_result(found)
-    }
-
-    fn locate_provider(
-        &self,
-        lock: &LockFile,
-        source: &ProviderSource,
-        texts: &[String],
-    ) -> Result<Installed, Diagnostic> {
-        let constraints = project::constraints(source, texts)?;
-        let name = source.short();
-        let stored = lock.stored_as(source);
-        let missing =
-            |detail| Diagnostic::error("Provider is not installed", detail).hint("run `berm init`");
-        let locked = lock.providers.get(&stored);
-        let locked = locked.ok_or_else(|| {
-            missing(format!(
-                "{name} is required, and {LOCK_FILE} has no version of it."
-            ))
-        })?;
-        let version = &locked.version;
-        if !constraints.is_empty() && !constraints.allows(version) {
-            let detail = format!(
-                "{name} is locked at {version}, and the configuration now requires \"{constraints}\"."
-            );
-            return Err(
-                Diagnostic::error("Inconsistent dependency lock file", detail)
-                    .hint("run `berm init -upgrade`"),
-            );
-        }
-        let folder = package::folder(&self.providers_dir(), &stored, version);
-        let unusable = |error| {
-            missing(format!(
-                "{name} {version} should be in {}: {error}.",
-                folder.display()
-            ))
+pub(crate) fn locate_in(
+    project: &Project,
+    requirements: &Requirements,
+) -> Result<BTreeMap<ProviderSource, Installed>, Diagnostics> {
+    let lock = project.read_lock()?;
+    let mut found = BTreeMap::new();
+    let mut diagnostics = Diagnostics::new();
+    for (source, constraints) in requirements {
+        let installed = match project.config.dev_overrides.get(source) {
+            _ if project.manages(source) => locate_provider(project, &lock, source, constraints),
+            Some(folder) if !project.running.contains(source) => (package::program(folder, source))
+                .map(|binary| Installed {
+                    version: None,
+                    binary,
+                    locked_as: source.clone(),
+                })
+                .map_err(|error| {
+                    cannot("find", folder)(error)
+                        .hint("check dev_overrides in the CLI configuration")
+                }),
+            _ => continue,
         };
-        let binary = package::program(&folder, source).map_err(unusable)?;
-        if !locked.vouches_for(&package::checksum(&folder, &self.cache).map_err(unusable)?) {
-            let detail = format!(
-                "{name} {version} in {} has none of the checksums in {LOCK_FILE}.",
-                folder.display()
-            );
-            return Err(
-                Diagnostic::error("Provider does not match its checksum", detail)
-                    .hint("run `berm init`"),
-            );
-        }
-        Ok(Installed {
-            version: Some(version.clone()),
-            binary,
-            locked_as: stored,
-        })
+        found.extend(
+            diagnostics
+                .take(installed)
+                .map(|installed| (source.clone(), installed)),
+        );
     }
+    diagnostics.into_result(found)
+}
+
+fn locate_provider(
+    project: &Project,
+    lock: &LockFile,
+    source: &ProviderSource,
+    texts: &[String],
+) -> Result<Installed, Diagnostic> {
+    let constraints = project::constraints(source, texts)?;
+    let name = source.short();
+    let stored = lock.stored_as(source);
+    let missing =
+        |detail| Diagnostic::error("Provider is not installed", detail).hint("run `berm init`");
+    let locked = lock.providers.get(&stored);
+    let locked = locked.ok_or_else(|| {
+        missing(format!(
+            "{name} is required, and {LOCK_FILE} has no version of it."
+        ))
+    })?;
+    let version = &locked.version;
+    if !constraints.is_empty() && !constraints.allows(version) {
+        let detail = format!(
+            "{name} is locked at {version}, and the configuration now requires \"{constraints}\"."
+        );
+        return Err(
+            Diagnostic::error("Inconsistent dependency lock file", detail)
+                .hint("run `berm init -upgrade`"),
+        );
+    }
+    let folder = package::folder(&project.providers_dir(), &stored, version);
+    let unusable = |error| {
+        missing(format!(
+            "{name} {version} should be in {}: {error}.",
+            folder.display()
+        ))
+    };
+    let binary = package::program(&folder, source).map_err(unusable)?;
+    if !locked.vouches_for(&package::checksum(&folder, &project.cache).map_err(unusable)?) {
+        let detail = format!(
+            "{name} {version} in {} has none of the checksums in {LOCK_FILE}.",
+            folder.display()
+        );
+        return Err(
+            Diagnostic::error("Provider does not match its checksum", detail)
+                .hint("run `berm init`"),
+        );
+    }
+    Ok(Installed {
+        version: Some(version.clone()),
+        binary,
+        locked_as: stored,
+    })
 }
 
 /// The version of each provider in the lock file of the current directory.

@@ -3,10 +3,9 @@
 use crate::cli_config::Source;
 use crate::mirror::{self, Offer};
 use crate::project::Project;
-use crate::remote::{Network, Release};
+use crate::remote::{self, Network, Release};
 use crate::select::Wanted;
-use crate::store::Store;
-use crate::{LOCK_FILE, Version, cannot, package};
+use crate::{Version, cannot, package};
 use berm_diagnostic::Diagnostic;
 use std::collections::BTreeSet;
 use std::io;
@@ -50,165 +49,146 @@ impl Archive<'_> {
     }
 }
 
-impl Project {
-    pub(crate) fn store(&self) -> Store<'_> {
-        Store::new(&self.cache, &self.data_dir)
-    }
-
-    pub(crate) fn place_local(&self, wanted: &Wanted, offer: &Offer) -> Result<Placed, Diagnostic> {
-        let faulty = |error| cannot("install", &offer.path)(error);
-        let locked = wanted.hashes(&offer.version);
-        let mismatch = || wanted.mismatch(&offer.version, &offer.path.display().to_string(), None);
-        if !offer.packed {
-            let h1 = package::checksum(&offer.path, &self.cache).map_err(faulty)?;
-            return if locked.is_empty() || locked.contains(&h1) {
-                Ok(Placed {
-                    folder: offer.path.clone(),
-                    h1,
-                    release: None,
-                })
-            } else {
-                Err(mismatch())
-            };
-        }
-        let archive = Archive {
-            path: &offer.path,
-            sha256: &self.cache.file_digest(&offer.path).map_err(faulty)?,
-        };
-        if !archive.matches(&locked) {
-            return Err(mismatch());
-        }
-        let _lock = self
-            .store()
-            .lock(&wanted.name(&offer.version))
-            .map_err(cannot("lock", &self.store().root))?;
-        self.unpack(wanted, &offer.version, &archive)
-    }
-
-    pub(crate) fn place_remote(
-        &self,
-        wanted: &Wanted,
-        network: &Network,
-        from: &Source,
-        version: &Version,
-    ) -> Result<Placed, Diagnostic> {
-        let release = network.release(from, wanted.source, version, &package::platform())?;
-        let store = self.store();
-        let name = wanted.name(version);
-        let locked = wanted.hashes(version);
-        // The lock comes before the look into the store, so that two runs do not both download the package.
-        let _lock = store.lock(&name).map_err(cannot("lock", &store.root))?;
-        let is_locked = |h1: &String| {
-            locked.is_empty() || locked.contains(h1) || !locked.is_disjoint(&release.expected)
-        };
-        if let Some((folder, h1)) = store
-            .find(&release.expected)
-            .filter(|(_, h1)| is_locked(h1) && self.config.plugin_cache.is_none())
-        {
-            return Ok(Placed {
-                folder,
-                h1,
-                release: Some(release),
-            });
-        }
-        let (file, sha256) = network.download(&release.url, &name, &store.root)?;
-        let archive = Archive {
-            path: file.path(),
-            sha256: &sha256,
-        };
-        // Both checks come before anything is unpacked: the origin's checksum, and then the lock file's.
-        archive.check_release(&release, &name)?;
-        if !archive.matches(&locked) {
-            return Err(wanted.mismatch(
-                version,
-                &berm_http::shown(&release.url),
-                release.stand_in.as_deref(),
-            ));
-        }
-        Ok(Placed {
-            release: Some(release),
-            ..self.unpack(wanted, version, &archive)?
-        })
-    }
-
-    /// Into the plugin cache if there is one, and otherwise into the store. The caller holds the package's lock.
-    fn unpack(
-        &self,
-        wanted: &Wanted,
-        version: &Version,
-        archive: &Archive,
-    ) -> Result<Placed, Diagnostic> {
-        let store = self.store();
-        let cached = self
-            .config
-            .plugin_cache
-            .as_ref()
-            .map(|cache| package::folder(cache, wanted.source, version));
-        if let Some((folder, h1)) = store.find([&format!("zh:{}", archive.sha256)])
-            && cached.is_none()
-        {
-            return Ok(Placed {
-                folder,
+pub(crate) fn place_local(
+    project: &Project,
+    wanted: &Wanted,
+    offer: &Offer,
+) -> Result<Placed, Diagnostic> {
+    let faulty = |error| cannot("install", &offer.path)(error);
+    let locked = wanted.hashes(&offer.version);
+    let mismatch = || wanted.mismatch(&offer.version, &offer.path.display().to_string(), None);
+    if !offer.packed {
+        let h1 = package::checksum(&offer.path, &project.cache).map_err(faulty)?;
+        return if locked.is_empty() || locked.contains(&h1) {
+            Ok(Placed {
+                folder: offer.path.clone(),
                 h1,
                 release: None,
-            });
-        }
-        let faulty = |error| {
-            Diagnostic::error(
-                "Cannot unpack the provider",
-                format!("{}: {error}.", wanted.name(version)),
-            )
+            })
+        } else {
+            Err(mismatch())
         };
-        let unpacked = mirror::unpack_beside(
-            archive.path,
-            &cached.clone().unwrap_or_else(|| store.root.join("new")),
-        )
-        .map_err(faulty)?;
-        package::program(unpacked.path(), wanted.source).map_err(faulty)?;
-        let h1 = package::checksum(unpacked.path(), &self.cache).map_err(faulty)?;
-        let nameless = || faulty(std::io::Error::other("its checksum is malformed"));
-        let folder = cached.or_else(|| store.folder(&h1)).ok_or_else(nameless)?;
-        // Other folders may be running a copy that is already there.
-        if !package::checksum(&folder, &self.cache).is_ok_and(|old| old == h1) {
-            clear(&folder)
-                .and_then(|()| std::fs::rename(unpacked.path(), &folder))
-                .map_err(cannot("write", &folder))?;
-        }
-        store.remember(archive.sha256, &h1);
-        Ok(Placed {
+    }
+    let archive = Archive {
+        path: &offer.path,
+        sha256: &project.cache.file_digest(&offer.path).map_err(faulty)?,
+    };
+    if !archive.matches(&locked) {
+        return Err(mismatch());
+    }
+    let _lock = project
+        .store()
+        .lock(&wanted.name(&offer.version))
+        .map_err(cannot("lock", &project.store().root))?;
+    unpack(project, wanted, &offer.version, &archive)
+}
+
+pub(crate) fn place_remote(
+    project: &Project,
+    wanted: &Wanted,
+    network: &Network,
+    from: &Source,
+    version: &Version,
+) -> Result<Placed, Diagnostic> {
+    let release = remote::release(network, from, wanted.source, version, &package::platform())?;
+    let store = project.store();
+    let name = wanted.name(version);
+    let locked = wanted.hashes(version);
+    // The lock comes before the look into the store, so that two runs do not both download the package.
+    let _lock = store.lock(&name).map_err(cannot("lock", &store.root))?;
+    let is_locked = |h1: &String| {
+        locked.is_empty() || locked.contains(h1) || !locked.is_disjoint(&release.expected)
+    };
+    if let Some((folder, h1)) = store
+        .find(&release.expected)
+        .filter(|(_, h1)| is_locked(h1) && project.config.plugin_cache.is_none())
+    {
+        return Ok(Placed {
+            folder,
+            h1,
+            release: Some(release),
+        });
+    }
+    let (file, sha256) = network.download(&release.url, &name, &store.root)?;
+    let archive = Archive {
+        path: file.path(),
+        sha256: &sha256,
+    };
+    // Both checks come before anything is unpacked: the origin's checksum, and then the lock file's.
+    archive.check_release(&release, &name)?;
+    if !archive.matches(&locked) {
+        return Err(wanted.mismatch(
+            version,
+            &berm_http::shown(&release.url),
+            release.stand_in.as_deref(),
+        ));
+    }
+    Ok(Placed {
+        release: Some(release),
+        ..unpack(project, wanted, version, &archive)?
+    })
+}
+
+/// Into the plugin cache if there is one, and otherwise into the store. The caller holds the package's lock.
+fn unpack(
+    project: &Project,
+    wanted: &Wanted,
+    version: &Version,
+    archive: &Archive,
+) -> Result<Placed, Diagnostic> {
+    let store = project.store();
+    let cached = project
+        .config
+        .plugin_cache
+        .as_ref()
+        .map(|cache| package::folder(cache, wanted.source, version));
+    if let Some((folder, h1)) = store.find([&format!("zh:{}", archive.sha256)])
+        && cached.is_none()
+    {
+        return Ok(Placed {
             folder,
             h1,
             release: None,
-        })
+        });
     }
-
-    pub(crate) fn link(
-        &self,
-        wanted: &Wanted,
-        version: &Version,
-        package: &Path,
-    ) -> Result<(), Diagnostic> {
-        package::program(package, wanted.source).map_err(cannot("install", package))?;
-        let target = package::folder(&self.providers_dir(), wanted.source, version);
-        link(package, &target).map_err(cannot("write", &target))
+    let faulty = |error| {
+        Diagnostic::error(
+            "Cannot unpack the provider",
+            format!("{}: {error}.", wanted.name(version)),
+        )
+    };
+    let unpacked = mirror::unpack_beside(
+        archive.path,
+        &cached.clone().unwrap_or_else(|| store.root.join("new")),
+    )
+    .map_err(faulty)?;
+    package::program(unpacked.path(), wanted.source).map_err(faulty)?;
+    let h1 = package::checksum(unpacked.path(), &project.cache).map_err(faulty)?;
+    let nameless = || faulty(std::io::Error::other("its checksum is malformed"));
+    let folder = cached.or_else(|| store.folder(&h1)).ok_or_else(nameless)?;
+    // Other folders may be running a copy that is already there.
+    if !package::checksum(&folder, &project.cache).is_ok_and(|old| old == h1) {
+        clear(&folder)
+            .and_then(|()| std::fs::rename(unpacked.path(), &folder))
+            .map_err(cannot("write", &folder))?;
     }
+    store.remember(archive.sha256, &h1);
+    Ok(Placed {
+        folder,
+        h1,
+        release: None,
+    })
 }
 
-impl Wanted<'_> {
-    pub fn mismatch(&self, version: &Version, place: &str, stand_in: Option<&str>) -> Diagnostic {
-        let problem = format!(
-            "{} at {place} has none of the checksums in {LOCK_FILE}.",
-            self.name(version)
-        );
-        let cause = stand_in.map_or_else(
-            || "It has been changed, or was locked for other platforms only.".to_owned(),
-            |host| format!("berm downloads from {host}, which builds some providers itself, so their checksums differ from those that Terraform locks."),
-        );
-        Diagnostic::error("Provider does not match its checksum", format!("{problem} {cause}")).hint(format!(
-            "if you trust this package, `berm providers lock {}` adds its checksums; see -fs-mirror and -net-mirror",
-            self.source.short()
-        ))
-    }
+pub(crate) fn link(
+    project: &Project,
+    wanted: &Wanted,
+    version: &Version,
+    package: &Path,
+) -> Result<(), Diagnostic> {
+    package::program(package, wanted.source).map_err(cannot("install", package))?;
+    let target = package::folder(&project.providers_dir(), wanted.source, version);
+    replace_link(package, &target).map_err(cannot("write", &target))
 }
 
 /// Makes way for a package. A link is removed, and not what it points at.
@@ -221,7 +201,7 @@ pub fn clear(path: &Path) -> io::Result<()> {
 }
 
 /// The link is made beside its place and renamed into it, so that runs at the same time never see it missing.
-fn link(package: &Path, target: &Path) -> io::Result<()> {
+fn replace_link(package: &Path, target: &Path) -> io::Result<()> {
     let real = package.canonicalize()?;
     let parent = target.parent().unwrap_or(target);
     if target.canonicalize().is_ok_and(|target| target == real) {

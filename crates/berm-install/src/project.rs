@@ -9,6 +9,7 @@ use berm_diagnostic::{Diagnostic, Diagnostics};
 
 use crate::cli_config::CliConfig;
 use crate::lock_file::LockFile;
+use crate::store::Store;
 use crate::{Constraints, LOCK_FILE};
 
 /// Every provider that the configuration or the state needs, with the constraints of all modules.
@@ -53,6 +54,10 @@ impl Project {
         !source.is_builtin()
             && !self.running.contains(source)
             && !self.config.dev_overrides.contains_key(source)
+    }
+
+    pub(crate) fn store(&self) -> Store<'_> {
+        Store::new(&self.cache, &self.data_dir)
     }
 }
 

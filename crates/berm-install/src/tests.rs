@@ -71,7 +71,7 @@ fn need(constraint: &str) -> Requirements {
 
 /// The content of the program that a plan would run.
 fn located(project: &Project, constraint: &str) -> Result<String, String> {
-    let found = project.locate(&need(constraint)).map_err(said)?;
+    let found = crate::locate::locate_in(project, &need(constraint)).map_err(said)?;
     Ok(found
         .values()
         .map(|installed| std::fs::read_to_string(&installed.binary).unwrap())
@@ -79,8 +79,7 @@ fn located(project: &Project, constraint: &str) -> Result<String, String> {
 }
 
 fn init(project: &Project, constraint: &str, options: Options) -> Result<String, String> {
-    project
-        .install(&need(constraint), &options, &|_, _, _| ())
+    crate::install::install_in(project, &need(constraint), &options, &|_, _, _| ())
         .map_err(said)?;
     located(project, constraint)
 }
@@ -120,10 +119,14 @@ fn the_newest_fit_is_locked_until_an_upgrade() {
         "1.10.0"
     );
     assert!(
-        !project
-            .install(&need("~> 1.0"), &Options::default(), &|_, _, _| ())
-            .unwrap()
-            .lock_file_changed
+        !crate::install::install_in(
+            &project,
+            &need("~> 1.0"),
+            &Options::default(),
+            &|_, _, _| ()
+        )
+        .unwrap()
+        .lock_file_changed
     );
     assert_eq!(init(&project, "", readonly).unwrap(), "1.10.0");
     assert!(located(&project, ">= 2").unwrap_err().contains("-upgrade"));
@@ -148,11 +151,7 @@ fn a_changed_package_is_refused() {
     init(&project, "", Options::default()).unwrap();
     std::fs::write(package.join("terraform-provider-thing_v0"), "other").unwrap();
     assert!(located(&project, "").unwrap_err().contains("checksum"));
-    assert!(
-        project
-            .install(&need(""), &upgrade(), &|_, _, _| ())
-            .is_err()
-    );
+    assert!(crate::install::install_in(&project, &need(""), &upgrade(), &|_, _, _| ()).is_err());
 }
 
 #[test]
@@ -192,17 +191,16 @@ fn a_folder_that_opentofu_made_works_without_a_mirror() {
     let (_folder, mut project) = project();
     let theirs = "registry.opentofu.org/hashicorp/thing";
     publish(&project, theirs, "1.0.0");
-    project
-        .install(
-            &[(theirs.parse().unwrap(), vec![])].into(),
-            &Options::default(),
-            &|_, _, _| (),
-        )
-        .unwrap();
+    crate::install::install_in(
+        &project,
+        &[(theirs.parse().unwrap(), vec![])].into(),
+        &Options::default(),
+        &|_, _, _| (),
+    )
+    .unwrap();
     project.config.methods = Some(Vec::new());
     assert!(
-        !project
-            .install(&need(""), &Options::default(), &|_, _, _| ())
+        !crate::install::install_in(&project, &need(""), &Options::default(), &|_, _, _| ())
             .unwrap()
             .lock_file_changed
     );

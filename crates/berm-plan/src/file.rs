@@ -32,48 +32,46 @@ pub enum PlanFileError {
     Encryption(String),
 }
 
-impl Plan {
-    /// Writes a plan file. Only its owner can read a new file. Whatever is at `path` already is written through, be it
-    /// a link or a device, and keeps its mode. The checksum shows a write that was cut off.
-    pub fn write(bytes: &[u8], path: &Path) -> Result<(), PlanFileError> {
-        let mut file = berm_unix::access::private_file()
-            .write(true)
-            .create(true)
-            .truncate(true)
-            .open(path)?;
-        Ok(file.write_all(bytes)?)
-    }
+/// Writes a plan file. Only its owner can read a new file. Whatever is at `path` already is written through, be it
+/// a link or a device, and keeps its mode. The checksum shows a write that was cut off.
+pub fn write_plan_file(bytes: &[u8], path: &Path) -> Result<(), PlanFileError> {
+    let mut file = berm_unix::access::private_file()
+        .write(true)
+        .create(true)
+        .truncate(true)
+        .open(path)?;
+    Ok(file.write_all(bytes)?)
+}
 
-    pub fn encode(&self) -> Result<Vec<u8>, PlanFileError> {
-        let body = rmp_serde::to_vec_named(self)
-            .map_err(|error| PlanFileError::Damaged(error.to_string()))?;
-        Ok([SIGNATURE, VERSION, &Sha256::digest(&body), &body].concat())
-    }
+pub fn encode_plan(plan: &Plan) -> Result<Vec<u8>, PlanFileError> {
+    let body =
+        rmp_serde::to_vec_named(plan).map_err(|error| PlanFileError::Damaged(error.to_string()))?;
+    Ok([SIGNATURE, VERSION, &Sha256::digest(&body), &body].concat())
+}
 
-    pub fn decode(bytes: &[u8]) -> Result<Self, PlanFileError> {
-        let unknown = if bytes.starts_with(ZIP_SIGNATURE) {
-            PlanFileError::Foreign
-        } else {
-            PlanFileError::NotAPlan
-        };
-        let rest = bytes.strip_prefix(SIGNATURE).ok_or(unknown)?;
-        let (version, rest) = rest
-            .split_at_checked(VERSION.len())
-            .ok_or(PlanFileError::NotAPlan)?;
-        if version != VERSION && version != VERSION_1 {
-            return Err(PlanFileError::Newer);
-        }
-        let intact = rest
-            .split_first_chunk::<32>()
-            .filter(|(digest, body)| **digest == *Sha256::digest(body));
-        let (_, body) = intact
-            .ok_or_else(|| PlanFileError::Damaged("its checksum does not match".to_owned()))?;
-        let mut plan = decode_body(body)?;
-        if version == VERSION_1 {
-            decode_body::<Version1>(body)?.migrate(&mut plan);
-        }
-        Ok(plan)
+pub fn decode_plan(bytes: &[u8]) -> Result<Plan, PlanFileError> {
+    let unknown = if bytes.starts_with(ZIP_SIGNATURE) {
+        PlanFileError::Foreign
+    } else {
+        PlanFileError::NotAPlan
+    };
+    let rest = bytes.strip_prefix(SIGNATURE).ok_or(unknown)?;
+    let (version, rest) = rest
+        .split_at_checked(VERSION.len())
+        .ok_or(PlanFileError::NotAPlan)?;
+    if version != VERSION && version != VERSION_1 {
+        return Err(PlanFileError::Newer);
     }
+    let intact = rest
+        .split_first_chunk::<32>()
+        .filter(|(digest, body)| **digest == *Sha256::digest(body));
+    let (_, body) =
+        intact.ok_or_else(|| PlanFileError::Damaged("its checksum does not match".to_owned()))?;
+    let mut plan = decode_body(body)?;
+    if version == VERSION_1 {
+        decode_body::<Version1>(body)?.migrate(&mut plan);
+    }
+    Ok(plan)
 }
 
 fn decode_body<T: serde::de::DeserializeOwned>(body: &[u8]) -> Result<T, PlanFileError> {

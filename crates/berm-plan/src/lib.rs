@@ -25,7 +25,7 @@ pub use change::{Action, Change, Importing, OutputChange, Reason};
 pub use deferred::{AtRisk, Deferral, Deferred};
 pub use diagnostic::SavedDiagnostic;
 pub use event::{Event, Operation, RefreshEvent, Tally};
-pub use file::PlanFileError;
+pub use file::{PlanFileError, decode_plan, encode_plan, write_plan_file};
 pub use function_results::{CallDigest, FunctionResults, Salt};
 pub use invocation::{Caller, Invocation, InvocationStage, Trigger};
 pub use listing::{Found, Listing, redacted};
@@ -35,6 +35,7 @@ pub use placeholder::{Placeholder, Placeholders};
 pub use plan::{Plan, PlanMode};
 pub use rollout::{
     Apply, Await, Condition, Edit, Op, Rollout, Source, StaleEntries, Step, Target, list_subjects,
+    step_words,
 };
 pub use staleness::{Circumstances, state_digest};
 pub use variables::ephemeral_values;

@@ -64,8 +64,7 @@ impl Circumstances<'_> {
 
 /// Covers results that only the journal holds, which the serial does not count.
 pub fn state_digest(state: &State) -> Result<String, Diagnostic> {
-    let text = state
-        .encode()
+    let text = berm_state::encode_state(state)
         .map_err(|error| Diagnostic::error("Unreadable state", format!("{error}.")))?;
     Ok(format!("{:x}", Sha256::digest(text)))
 }

@@ -4,6 +4,7 @@ use berm_value::{Marks, Type, Value};
 
 use crate::{
     Action, Change, Deferral, Deferred, Importing, Placeholders, Plan, PlanFileError, PlanMode,
+    decode_plan, encode_plan,
 };
 
 fn address(text: &str) -> ResourceInstance {
@@ -107,7 +108,7 @@ fn a_file_keeps_unknown_values_and_marks() {
         after,
         ..change("module.m[\"k\"].t.a[0]", Action::Create)
     }]);
-    let read = Plan::decode(&plan.encode().unwrap()).unwrap();
+    let read = decode_plan(&encode_plan(&plan).unwrap()).unwrap();
     let [change] = read.changes.as_slice() else {
         panic!("the plan has one change")
     };
@@ -118,16 +119,16 @@ fn a_file_keeps_unknown_values_and_marks() {
 
 #[test]
 fn no_damaged_or_shortened_file_is_read() {
-    let bytes = plan_of([change("t.a", Action::Delete)]).encode().unwrap();
+    let bytes = encode_plan(&plan_of([change("t.a", Action::Delete)])).unwrap();
     let first_line = bytes.iter().position(|byte| *byte == b'\n').unwrap() + 1;
     for at in 0..bytes.len() {
-        assert!(Plan::decode(&bytes[..at]).is_err(), "cut off at {at}");
+        assert!(decode_plan(&bytes[..at]).is_err(), "cut off at {at}");
     }
     for at in first_line..bytes.len() {
         let mut damaged = bytes.clone();
         damaged[at] ^= 1;
         assert!(
-            matches!(Plan::decode(&damaged), Err(PlanFileError::Damaged(_))),
+            matches!(decode_plan(&damaged), Err(PlanFileError::Damaged(_))),
             "byte {at}"
         );
     }
@@ -136,15 +137,15 @@ fn no_damaged_or_shortened_file_is_read() {
 #[test]
 fn other_files_are_told_apart() {
     assert!(matches!(
-        Plan::decode(b"PK\x03\x04"),
+        decode_plan(b"PK\x03\x04"),
         Err(PlanFileError::Foreign)
     ));
     assert!(matches!(
-        Plan::decode(b"berm plan 9\n"),
+        decode_plan(b"berm plan 9\n"),
         Err(PlanFileError::Newer)
     ));
     assert!(matches!(
-        Plan::decode(b"{\"version\": 4}"),
+        decode_plan(b"{\"version\": 4}"),
         Err(PlanFileError::NotAPlan)
     ));
 }

@@ -21,12 +21,14 @@ mod text;
 mod traffic;
 
 pub use diagram::Diagram;
+pub use html::review_html;
 pub use json::diagnostic::{failure_json, validation_json};
 pub use json::plan::plan_json;
 pub use json::schema::schemas_json;
 pub use json::state::{instance_json, outputs_json, state_json};
 pub use json::stream::Stream;
 pub use json::traffic::traffic_json;
+pub use markdown::review_markdown;
 
 pub use query::listings_text;
 pub use reach::{Question, reach_json, reach_text, reaching_json, reaching_text};
@@ -35,7 +37,7 @@ pub use schemas::ProviderSchemas;
 pub use text::deferred::deferral_words;
 pub use text::diagnostic::diagnostics_text;
 pub use text::explanation::explanation_text;
-pub use text::plan::{apply_summary, plan_text};
+pub use text::plan::{apply_summary, plan_text, review_text};
 pub use text::progress::Progress;
 pub use text::state::{instance_text, revealed_state_text, state_text, visible_outputs};
 pub use text::traffic::traffic_text;

@@ -469,9 +469,9 @@ fn a_plan_that_only_defers_is_not_called_unchanged() {
     let schemas = schemas();
     let review = Review::new(&plan, &schemas, None);
     for text in [
-        review.text().unwrap(),
-        review.html().unwrap(),
-        review.markdown().unwrap(),
+        crate::review_text(&review).unwrap(),
+        crate::review_html(&review).unwrap(),
+        crate::review_markdown(&review).unwrap(),
         Stream::default().plan(&plan),
     ] {
         assert!(

@@ -117,7 +117,7 @@ impl Encryption {
 
     /// The state as it is to be stored.
     pub fn encode(&self, state: &State) -> Result<Vec<u8>> {
-        let text = state.encode().map_err(StateError::Unstorable)?;
+        let text = crate::encode_state(state).map_err(StateError::Unstorable)?;
         self.seal(text.into_bytes(), Some(Label::of(state)))
             .map_err(StateError::Encryption)
     }
@@ -125,10 +125,10 @@ impl Encryption {
     /// Decodes a stored state, and says whether a fallback read it.
     pub fn decode(&self, stored: &[u8]) -> std::result::Result<(State, bool), FormatError> {
         if self.0.is_none() {
-            return Ok((State::decode(stored)?, false));
+            return Ok((crate::decode_state(stored)?, false));
         }
         let Opened { content, outdated } = self.open(stored).map_err(FormatError)?;
-        Ok((State::decode(&content)?, outdated))
+        Ok((crate::decode_state(&content)?, outdated))
     }
 
     /// A stored state under the present method. `None` if it is under that already, or cannot be read.

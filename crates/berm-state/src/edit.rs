@@ -17,211 +17,224 @@ pub struct BlockMove {
     pub is_partial: bool,
 }
 
-impl State {
-    /// The instances that an address names. A module without a key stands for all its instances only at the end of
-    /// the address, so a command that forgets things never takes more than was spelled out.
-    pub fn select(&self, target: &Target) -> Vec<ResourceInstance> {
-        self.instances()
-            .map(|(address, ..)| address)
-            .filter(|address| names(target, address))
-            .collect()
-    }
+/// The instances that an address names. A module without a key stands for all its instances only at the end of
+/// the address, so a command that forgets things never takes more than was spelled out.
+pub fn select(state: &State, target: &Target) -> Vec<ResourceInstance> {
+    state
+        .instances()
+        .map(|(address, ..)| address)
+        .filter(|address| names(target, address))
+        .collect()
+}
 
-    /// Gives a module instance, a resource or a resource instance another address. An error changes nothing.
-    /// What depended on it depends on the new address.
-    pub fn relocate(&mut self, from: &Target, to: &Target) -> Result<(), String> {
-        let source = match (from, to) {
-            (Target::Module(from), Target::Module(to)) => return self.relocate_module(from, to),
-            (Target::Module(_), _) => {
-                return Err("a module can only be moved to the address of a module".to_owned());
-            }
-            (Target::Resource(resource), _) => resource.instance(InstanceKey::None),
-            (Target::Instance(instance), _) => instance.clone(),
-        };
-        let destination = to
-            .clone()
-            .into_instance()
-            .ok_or("the new address must name a resource, not just its module")?;
-        let stored = self.resources.get(&source.resource).ok_or(ABSENT)?;
-        let whole = source.key.is_none() && stored.instances.keys().any(|key| !key.is_none());
-        check_type(&source.resource.name, &destination.resource.name)?;
-        if whole && !destination.key.is_none() {
-            return Err(
-                "the resource has keyed instances, so name one of them, or leave out the new key"
-                    .to_owned(),
-            );
+/// Gives a module instance, a resource or a resource instance another address. An error changes nothing.
+/// What depended on it depends on the new address.
+pub fn relocate(state: &mut State, from: &Target, to: &Target) -> Result<(), String> {
+    let source = match (from, to) {
+        (Target::Module(from), Target::Module(to)) => return relocate_module(state, from, to),
+        (Target::Module(_), _) => {
+            return Err("a module can only be moved to the address of a module".to_owned());
         }
-        if !whole && self.instance(&source).is_none() {
-            return Err(ABSENT.to_owned());
-        }
-        let moved = if whole {
-            self.move_resource(&source.resource, &destination.resource)
-        } else {
-            self.move_instance(&source, &destination)
-        };
-        if !moved {
-            return Err(TAKEN.to_owned());
-        }
-        let is_partial = !source.key.is_none() || !destination.key.is_none();
-        self.follow_moves([BlockMove {
+        (Target::Resource(resource), _) => resource.instance(InstanceKey::None),
+        (Target::Instance(instance), _) => instance.clone(),
+    };
+    let destination = to
+        .clone()
+        .into_instance()
+        .ok_or("the new address must name a resource, not just its module")?;
+    let stored = state.resources.get(&source.resource).ok_or(ABSENT)?;
+    let whole = source.key.is_none() && stored.instances.keys().any(|key| !key.is_none());
+    check_type(&source.resource.name, &destination.resource.name)?;
+    if whole && !destination.key.is_none() {
+        return Err(
+            "the resource has keyed instances, so name one of them, or leave out the new key"
+                .to_owned(),
+        );
+    }
+    if !whole && state.instance(&source).is_none() {
+        return Err(ABSENT.to_owned());
+    }
+    let moved = if whole {
+        state.move_resource(&source.resource, &destination.resource)
+    } else {
+        state.move_instance(&source, &destination)
+    };
+    if !moved {
+        return Err(TAKEN.to_owned());
+    }
+    let is_partial = !source.key.is_none() || !destination.key.is_none();
+    follow_moves(
+        state,
+        [BlockMove {
             from: source.config(),
             to: destination.config(),
             is_partial,
-        }]);
-        Ok(())
-    }
+        }],
+    );
+    Ok(())
+}
 
-    /// Like `relocate`, into another state. An error changes neither.
-    pub fn transfer(&mut self, from: &Target, other: &mut Self, to: &Target) -> Result<(), String> {
-        // Worked on a copy, so that an error leaves this state as it was.
-        let mut rest = self.clone();
-        let mut part = Self::default();
-        for (slot, provider, object) in self
-            .objects()
-            .filter(|(slot, ..)| names(from, &slot.address))
-        {
-            part.set_object(
-                &slot.address,
-                slot.deposed.as_ref(),
-                provider,
-                object.clone(),
-            );
-            rest.remove_instance(&slot.address);
-        }
-        if from != to || part.is_empty() {
-            part.relocate(from, to)?;
-        }
-        if part
-            .instances()
-            .any(|(address, ..)| other.instance(&address).is_some())
-        {
-            return Err(TAKEN.to_owned());
-        }
-        for (slot, provider, object) in part.objects() {
-            // A resource has one provider, and the instances that are there already must keep
-            // theirs.
-            let provider = other
-                .provider(&slot.address.resource)
-                .unwrap_or(provider)
-                .clone();
-            other.set_object(
-                &slot.address,
-                slot.deposed.as_ref(),
-                &provider,
-                object.clone(),
-            );
-        }
-        *self = rest;
-        Ok(())
+/// Like `relocate`, into another state. An error changes neither.
+pub fn transfer(
+    state: &mut State,
+    from: &Target,
+    other: &mut State,
+    to: &Target,
+) -> Result<(), String> {
+    // Worked on a copy, so that an error leaves the state as it was.
+    let mut rest = state.clone();
+    let mut part = State::default();
+    for (slot, provider, object) in state
+        .objects()
+        .filter(|(slot, ..)| names(from, &slot.address))
+    {
+        part.set_object(
+            &slot.address,
+            slot.deposed.as_ref(),
+            provider,
+            object.clone(),
+        );
+        rest.remove_instance(&slot.address);
     }
+    if from != to || part.is_empty() {
+        relocate(&mut part, from, to)?;
+    }
+    if part
+        .instances()
+        .any(|(address, ..)| other.instance(&address).is_some())
+    {
+        return Err(TAKEN.to_owned());
+    }
+    for (slot, provider, object) in part.objects() {
+        // A resource has one provider, and the instances that are there already must keep
+        // theirs.
+        let provider = other
+            .provider(&slot.address.resource)
+            .unwrap_or(provider)
+            .clone();
+        other.set_object(
+            &slot.address,
+            slot.deposed.as_ref(),
+            &provider,
+            object.clone(),
+        );
+    }
+    *state = rest;
+    Ok(())
+}
 
-    /// Refuses a state that cannot be a later version of this one.
-    pub fn check_successor(&self, new: &Self) -> Result<(), String> {
-        // A stored state that is empty has nothing to lose, whatever its lineage.
-        if self.lineage != new.lineage
-            && !self.lineage.is_empty()
-            && !new.lineage.is_empty()
-            && !self.is_empty()
-        {
-            return Err(format!(
-                "its lineage is {:?}, and the stored state's is {:?}",
-                new.lineage, self.lineage
-            ));
-        }
-        if self.is_empty()
-            || new.serial > self.serial
-            || (new.serial == self.serial && new.same_content(self))
-        {
-            return Ok(());
-        }
-        Err(format!(
-            "its serial is {}, and must be above the stored state's {}",
-            new.serial, self.serial
+/// Refuses a state that cannot be a later version of the stored one.
+pub fn check_successor(stored: &State, new: &State) -> Result<(), String> {
+    // A stored state that is empty has nothing to lose, whatever its lineage.
+    if stored.lineage != new.lineage
+        && !stored.lineage.is_empty()
+        && !new.lineage.is_empty()
+        && !stored.is_empty()
+    {
+        return Err(format!(
+            "its lineage is {:?}, and the stored state's is {:?}",
+            new.lineage, stored.lineage
+        ));
+    }
+    if stored.is_empty()
+        || new.serial > stored.serial
+        || (new.serial == stored.serial && new.same_content(stored))
+    {
+        return Ok(());
+    }
+    Err(format!(
+        "its serial is {}, and must be above the stored state's {}",
+        new.serial, stored.serial
+    ))
+}
+
+fn relocate_module(
+    state: &mut State,
+    from: &ModuleInstance,
+    to: &ModuleInstance,
+) -> Result<(), String> {
+    let renamed = |old: &Resource| {
+        let below: ModuleInstance = old
+            .module
+            .steps()
+            .strip_prefix(from.steps())?
+            .iter()
+            .cloned()
+            .collect();
+        Some((
+            old.clone(),
+            Resource {
+                module: to.join(&below),
+                name: old.name.clone(),
+            },
         ))
+    };
+    let moves: Vec<_> = state.resources.keys().filter_map(renamed).collect();
+    if moves.is_empty() {
+        return Err(ABSENT.to_owned());
     }
-
-    fn relocate_module(
-        &mut self,
-        from: &ModuleInstance,
-        to: &ModuleInstance,
-    ) -> Result<(), String> {
-        let renamed = |old: &Resource| {
-            let below: ModuleInstance = old
-                .module
-                .steps()
-                .strip_prefix(from.steps())?
-                .iter()
-                .cloned()
-                .collect();
-            Some((
-                old.clone(),
-                Resource {
-                    module: to.join(&below),
-                    name: old.name.clone(),
-                },
-            ))
-        };
-        let moves: Vec<_> = self.resources.keys().filter_map(renamed).collect();
-        if moves.is_empty() {
-            return Err(ABSENT.to_owned());
-        }
-        // Every target is checked before the first move, so that an error changes nothing.
-        if self.resources.keys().any(|resource| resource.module == *to)
-            || moves
-                .iter()
-                .any(|(_, new)| self.resources.contains_key(new))
-        {
-            return Err(TAKEN.to_owned());
-        }
-        for (old, new) in &moves {
-            self.move_resource(old, new);
-        }
-        self.follow_moves(moves.iter().map(|(old, new)| BlockMove {
+    // Every target is checked before the first move, so that an error changes nothing.
+    if state
+        .resources
+        .keys()
+        .any(|resource| resource.module == *to)
+        || moves
+            .iter()
+            .any(|(_, new)| state.resources.contains_key(new))
+    {
+        return Err(TAKEN.to_owned());
+    }
+    for (old, new) in &moves {
+        state.move_resource(old, new);
+    }
+    follow_moves(
+        state,
+        moves.iter().map(|(old, new)| BlockMove {
             from: old.config(),
             to: new.config(),
             is_partial: false,
-        }));
-        Ok(())
-    }
+        }),
+    );
+    Ok(())
+}
 
-    /// Points dependencies at the blocks to which objects have just moved, so that the order of destruction survives.
-    /// A block that still has objects stays a dependency too.
-    pub fn follow_moves(&mut self, moves: impl IntoIterator<Item = BlockMove>) {
-        let mut successors = Successors::new();
-        for BlockMove {
-            from,
-            to,
-            is_partial,
-        } in moves
-        {
-            if from != to {
-                *successors.entry(from).or_default().entry(to).or_default() |= is_partial;
-            }
+/// Points dependencies at the blocks to which objects have just moved, so that the order of destruction survives.
+/// A block that still has objects stays a dependency too.
+pub fn follow_moves(state: &mut State, moves: impl IntoIterator<Item = BlockMove>) {
+    let mut successors = Successors::new();
+    for BlockMove {
+        from,
+        to,
+        is_partial,
+    } in moves
+    {
+        if from != to {
+            *successors.entry(from).or_default().entry(to).or_default() |= is_partial;
         }
-        if successors.is_empty() {
-            return;
+    }
+    if successors.is_empty() {
+        return;
+    }
+    for block in state.resources.keys().map(Resource::config) {
+        if let Some(blocks) = successors.get_mut(&block) {
+            blocks.insert(block, false);
         }
-        for block in self.resources.keys().map(Resource::config) {
-            if let Some(blocks) = successors.get_mut(&block) {
-                blocks.insert(block, false);
-            }
-        }
-        for (address, resource) in &mut self.resources {
-            let own_block = address.config();
-            let instances = resource.instances.values_mut();
-            for object in instances.flat_map(|instance| {
-                instance
-                    .current
-                    .iter_mut()
-                    .chain(instance.deposed.values_mut())
-            }) {
-                if object
-                    .dependencies
-                    .iter()
-                    .any(|block| successors.contains_key(block))
-                {
-                    redirect_dependencies(Arc::make_mut(object), &own_block, &successors);
-                }
+    }
+    for (address, resource) in &mut state.resources {
+        let own_block = address.config();
+        let instances = resource.instances.values_mut();
+        for object in instances.flat_map(|instance| {
+            instance
+                .current
+                .iter_mut()
+                .chain(instance.deposed.values_mut())
+        }) {
+            if object
+                .dependencies
+                .iter()
+                .any(|block| successors.contains_key(block))
+            {
+                redirect_dependencies(Arc::make_mut(object), &own_block, &successors);
             }
         }
     }
@@ -306,7 +319,7 @@ mod tests {
             ("module.m.module.n", ""),
         ];
         for (target, expected) in cases {
-            assert_eq!(listed(state().select(&target.parse().unwrap())), expected);
+            assert_eq!(listed(select(&state(), &target.parse().unwrap())), expected);
         }
     }
 
@@ -341,7 +354,7 @@ mod tests {
         for (from, to, expected) in cases {
             let mut moved = state();
             match (
-                moved.relocate(&from.parse().unwrap(), &to.parse().unwrap()),
+                relocate(&mut moved, &from.parse().unwrap(), &to.parse().unwrap()),
                 expected,
             ) {
                 (Ok(()), Ok(expected)) => assert_eq!(
@@ -384,11 +397,9 @@ mod tests {
                 ..Object::default()
             };
             state.set_object(&user, None, &"provider[\"t\"]".parse().unwrap(), object);
-            state
-                .relocate(&from.parse().unwrap(), &to.parse().unwrap())
-                .unwrap();
+            relocate(&mut state, &from.parse().unwrap(), &to.parse().unwrap()).unwrap();
             let stored =
-                State::decode(&crate::Encryption::default().encode(&state).unwrap()).unwrap();
+                crate::decode_state(&crate::Encryption::default().encode(&state).unwrap()).unwrap();
             let object = stored.current(&user).unwrap();
             assert_eq!(object.dependencies, blocks(expected), "{from} to {to}");
             assert_eq!(
@@ -419,9 +430,9 @@ mod tests {
             empty("b", 3),
         ];
         assert_eq!(
-            candidates.map(|new| stored.check_successor(&new).is_ok()),
+            candidates.map(|new| check_successor(&stored, &new).is_ok()),
             [true, true, false, false, false]
         );
-        assert_eq!(empty("b", 9).check_successor(&stored), Ok(()));
+        assert_eq!(check_successor(&empty("b", 9), &stored), Ok(()));
     }
 }

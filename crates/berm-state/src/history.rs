@@ -12,12 +12,10 @@ use std::time::SystemTime;
 use berm_address::Mode;
 use serde::{Deserialize, Serialize};
 
-use crate::disk::{self, Disk};
+use crate::disk::{self, Disk, RealDisk};
 use crate::{Encryption, Result, State, StateError, StateFile, is_encrypted};
 
 const HEADER: &str = "berm history 1\n";
-
-const VARIABLE: &str = "BERM_STATE_HISTORY";
 
 const MAX_SNAPSHOTS: usize = 20;
 const MAX_BYTES: u64 = 256 << 20;
@@ -51,21 +49,11 @@ struct Kept {
     path: PathBuf,
 }
 
-impl StateFile {
-    /// Whether runs add to the history. A remote state is not copied to this machine in the clear unless the user asks.
-    pub fn keeps_history(&self) -> Result<bool> {
-        match std::env::var_os(VARIABLE).unwrap_or_default().to_str() {
-            Some("") => Ok(self.remote.is_none() || self.encryption.encrypts()),
-            Some("1" | "true") => Ok(true),
-            Some("0" | "false") => Ok(false),
-            _ => Err(StateError::BackendSettings(format!(
-                "{VARIABLE} must be 1 or 0."
-            ))),
-        }
-    }
-}
-
 impl History {
+    pub fn of(file: &StateFile) -> Self {
+        Self::beside(RealDisk::shared(), &file.resolved())
+    }
+
     pub(crate) fn beside(disk: Arc<dyn Disk>, file: &StateFile) -> Self {
         let folder = disk::hidden_beside(&file.path, "history");
         Self {

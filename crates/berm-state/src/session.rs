@@ -1,6 +1,6 @@
 //! An open state, and what was read from it.
 
-use crate::location::StateFile;
+use crate::file::StateFile;
 use crate::lock::Lock;
 use crate::remote::RemoteLock;
 use crate::{Disk, Recovery, State};

@@ -57,15 +57,14 @@ impl Store {
     }
 
     pub async fn journal(&self) -> Result<Journal, Diagnostic> {
-        self.file
-            .open(None)
+        berm_state::open(&self.file, None)
             .await
-            .and_then(|session| session.by("test").into_journal())
+            .and_then(|session| Journal::begin(session.by("test")))
             .map_err(diagnostic)
     }
 
     pub fn read(&self) -> Result<State, Diagnostic> {
-        Ok(self.file.read().map_err(diagnostic)?.state)
+        Ok(berm_state::read(&self.file).map_err(diagnostic)?.state)
     }
 
     /// The objects that are left, and the state that has them. If there are none, the folder goes.
@@ -149,7 +148,7 @@ fn state_file(folder: &Path, encryption: &Encryption) -> StateFile {
 
 /// Includes those whose creation was begun and never heard of again.
 fn left_in(file: &StateFile) -> Result<Vec<Slot>, StateError> {
-    let loaded = file.read()?;
+    let loaded = berm_state::read(file)?;
     let stored = loaded.state.objects().map(|(slot, ..)| slot);
     let managed = stored.filter(|slot| slot.address.mode() == berm_address::Mode::Managed);
     Ok(managed

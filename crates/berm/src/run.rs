@@ -71,7 +71,7 @@ impl<'a> Run<'a> {
         let remote_states = workdir.keys.for_remote_states(&config)?;
         let file = workdir.states.file(&backend, &flags.state)?;
         let lock = flags.lock.request(operation);
-        let session = file.open(lock.as_ref()).await?;
+        let session = berm_state::open(&file, lock.as_ref()).await?;
         drop(phase);
         ui.diagnostics(&recovery_warnings(&session.loaded().recovery));
         let providers = workdir
@@ -204,7 +204,7 @@ impl<'a> Run<'a> {
         work: impl AsyncFnOnce(&Journal) -> Result<T, Diagnostics>,
     ) -> Result<(T, State), Diagnostics> {
         let session = self.destination.open(session).await?;
-        let journal = session.by(command(mode)).into_journal()?;
+        let journal = Journal::begin(session.by(command(mode)))?;
         let result = work(&journal).await;
         let _phase = time(Kind::Phase, "save the state");
         match (result, journal.finish().await.map_err(Diagnostic::from)) {
@@ -254,7 +254,7 @@ impl<'a> Run<'a> {
                 &self.config,
                 &schemas,
                 show_sensitive,
-                |review| review.text(),
+                berm_render::review_text,
             )?);
         }
         Ok(())

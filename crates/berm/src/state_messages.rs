@@ -20,7 +20,7 @@ pub fn report_recovery(ui: &Ui, recovery: &Recovery) {
 
 /// Reads without a lock, and says what a journal had to add.
 pub fn read_reporting(ui: &Ui, file: &StateFile) -> Result<berm_state::Loaded, Diagnostic> {
-    file.read()
+    berm_state::read(file)
         .inspect(|loaded| report_recovery(ui, &loaded.recovery))
         .map_err(Diagnostic::from)
 }

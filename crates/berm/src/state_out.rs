@@ -65,7 +65,7 @@ async fn copy(
     file: &StateFile,
     lock: Option<&LockRequest>,
 ) -> Result<Session, StateError> {
-    let former = file.open(lock).await?;
+    let former = berm_state::open(file, lock).await?;
     let mut entries = vec![Entry::Replace(source.state().clone())];
     for address in &source.loaded().recovery.in_doubt {
         entries.push(Entry::Intend {
@@ -74,16 +74,15 @@ async fn copy(
             intent: Intent::Create,
         });
     }
-    let journal = former.by("copy").into_journal()?;
+    let journal = berm_state::Journal::begin(former.by("copy"))?;
     let recorded = journal.record(entries).await;
     journal.finish().await.and(recorded)?;
     // The backup has what the file held before this command, and must keep that.
-    let session = StateFile {
+    let without_backup = StateFile {
         backup: None,
         ..file.clone()
-    }
-    .open(lock)
-    .await?;
+    };
+    let session = berm_state::open(&without_backup, lock).await?;
     if !session.state().same_content(source.state()) {
         return Err(StateError::Backend(format!(
             "Something else has just written {}.",

@@ -28,7 +28,7 @@ pub fn review(
 
 /// The graph of a configuration, with no state and no provider at hand.
 pub fn graph(config: &Config) -> Result<Graph, Diagnostics> {
-    Graph::build(config, &BTreeSet::new(), &|name| {
+    berm_config::build_graph(config, &BTreeSet::new(), &|name| {
         berm_aws::Aws::default().late_arguments(name)
     })
 }

@@ -65,11 +65,14 @@ fn open(disk: &MemoryDisk, is_locked: bool) -> Session {
         operation: "simulation".into(),
         timeout: Duration::ZERO,
     });
-    StateFile::new("state")
-        .open_on(Arc::new(disk.clone()), request.as_ref())
-        .now_or_never()
-        .unwrap()
-        .unwrap()
+    berm_state::open_on(
+        StateFile::new("state"),
+        Arc::new(disk.clone()),
+        request.as_ref(),
+    )
+    .now_or_never()
+    .unwrap()
+    .unwrap()
 }
 
 /// What decides the course of one apply.
@@ -182,7 +185,7 @@ impl Machine {
         };
         let interrupt = options.interrupt.clone();
         let in_doubt = options.in_doubt.clone();
-        let (journal, mut queue) = session.into_journal_and_queue().unwrap();
+        let (journal, mut queue) = berm_state::Journal::begin_with_queue(session).unwrap();
         let applying = async {
             let engine = Engine::new(config, &plan.prior_state, &self.catalog, options)
                 .await

@@ -71,7 +71,7 @@ impl Aws {
         }
         let mut credentials = match &self.web_identity {
             Some(role) => role.assume(&self.client, None)?,
-            None => self.client.sources.provide(&self.client)?,
+            None => credentials::provide(&self.client.sources, &self.client)?,
         };
         if let Some(role) = &self.role {
             credentials = role.assume(&self.client, Some(&credentials))?;

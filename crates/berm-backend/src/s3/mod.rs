@@ -38,7 +38,7 @@ impl Service for S3 {
 
     fn delete(&self, workspace: &str) -> Result<()> {
         let key = self.key_of(workspace);
-        self.remove(&key)?;
-        self.forget_digest(&key)
+        object::remove(self, &key)?;
+        object::forget_digest(self, &key)
     }
 }

@@ -39,101 +39,102 @@ fn content(reply: Reply) -> Option<Vec<u8>> {
     (reply.status != 404 && !reply.body.is_empty()).then_some(reply.body)
 }
 
-impl S3 {
-    fn read(&self, key: &str) -> Result<Reply> {
-        self.bucket.send(Call {
-            method: "GET",
+fn read(backend: &S3, key: &str) -> Result<Reply> {
+    backend.bucket.send(Call {
+        method: "GET",
+        key,
+        headers: backend.customer_key.clone(),
+        tolerated: &[404],
+        ..Call::default()
+    })
+}
+
+/// Says whether it was written, or met one of the statuses in `tolerated`.
+fn write(
+    backend: &S3,
+    key: &str,
+    body: &[u8],
+    mut headers: Headers,
+    tolerated: &[u16],
+) -> Result<bool> {
+    headers.push(("content-type".to_owned(), "application/json".to_owned()));
+    headers.push((
+        "content-md5".to_owned(),
+        BASE64_STANDARD.encode(Md5::digest(body)),
+    ));
+    Ok(backend
+        .bucket
+        .send(Call {
+            method: "PUT",
             key,
-            headers: self.customer_key.clone(),
-            tolerated: &[404],
+            query: "",
+            headers,
+            body,
+            tolerated,
+        })?
+        .status
+        / 100
+        == 2)
+}
+
+pub(super) fn remove(backend: &S3, key: &str) -> Result<()> {
+    backend
+        .bucket
+        .send(Call {
+            method: "DELETE",
+            key,
             ..Call::default()
         })
-    }
-
-    /// Says whether it was written, or met one of the statuses in `tolerated`.
-    fn write(
-        &self,
-        key: &str,
-        body: &[u8],
-        mut headers: Headers,
-        tolerated: &[u16],
-    ) -> Result<bool> {
-        headers.push(("content-type".to_owned(), "application/json".to_owned()));
-        headers.push((
-            "content-md5".to_owned(),
-            BASE64_STANDARD.encode(Md5::digest(body)),
-        ));
-        Ok(self
-            .bucket
-            .send(Call {
-                method: "PUT",
-                key,
-                query: "",
-                headers,
-                body,
-                tolerated,
-            })?
-            .status
-            / 100
-            == 2)
-    }
-
-    pub(super) fn remove(&self, key: &str) -> Result<()> {
-        self.bucket
-            .send(Call {
-                method: "DELETE",
-                key,
-                ..Call::default()
-            })
-            .map(drop)
-    }
-
-    /// Calls DynamoDB about the item of `key`. `None` without a table, or if a condition in `input` does not hold.
-    fn item(
-        &self,
-        operation: &str,
-        key: &str,
-        input: impl FnOnce(Value) -> Value,
-    ) -> Result<Option<Value>> {
-        let Some(table) = &self.table else {
-            return Ok(None);
-        };
-        let mut input = input(json!({ "S": format!("{}/{key}", self.bucket.name) }));
-        input
-            .as_object_mut()
-            .map(|fields| fields.insert("TableName".to_owned(), table.as_str().into()));
-        self.bucket.aws.call(
-            "dynamodb",
-            "1.0",
-            &format!("DynamoDB_20120810.{operation}"),
-            &input,
-        )
-    }
-
-    fn attribute(&self, key: &str, name: &str) -> Result<Option<String>> {
-        let found = self.item(
-            "GetItem",
-            key,
-            |id| json!({ "Key": { "LockID": id }, "ConsistentRead": true }),
-        )?;
-        Ok(found.and_then(|found| {
-            Some(
-                found
-                    .pointer(&format!("/Item/{name}/S"))?
-                    .as_str()?
-                    .to_owned(),
-            )
-        }))
-    }
-
-    pub(super) fn forget_digest(&self, key: &str) -> Result<()> {
-        self.item(
-            "DeleteItem",
-            &format!("{key}-md5"),
-            |id| json!({ "Key": { "LockID": id } }),
-        )
         .map(drop)
-    }
+}
+
+/// Calls DynamoDB about the item of `key`. `None` without a table, or if a condition in `input` does not hold.
+fn item(
+    backend: &S3,
+    operation: &str,
+    key: &str,
+    input: impl FnOnce(Value) -> Value,
+) -> Result<Option<Value>> {
+    let Some(table) = &backend.table else {
+        return Ok(None);
+    };
+    let mut input = input(json!({ "S": format!("{}/{key}", backend.bucket.name) }));
+    input
+        .as_object_mut()
+        .map(|fields| fields.insert("TableName".to_owned(), table.as_str().into()));
+    backend.bucket.aws.call(
+        "dynamodb",
+        "1.0",
+        &format!("DynamoDB_20120810.{operation}"),
+        &input,
+    )
+}
+
+fn attribute(backend: &S3, key: &str, name: &str) -> Result<Option<String>> {
+    let found = item(
+        backend,
+        "GetItem",
+        key,
+        |id| json!({ "Key": { "LockID": id }, "ConsistentRead": true }),
+    )?;
+    Ok(found.and_then(|found| {
+        Some(
+            found
+                .pointer(&format!("/Item/{name}/S"))?
+                .as_str()?
+                .to_owned(),
+        )
+    }))
+}
+
+pub(super) fn forget_digest(backend: &S3, key: &str) -> Result<()> {
+    item(
+        backend,
+        "DeleteItem",
+        &format!("{key}-md5"),
+        |id| json!({ "Key": { "LockID": id } }),
+    )
+    .map(drop)
 }
 
 /// The header that lets a write replace only the object with that entity tag, or only no object.
@@ -161,19 +162,21 @@ impl Object {
         let headers = &self.backend.on_state_write;
         if !self.seen().lacks_conditions {
             let conditional = [&headers[..], &[condition(self.seen().tag.clone())]].concat();
-            if self
-                .backend
-                .write(&self.key, new, conditional, CONDITION_REFUSED)?
-            {
+            if write(
+                &self.backend,
+                &self.key,
+                new,
+                conditional,
+                CONDITION_REFUSED,
+            )? {
                 return Ok(true);
             }
-            let found = content(self.backend.read(&self.key)?);
+            let found = content(read(&self.backend, &self.key)?);
             if found.as_deref() != former {
                 return Ok(found.as_deref() == Some(new));
             }
         }
-        self.backend
-            .write(&self.key, new, headers.clone(), &[])
+        write(&self.backend, &self.key, new, headers.clone(), &[])
             .inspect(|_| self.seen().lacks_conditions = true)
     }
 
@@ -182,14 +185,12 @@ impl Object {
     }
 
     fn file_holder(&self) -> Result<Option<Box<LockInfo>>> {
-        Ok(content(self.backend.read(&self.lock_key())?)
+        Ok(content(read(&self.backend, &self.lock_key())?)
             .map(|bytes| serde_json::from_slice(&bytes).unwrap_or_default()))
     }
 
     fn table_holder(&self) -> Result<Option<Box<LockInfo>>> {
-        Ok(self
-            .backend
-            .attribute(&self.key, "Info")?
+        Ok(attribute(&self.backend, &self.key, "Info")?
             .map(|text| serde_json::from_str(&text).unwrap_or_default()))
     }
 
@@ -208,7 +209,8 @@ impl Object {
     fn lock_table(&self, info: &LockInfo) -> Result<()> {
         let condition = "attribute_not_exists(LockID)";
         let input = |id| json!({ "Item": { "LockID": id, "Info": { "S": info.to_json() } }, "ConditionExpression": condition });
-        if self.backend.table.is_none() || self.backend.item("PutItem", &self.key, input)?.is_some()
+        if self.backend.table.is_none()
+            || item(&self.backend, "PutItem", &self.key, input)?.is_some()
         {
             return Ok(());
         }
@@ -216,7 +218,7 @@ impl Object {
     }
 
     fn remove_lock_file(&self) -> Result<()> {
-        self.backend.remove(&self.lock_key())
+        remove(&self.backend, &self.lock_key())
     }
 }
 
@@ -237,7 +239,7 @@ impl fmt::Display for Object {
 impl Remote for Object {
     fn get(&self) -> Result<Option<Vec<u8>>> {
         for _ in 0..DIGEST_ATTEMPTS {
-            let reply = self.backend.read(&self.key)?;
+            let reply = read(&self.backend, &self.key)?;
             self.seen().tag = if reply.status == 404 {
                 None
             } else {
@@ -247,9 +249,7 @@ impl Remote for Object {
             let actual = content
                 .as_ref()
                 .map(|bytes| format!("{:x}", Md5::digest(bytes)));
-            if self
-                .backend
-                .attribute(&format!("{}-md5", self.key), "Digest")?
+            if attribute(&self.backend, &format!("{}-md5", self.key), "Digest")?
                 .is_none_or(|digest| digest.is_empty() || Some(digest) == actual)
             {
                 return Ok(content);
@@ -267,14 +267,18 @@ impl Remote for Object {
 
     /// The old digest goes first, so that a crash never leaves one that the object does not match.
     fn put(&self, content: &[u8], former: Option<&[u8]>) -> Result<bool> {
-        self.backend.forget_digest(&self.key)?;
+        forget_digest(&self.backend, &self.key)?;
         if !self.replace(content, former)? {
             return Ok(false);
         }
         let input = |id| json!({ "Item": { "LockID": id, "Digest": { "S": format!("{:x}", Md5::digest(content)) } } });
-        self.backend
-            .item("PutItem", &format!("{}-md5", self.key), input)
-            .map(|_| true)
+        item(
+            &self.backend,
+            "PutItem",
+            &format!("{}-md5", self.key),
+            input,
+        )
+        .map(|_| true)
     }
 
     fn lock(&self, info: &LockInfo, _: &dyn Fn() -> Result<Vec<u8>>) -> Result<()> {
@@ -282,7 +286,8 @@ impl Remote for Object {
             return self.lock_table(info);
         }
         let headers = [&self.backend.on_lock_write[..], &[condition(None)]].concat();
-        if !self.backend.write(
+        if !write(
+            &self.backend,
             &self.lock_key(),
             info.to_json().as_bytes(),
             headers,
@@ -314,7 +319,8 @@ impl Remote for Object {
         }
         if by_table.is_some() {
             self.unless_other(by_table, id)?;
-            self.backend.item(
+            item(
+                &self.backend,
                 "DeleteItem",
                 &self.key,
                 |id| json!({ "Key": { "LockID": id } }),

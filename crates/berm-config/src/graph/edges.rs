@@ -92,76 +92,74 @@ struct Edges<'a> {
     diagnostics: &'a mut Diagnostics,
 }
 
-impl Graph {
-    /// Gives each node its edges. Returns, for each, what it needs only for arguments that can wait.
-    pub(super) fn add_edges(
-        &mut self,
-        config: &Config,
-        extra_providers: &BTreeSet<ProviderConfig>,
-        late: LateArguments,
-        diagnostics: &mut Diagnostics,
-    ) -> Vec<Late> {
-        let mut imports: HashMap<ConfigResource, Vec<(&ModulePath, &Import)>> = HashMap::new();
-        for (path, import, target) in config.imports() {
-            imports.entry(target).or_default().push((path, import));
-        }
-        let mut found = Vec::with_capacity(self.nodes.len());
-        let mut all_late = Vec::new();
-
-        let used_providers = self.used_providers();
-        for node in &self.nodes {
-            // A provider block that nothing uses is never evaluated, so its references may lead nowhere.
-            let is_unused = matches!(&node.kind, NodeKind::Provider(address)
-                if !used_providers.contains(address) && !extra_providers.contains(address));
-            let mut unreported = Diagnostics::new();
-            let diagnostics = if is_unused {
-                &mut unreported
-            } else {
-                &mut *diagnostics
-            };
-            let late = match node.block() {
-                Some(block) => Late::of(block, late(&block.name)),
-                None => Late::default(),
-            };
-            let mut edges = Edges {
-                graph: self,
-                config,
-                node,
-                scope: node.module.clone(),
-                subscripts: Subscripts::default(),
-                found: Found::default(),
-                late,
-                diagnostics,
-            };
-            edges.gather();
-            if let Some(imports) = node.resource().and_then(|address| imports.get(&address)) {
-                edges.found.import_needs = edges.gather_imports(imports);
-            }
-            edges.add_late_needs();
-            found.push(edges.found);
-            all_late.push(edges.late);
-        }
-        for (node, found) in self.nodes.iter_mut().zip(found) {
-            found.store_in(node);
-        }
-        self.close_modules();
-        all_late
+/// Gives each node its edges. Returns, for each, what it needs only for arguments that can wait.
+pub(super) fn add_edges(
+    graph: &mut Graph,
+    config: &Config,
+    extra_providers: &BTreeSet<ProviderConfig>,
+    late: LateArguments,
+    diagnostics: &mut Diagnostics,
+) -> Vec<Late> {
+    let mut imports: HashMap<ConfigResource, Vec<(&ModulePath, &Import)>> = HashMap::new();
+    for (path, import, target) in config.imports() {
+        imports.entry(target).or_default().push((path, import));
     }
+    let mut found = Vec::with_capacity(graph.nodes.len());
+    let mut all_late = Vec::new();
 
-    /// Has the node that closes a module wait for everything in it.
-    fn close_modules(&mut self) {
-        let closing = |node: &Node| {
-            let module = match node.kind {
-                NodeKind::Close => node.module.parent()?.0,
-                _ => node.module.clone(),
-            };
-            Some((self.index.modules.get(&module)?.close?, node.id))
+    let used_providers = graph.used_providers();
+    for node in &graph.nodes {
+        // A provider block that nothing uses is never evaluated, so its references may lead nowhere.
+        let is_unused = matches!(&node.kind, NodeKind::Provider(address)
+            if !used_providers.contains(address) && !extra_providers.contains(address));
+        let mut unreported = Diagnostics::new();
+        let diagnostics = if is_unused {
+            &mut unreported
+        } else {
+            &mut *diagnostics
         };
-        let edges: Vec<_> = self.nodes.iter().filter_map(closing).collect();
-        for (close, member) in edges {
-            if let Some(close) = self.nodes.get_mut(close.index()) {
-                close.needs.push(member);
-            }
+        let late = match node.block() {
+            Some(block) => Late::of(block, late(&block.name)),
+            None => Late::default(),
+        };
+        let mut edges = Edges {
+            graph,
+            config,
+            node,
+            scope: node.module.clone(),
+            subscripts: Subscripts::default(),
+            found: Found::default(),
+            late,
+            diagnostics,
+        };
+        edges.gather();
+        if let Some(imports) = node.resource().and_then(|address| imports.get(&address)) {
+            edges.found.import_needs = edges.gather_imports(imports);
+        }
+        edges.add_late_needs();
+        found.push(edges.found);
+        all_late.push(edges.late);
+    }
+    for (node, found) in graph.nodes.iter_mut().zip(found) {
+        found.store_in(node);
+    }
+    close_modules(graph);
+    all_late
+}
+
+/// Has the node that closes a module wait for everything in it.
+fn close_modules(graph: &mut Graph) {
+    let closing = |node: &Node| {
+        let module = match node.kind {
+            NodeKind::Close => node.module.parent()?.0,
+            _ => node.module.clone(),
+        };
+        Some((graph.index.modules.get(&module)?.close?, node.id))
+    };
+    let edges: Vec<_> = graph.nodes.iter().filter_map(closing).collect();
+    for (close, member) in edges {
+        if let Some(close) = graph.nodes.get_mut(close.index()) {
+            close.needs.push(member);
         }
     }
 }

@@ -9,13 +9,14 @@ mod nodes;
 mod rings;
 mod subscripts;
 
+pub use build::build_graph;
 pub use node::{Node, NodeId, NodeKind, Split};
 pub use rings::LateArguments;
 pub use subscripts::Subscript;
 
 use berm_address::{ConfigResource, Mode, ModulePath, ProviderConfig};
 use petgraph::graph::{DiGraph, NodeIndex};
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 /// The managed resources whose pending changes make a data source wait for the apply.
@@ -255,5 +256,25 @@ impl Graph {
             .into_iter()
             .map(ids)
             .collect()
+    }
+
+    fn add(&mut self, module: &ModulePath, kind: NodeKind) -> NodeId {
+        let id = NodeId(self.nodes.len() as u32);
+        self.nodes.push(Node {
+            id,
+            module: module.clone(),
+            kind,
+            needs: Vec::new(),
+            keyed_needs: BTreeMap::new(),
+            subscripts: BTreeMap::new(),
+            guards: Vec::new(),
+            references: Vec::new(),
+            inputs: Vec::new(),
+            split: None,
+            provider_key: None,
+            declared: Vec::new(),
+            import_needs: Vec::new(),
+        });
+        id
     }
 }

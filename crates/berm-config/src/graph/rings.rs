@@ -50,121 +50,119 @@ impl Late {
     }
 }
 
-impl Graph {
-    /// Breaks the cycles that late arguments can break. `late` has an entry for each node. Whatever needs a member of a
-    /// cycle from outside waits for its completions.
-    pub(super) fn split_rings(&mut self, mut late: Vec<Late>) {
-        if late.iter().all(|late| late.needs.is_empty()) {
-            return;
-        }
-        self.open_modules(&mut late);
-        let mut late: Vec<Option<Late>> = late.into_iter().map(Some).collect();
-        for members in self.components() {
-            let ring: HashSet<NodeId> = members.iter().copied().collect();
-            let closes_ring = |late: &Late| late.needs.iter().any(|need| ring.contains(need));
-            let splits = members.iter().filter_map(|id| {
-                Some((*id, late.get_mut(id.index())?.take().filter(closes_ring)?))
-            });
-            let outsiders = self.nodes.len();
-            let completions: Vec<NodeId> = splits
-                .collect::<Vec<_>>()
-                .into_iter()
-                .map(|(id, late)| self.split(id, late, &ring))
-                .collect();
-            if completions.is_empty() {
-                continue;
-            }
-            for node in self.nodes.iter_mut().take(outsiders) {
-                node.keyed_needs.retain(|need, _| !ring.contains(need));
-                if !ring.contains(&node.id) && node.needs.iter().any(|need| ring.contains(need)) {
-                    node.needs.extend(&completions);
-                }
-            }
-        }
+/// Breaks the cycles that late arguments can break. `late` has an entry for each node. Whatever needs a member of a
+/// cycle from outside waits for its completions.
+pub(super) fn split_rings(graph: &mut Graph, mut late: Vec<Late>) {
+    if late.iter().all(|late| late.needs.is_empty()) {
+        return;
     }
-
-    /// A reference to a whole module waits for all that is in it, though its value is only the outputs. In a cycle
-    /// that a late argument could break, it waits for those alone. `depends_on` still waits for all.
-    fn open_modules(&mut self, late: &mut [Late]) {
-        for members in self
-            .components()
+    open_modules(graph, &mut late);
+    let mut late: Vec<Option<Late>> = late.into_iter().map(Some).collect();
+    for members in graph.components() {
+        let ring: HashSet<NodeId> = members.iter().copied().collect();
+        let closes_ring = |late: &Late| late.needs.iter().any(|need| ring.contains(need));
+        let splits = members
+            .iter()
+            .filter_map(|id| Some((*id, late.get_mut(id.index())?.take().filter(closes_ring)?)));
+        let outsiders = graph.nodes.len();
+        let completions: Vec<NodeId> = splits
+            .collect::<Vec<_>>()
             .into_iter()
-            .filter(|members| members.len() > 1)
-        {
-            let ring: HashSet<NodeId> = members.iter().copied().collect();
-            let mut waiting = members
-                .iter()
-                .filter_map(|id| late.get(id.index()))
-                .flat_map(|late| &late.needs);
-            if !waiting.any(|need| ring.contains(need)) {
-                continue;
+            .map(|(id, late)| split(graph, id, late, &ring))
+            .collect();
+        if completions.is_empty() {
+            continue;
+        }
+        for node in graph.nodes.iter_mut().take(outsiders) {
+            node.keyed_needs.retain(|need, _| !ring.contains(need));
+            if !ring.contains(&node.id) && node.needs.iter().any(|need| ring.contains(need)) {
+                node.needs.extend(&completions);
             }
-            for id in members {
-                let node = self.node(id);
-                let is_read = |need: &&NodeId| ring.contains(need) && !node.declared.contains(need);
-                let opened = node
-                    .needs
-                    .iter()
-                    .filter(is_read)
-                    .filter_map(|need| Some((*need, self.outputs_of(*need)?)));
-                let opened: Vec<_> = if matches!(node.kind, NodeKind::Close) {
-                    Vec::new()
-                } else {
-                    opened.collect()
-                };
-                let Some(node) = self.nodes.get_mut(id.index()) else {
-                    continue;
-                };
-                for (close, outputs) in opened {
-                    let is_replaced = |need: &NodeId| *need == close || outputs.contains(need);
-                    node.needs.retain(|need| !is_replaced(need));
-                    node.keyed_needs.retain(|need, _| !is_replaced(need));
-                    node.subscripts.retain(|need, _| !is_replaced(need));
-                    node.needs.extend(&outputs);
-                    if let Some(late) = late.get_mut(id.index())
-                        && late.needs.remove(&close)
-                    {
-                        late.needs.extend(outputs);
-                    }
+        }
+    }
+}
+
+/// A reference to a whole module waits for all that is in it, though its value is only the outputs. In a cycle
+/// that a late argument could break, it waits for those alone. `depends_on` still waits for all.
+fn open_modules(graph: &mut Graph, late: &mut [Late]) {
+    for members in graph
+        .components()
+        .into_iter()
+        .filter(|members| members.len() > 1)
+    {
+        let ring: HashSet<NodeId> = members.iter().copied().collect();
+        let mut waiting = members
+            .iter()
+            .filter_map(|id| late.get(id.index()))
+            .flat_map(|late| &late.needs);
+        if !waiting.any(|need| ring.contains(need)) {
+            continue;
+        }
+        for id in members {
+            let node = graph.node(id);
+            let is_read = |need: &&NodeId| ring.contains(need) && !node.declared.contains(need);
+            let opened = node
+                .needs
+                .iter()
+                .filter(is_read)
+                .filter_map(|need| Some((*need, outputs_of(graph, *need)?)));
+            let opened: Vec<_> = if matches!(node.kind, NodeKind::Close) {
+                Vec::new()
+            } else {
+                opened.collect()
+            };
+            let Some(node) = graph.nodes.get_mut(id.index()) else {
+                continue;
+            };
+            for (close, outputs) in opened {
+                let is_replaced = |need: &NodeId| *need == close || outputs.contains(need);
+                node.needs.retain(|need| !is_replaced(need));
+                node.keyed_needs.retain(|need, _| !is_replaced(need));
+                node.subscripts.retain(|need, _| !is_replaced(need));
+                node.needs.extend(&outputs);
+                if let Some(late) = late.get_mut(id.index())
+                    && late.needs.remove(&close)
+                {
+                    late.needs.extend(outputs);
                 }
             }
         }
     }
+}
 
-    /// If `close` waits for a module, the nodes that make up the value of that module.
-    fn outputs_of(&self, close: NodeId) -> Option<BTreeSet<NodeId>> {
-        let members = self
-            .index
-            .modules
-            .get(&self.node(close).module)
-            .filter(|members| members.close == Some(close))?;
-        Some(
-            members
-                .outputs
-                .values()
-                .copied()
-                .chain(members.expand)
-                .collect(),
-        )
-    }
+/// If `close` waits for a module, the nodes that make up the value of that module.
+fn outputs_of(graph: &Graph, close: NodeId) -> Option<BTreeSet<NodeId>> {
+    let members = graph
+        .index
+        .modules
+        .get(&graph.node(close).module)
+        .filter(|members| members.close == Some(close))?;
+    Some(
+        members
+            .outputs
+            .values()
+            .copied()
+            .chain(members.expand)
+            .collect(),
+    )
+}
 
-    fn split(&mut self, id: NodeId, late: Late, ring: &HashSet<NodeId>) -> NodeId {
-        let module = self.node(id).module.clone();
-        let completion = self.add(&module, NodeKind::Completion(id));
-        if let Some(node) = self.nodes.get_mut(id.index()) {
-            node.needs
-                .retain(|need| !late.needs.contains(need) || !ring.contains(need));
-            node.split = Some(Split {
-                completion,
-                arguments: late.arguments,
-                references: late.references,
-            });
-        }
-        let mut needs = late.needs;
-        needs.insert(id);
-        if let Some(node) = self.nodes.last_mut() {
-            node.needs.extend(&needs);
-        }
-        completion
+fn split(graph: &mut Graph, id: NodeId, late: Late, ring: &HashSet<NodeId>) -> NodeId {
+    let module = graph.node(id).module.clone();
+    let completion = graph.add(&module, NodeKind::Completion(id));
+    if let Some(node) = graph.nodes.get_mut(id.index()) {
+        node.needs
+            .retain(|need| !late.needs.contains(need) || !ring.contains(need));
+        node.split = Some(Split {
+            completion,
+            arguments: late.arguments,
+            references: late.references,
+        });
     }
+    let mut needs = late.needs;
+    needs.insert(id);
+    if let Some(node) = graph.nodes.last_mut() {
+        node.needs.extend(&needs);
+    }
+    completion
 }

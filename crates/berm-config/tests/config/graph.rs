@@ -107,12 +107,12 @@ fn a_cycle_is_broken_only_at_an_argument_that_can_wait() {
         "main.tf",
         "resource \"t_a\" \"x\" { peer = t_a.y.id }\nresource \"t_a\" \"y\" { peer = t_a.x.id }",
     )]);
-    let other_argument = Graph::build(&config, &BTreeSet::new(), &|_| &["rules"]);
+    let other_argument = berm_config::build_graph(&config, &BTreeSet::new(), &|_| &["rules"]);
     assert_eq!(
         other_argument.unwrap_err()[0].summary,
         "Cycle: t_a.x, t_a.y"
     );
-    let graph = Graph::build(&config, &BTreeSet::new(), &|_| &["peer"]).unwrap();
+    let graph = berm_config::build_graph(&config, &BTreeSet::new(), &|_| &["peer"]).unwrap();
     let split = graph.node(id(&graph, "t_a.x")).split.as_ref().unwrap();
     assert!(
         graph

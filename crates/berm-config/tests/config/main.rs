@@ -56,7 +56,7 @@ fn load(files: &[(&str, &str)]) -> Config {
 }
 
 fn try_graph(config: &Config) -> Result<Graph, Diagnostics> {
-    Graph::build(config, &BTreeSet::new(), &|_| &[])
+    berm_config::build_graph(config, &BTreeSet::new(), &|_| &[])
 }
 
 /// The first error of loading the files, or else of building their graph.

@@ -78,7 +78,7 @@ fn apply(disk: &MemoryDisk, catalog: &Catalog, body: &str) -> (Action, Value) {
     let config = Config::from_snapshot(&Snapshot::of_file("main.tf", &text)).unwrap();
     let session = open(disk, true).unwrap();
     let state = session.state().clone();
-    let (journal, mut queue) = session.into_journal_and_queue().unwrap();
+    let (journal, mut queue) = berm_state::Journal::begin_with_queue(session).unwrap();
     let options = EngineOptions {
         workspace: "default".into(),
         original_folder: ".".into(),

@@ -40,7 +40,11 @@ pub fn open(disk: &MemoryDisk, locked: bool) -> berm_state::Result<Session> {
         operation: "simulation".into(),
         timeout: Duration::ZERO,
     });
-    now(StateFile::new("state").open_on(Arc::new(disk.clone()), request.as_ref()))
+    now(berm_state::open_on(
+        StateFile::new("state"),
+        Arc::new(disk.clone()),
+        request.as_ref(),
+    ))
 }
 
 impl Scene {
@@ -127,7 +131,8 @@ impl Machine<'_> {
             _ => {}
         };
         let mut run = || {
-            let (journal, mut queue) = open(&disk, true).ok()?.into_journal_and_queue().ok()?;
+            let (journal, mut queue) =
+                berm_state::Journal::begin_with_queue(open(&disk, true).ok()?).ok()?;
             let interrupt = Interrupt::default();
             let engine = self.engine(&plan.prior_state, interrupt.clone(), &events);
             let mut work = std::pin::pin!(async {

@@ -4,7 +4,7 @@
 
 mod words;
 
-pub use words::list_subjects;
+pub use words::{list_subjects, step_words};
 
 use crate::{Placeholder, Placeholders};
 use berm_address::{ProviderConfig, ResourceInstance};

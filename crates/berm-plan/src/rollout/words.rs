@@ -37,44 +37,42 @@ impl Step {
     }
 }
 
-impl Plan {
-    /// The rollout as sentences, in order. Steps of one kind that run side by side share one.
-    pub fn step_words(&self) -> Vec<String> {
-        let updates = self
-            .changes
-            .iter()
-            .filter(|change| change.action == Action::Update);
-        let updates: HashSet<&ResourceInstance> = updates.map(|change| &change.address).collect();
-        let mut rounds: BTreeMap<usize, Vec<(&str, Vec<&str>)>> = BTreeMap::new();
-        let mut seen = HashSet::new();
-        for step in self
-            .rollout
-            .steps
-            .iter()
-            .filter(|step| !step.subject.is_empty())
-        {
-            let verb =
-                step.verb(matches!(&step.op, Op::Apply(apply) if updates.contains(&apply.address)));
-            if !seen.insert((step.round, verb, &step.subject)) {
-                continue;
-            }
-            let lines = rounds.entry(step.round).or_default();
-            match lines.iter_mut().find(|(known, _)| *known == verb) {
-                Some((_, subjects)) => subjects.push(&step.subject),
-                None => lines.push((verb, vec![&step.subject])),
-            }
+/// The rollout as sentences, in order. Steps of one kind that run side by side share one.
+pub fn step_words(plan: &Plan) -> Vec<String> {
+    let updates = plan
+        .changes
+        .iter()
+        .filter(|change| change.action == Action::Update);
+    let updates: HashSet<&ResourceInstance> = updates.map(|change| &change.address).collect();
+    let mut rounds: BTreeMap<usize, Vec<(&str, Vec<&str>)>> = BTreeMap::new();
+    let mut seen = HashSet::new();
+    for step in plan
+        .rollout
+        .steps
+        .iter()
+        .filter(|step| !step.subject.is_empty())
+    {
+        let verb =
+            step.verb(matches!(&step.op, Op::Apply(apply) if updates.contains(&apply.address)));
+        if !seen.insert((step.round, verb, &step.subject)) {
+            continue;
         }
-        let lines = rounds
-            .into_values()
-            .flatten()
-            .map(|(verb, subjects)| format!("{verb} {}.", list_subjects(&subjects)));
-        self.rollout
-            .described_steps
-            .iter()
-            .cloned()
-            .chain(lines)
-            .collect()
+        let lines = rounds.entry(step.round).or_default();
+        match lines.iter_mut().find(|(known, _)| *known == verb) {
+            Some((_, subjects)) => subjects.push(&step.subject),
+            None => lines.push((verb, vec![&step.subject])),
+        }
     }
+    let lines = rounds
+        .into_values()
+        .flatten()
+        .map(|(verb, subjects)| format!("{verb} {}.", list_subjects(&subjects)));
+    plan.rollout
+        .described_steps
+        .iter()
+        .cloned()
+        .chain(lines)
+        .collect()
 }
 
 /// Several subjects as one.

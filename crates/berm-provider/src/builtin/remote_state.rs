@@ -83,7 +83,7 @@ pub fn read(reader: &dyn RemoteStateReader, marked: &Value, address: &str) -> Re
     let file = reader
         .state_file(&source(config)?, &workspace, address)
         .map_err(unreadable)?;
-    let loaded = file.read().map_err(unreadable)?;
+    let loaded = berm_state::read(&file).map_err(unreadable)?;
     if !loaded.exists {
         let detail = format!(
             "There is no state at {}. Apply that configuration first.",

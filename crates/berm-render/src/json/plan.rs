@@ -117,7 +117,7 @@ impl<'a> PlanJson<'a> {
             relevant_attributes,
             checks: checks(&plan.checks),
             traffic: network.map(|network| TrafficJson::new(&network.traffic)),
-            berm_steps: plan.step_words(),
+            berm_steps: berm_plan::step_words(plan),
             diagnostics: plan
                 .diagnostics
                 .iter()

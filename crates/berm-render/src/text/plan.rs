@@ -4,7 +4,7 @@ use berm_diagnostic::Diagnostic;
 use berm_explain::data_losses;
 use berm_plan::{Action, Change, Plan, PlanMode, Tally};
 
-use super::actions::ACTIONS_TITLE;
+use super::actions::{ACTIONS_TITLE, invocations};
 use super::deferred::deferred_text;
 use super::header::symbol;
 use super::traffic::traffic_text;
@@ -32,101 +32,99 @@ const LEGEND: [(Action, &str); 6] = [
     (Action::Read, "read (data resources)"),
 ];
 
-/// [`Review::text`], without the causes of replacements.
+/// [`review_text`], without the causes of replacements.
 pub fn plan_text(plan: &Plan, schemas: &ProviderSchemas) -> Result<String, Diagnostic> {
-    Review::new(plan, schemas, None).text()
+    review_text(&Review::new(plan, schemas, None))
 }
 
-impl Review<'_> {
-    /// The drift that matters, the changes to resources, the summary line, the changes to outputs and the data that is
-    /// lost. It starts with an empty line, and says nothing of what to do next.
-    pub fn text(&self) -> Result<String, Diagnostic> {
-        let plan = self.plan;
-        let drift = self.drift()?;
-        let outputs = self.outputs();
-        let has_work = self.has_work();
-        if let Some(verdict) = self.verdict(&drift, &outputs) {
-            return Ok(format!(
-                "\n{verdict}\n{}",
-                saved_diagnostics_text(&plan.diagnostics)
-            ));
-        }
-        let mut text = drift_text(&drift, plan.mode, self.product);
-        if !text.is_empty() && (has_work || !outputs.is_empty()) {
-            text += &format!("\n{}\n", paint(DIM, "─".repeat(77)));
-        }
-        text += &self.changes_text()?;
-        if !plan.invocations.is_empty() {
-            text += &format!("\n{ACTIONS_TITLE}:\n\n{}", self.invocations()?);
-        }
-        if let Some(network) = &plan.network {
-            text += &traffic_text(TRAFFIC_TITLE, &network.traffic);
-        }
-        let steps = plan.step_words();
-        if !steps.is_empty() {
-            text += &format!("\n{}\n", steps_title(plan));
-            text.extend(
-                (1..)
-                    .zip(&steps)
-                    .map(|(number, step)| format!("{number:>3}. {step}\n")),
-            );
-        }
-        text += &deferred_text(&plan.deferred);
-        if has_work {
-            text += &format!("\n{} {}\n", paint(BOLD, "Plan:"), tally_line(plan.tally()));
-        }
-        if !outputs.is_empty() {
-            text += &format!("\nChanges to Outputs:\n{outputs}");
-            if !has_work && !plan.errored {
-                text += "\nApplying this plan saves these outputs in the state, and changes no real infrastructure.\n";
-            }
-        }
-        Ok(text + &data_loss_text(plan) + &saved_diagnostics_text(&plan.diagnostics))
+/// The drift that matters, the changes to resources, the summary line, the changes to outputs and the data that is
+/// lost. It starts with an empty line, and says nothing of what to do next.
+pub fn review_text(review: &Review) -> Result<String, Diagnostic> {
+    let plan = review.plan;
+    let drift = review.drift()?;
+    let outputs = review.outputs();
+    let has_work = review.has_work();
+    if let Some(verdict) = verdict(review, &drift, &outputs) {
+        return Ok(format!(
+            "\n{verdict}\n{}",
+            saved_diagnostics_text(&plan.diagnostics)
+        ));
     }
+    let mut text = drift_text(&drift, plan.mode, review.product);
+    if !text.is_empty() && (has_work || !outputs.is_empty()) {
+        text += &format!("\n{}\n", paint(DIM, "─".repeat(77)));
+    }
+    text += &changes_text(review)?;
+    if !plan.invocations.is_empty() {
+        text += &format!("\n{ACTIONS_TITLE}:\n\n{}", invocations(review)?);
+    }
+    if let Some(network) = &plan.network {
+        text += &traffic_text(TRAFFIC_TITLE, &network.traffic);
+    }
+    let steps = berm_plan::step_words(plan);
+    if !steps.is_empty() {
+        text += &format!("\n{}\n", steps_title(plan));
+        text.extend(
+            (1..)
+                .zip(&steps)
+                .map(|(number, step)| format!("{number:>3}. {step}\n")),
+        );
+    }
+    text += &deferred_text(&plan.deferred);
+    if has_work {
+        text += &format!("\n{} {}\n", paint(BOLD, "Plan:"), tally_line(plan.tally()));
+    }
+    if !outputs.is_empty() {
+        text += &format!("\nChanges to Outputs:\n{outputs}");
+        if !has_work && !plan.errored {
+            text += "\nApplying this plan saves these outputs in the state, and changes no real infrastructure.\n";
+        }
+    }
+    Ok(text + &data_loss_text(plan) + &saved_diagnostics_text(&plan.diagnostics))
+}
 
-    /// All that there is to say of a plan with nothing to show.
-    fn verdict(&self, drift: &[Entry], outputs: &StyledText) -> Option<StyledText> {
-        match self.plan {
-            _ if self.has_work() || !outputs.is_empty() => None,
-            Plan { errored: true, .. } => Some(StyledText::around(
-                "",
-                RED.bold(),
-                "Planning failed.",
-                " The errors below stopped it.",
-            )),
-            Plan {
-                mode: PlanMode::RefreshOnly,
-                ..
-            } if !drift.is_empty() => None,
-            Plan { mode, .. } => Some(no_changes(*mode)),
-        }
+/// All that there is to say of a plan with nothing to show.
+fn verdict(review: &Review, drift: &[Entry], outputs: &StyledText) -> Option<StyledText> {
+    match review.plan {
+        _ if review.has_work() || !outputs.is_empty() => None,
+        Plan { errored: true, .. } => Some(StyledText::around(
+            "",
+            RED.bold(),
+            "Planning failed.",
+            " The errors below stopped it.",
+        )),
+        Plan {
+            mode: PlanMode::RefreshOnly,
+            ..
+        } if !drift.is_empty() => None,
+        Plan { mode, .. } => Some(no_changes(*mode)),
     }
+}
 
-    /// One line for the top of a page or a comment, without styles.
-    pub(crate) fn headline(&self, drift: &[Entry], outputs: &StyledText) -> String {
-        match self.verdict(drift, outputs) {
-            Some(verdict) if !self.plan.errored => verdict.plain().to_owned(),
-            _ => format!("Plan: {}", tally_line(self.plan.tally())),
-        }
+/// One line for the top of a page or a comment, without styles.
+pub(crate) fn headline(review: &Review, drift: &[Entry], outputs: &StyledText) -> String {
+    match verdict(review, drift, outputs) {
+        Some(verdict) if !review.plan.errored => verdict.plain().to_owned(),
+        _ => format!("Plan: {}", tally_line(review.plan.tally())),
     }
+}
 
-    fn changes_text(&self) -> Result<String, Diagnostic> {
-        let changes = self.changes();
-        let mut text = legend(&changes);
-        if !changes.is_empty() {
-            let product = self.product;
-            text += &if self.plan.errored {
-                format!("\n{product} planned these actions before it met an error:\n")
-            } else {
-                format!("\n{product} will perform the following actions:\n")
-            };
-        }
-        for change in changes {
-            text.push('\n');
-            text += &self.entry(change)?.text.to_string();
-        }
-        Ok(text)
+fn changes_text(review: &Review) -> Result<String, Diagnostic> {
+    let changes = review.changes();
+    let mut text = legend(&changes);
+    if !changes.is_empty() {
+        let product = review.product;
+        text += &if review.plan.errored {
+            format!("\n{product} planned these actions before it met an error:\n")
+        } else {
+            format!("\n{product} will perform the following actions:\n")
+        };
     }
+    for change in changes {
+        text.push('\n');
+        text += &review.entry(change)?.text.to_string();
+    }
+    Ok(text)
 }
 
 /// `Apply complete! Resources: ...`, after an empty line.

@@ -243,13 +243,12 @@ fn object(json: &str) -> Result<Option<Object>> {
 
 #[cfg(test)]
 mod tests {
-    use crate::State;
 
     const WRITTEN_BY_0_11: &str = include_str!("../../fixtures/format3/terraform.tfstate");
 
     #[test]
     fn objects_keep_their_place_provider_and_dependencies() {
-        let state = State::decode(WRITTEN_BY_0_11.as_bytes()).unwrap();
+        let state = crate::decode_state(WRITTEN_BY_0_11.as_bytes()).unwrap();
         let line = |(slot, provider, object): (
             crate::Slot,
             &berm_address::ProviderConfig,
@@ -282,7 +281,10 @@ mod tests {
             Vec::from_iter(state.outputs.values().map(|output| output.sensitive)),
             [false, true, false]
         );
-        assert_eq!(State::decode(state.encode().unwrap().as_bytes()), Ok(state));
+        assert_eq!(
+            crate::decode_state(crate::encode_state(&state).unwrap().as_bytes()),
+            Ok(state)
+        );
     }
 
     #[test]
@@ -290,7 +292,7 @@ mod tests {
         let text = r#"{"version":3,"modules":[{"path":["root"],"resources":{
             "aws_eip.a":{"provider":"aws.west","primary":{"id":"e","meta":{"schema_version":"2"}}},
             "aws_eip.b":{"primary":{"id":"f"}},"aws_eip.gone":{"primary":{"id":""}}}}]}"#;
-        let state = State::decode(text.as_bytes()).unwrap();
+        let state = crate::decode_state(text.as_bytes()).unwrap();
         let read = state.objects().map(|(_, provider, object)| {
             (
                 provider.source.short(),
@@ -311,7 +313,7 @@ mod tests {
             Vec::from_iter(read),
             [expected(Some("west"), 2, "e"), expected(None, 0, "f")]
         );
-        let error = State::decode(text.replace("eip.b", "eip.b.c").as_bytes()).unwrap_err();
+        let error = crate::decode_state(text.replace("eip.b", "eip.b.c").as_bytes()).unwrap_err();
         assert!(error.to_string().contains("aws_eip.b.c"), "{error}");
     }
 }

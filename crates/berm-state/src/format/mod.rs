@@ -27,16 +27,14 @@ pub(crate) fn is_legacy(bytes: &[u8]) -> bool {
         .is_ok_and(|header| header.version == legacy::VERSION)
 }
 
-impl State {
-    /// Reads the content of a state file.
-    pub fn decode(bytes: &[u8]) -> Result<Self, FormatError> {
-        let text = std::str::from_utf8(bytes)
-            .map_err(|_| FormatError("it is not UTF-8 text".to_owned()))?;
-        read::state(text.trim_start_matches('\u{feff}'))
-    }
+/// Reads the content of a state file.
+pub fn decode_state(bytes: &[u8]) -> Result<State, FormatError> {
+    let text =
+        std::str::from_utf8(bytes).map_err(|_| FormatError("it is not UTF-8 text".to_owned()))?;
+    read::state(text.trim_start_matches('\u{feff}'))
+}
 
-    /// The content of a state file, laid out as Terraform does it. Fails if an output is unknown or infinite.
-    pub fn encode(&self) -> Result<String, FormatError> {
-        Ok(text::indent(&write::state(self)?))
-    }
+/// The content of a state file, laid out as Terraform does it. Fails if an output is unknown or infinite.
+pub fn encode_state(state: &State) -> Result<String, FormatError> {
+    Ok(text::indent(&write::state(state)?))
 }

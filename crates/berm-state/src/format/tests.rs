@@ -19,7 +19,7 @@ fn terraforms_bytes_come_back_however_the_file_was_saved() {
     ];
     for text in variants {
         assert_eq!(
-            State::decode(text.as_bytes()).unwrap().encode().unwrap(),
+            crate::encode_state(&crate::decode_state(text.as_bytes()).unwrap()).unwrap(),
             RECORDED
         );
     }
@@ -27,8 +27,11 @@ fn terraforms_bytes_come_back_however_the_file_was_saved() {
 
 #[test]
 fn rare_and_unknown_fields_are_kept() {
-    let state = State::decode(RARE.as_bytes()).unwrap();
-    assert_eq!(state.encode().unwrap(), super::text::indent(RARE));
+    let state = crate::decode_state(RARE.as_bytes()).unwrap();
+    assert_eq!(
+        crate::encode_state(&state).unwrap(),
+        super::text::indent(RARE)
+    );
     let objects: Vec<_> = state.objects().map(|(_, _, object)| object).collect();
     assert!(objects[0].tainted && objects[0].private == b"null");
     assert!(matches!(objects[1].attributes, Attributes::Flatmap(_)));
@@ -37,7 +40,7 @@ fn rare_and_unknown_fields_are_kept() {
 #[test]
 fn a_state_survives_a_plan_file() {
     for text in [RECORDED, RARE] {
-        let state = State::decode(text.as_bytes()).unwrap();
+        let state = crate::decode_state(text.as_bytes()).unwrap();
         assert_eq!(
             rmp_serde::from_slice::<State>(&rmp_serde::to_vec(&state).unwrap()).unwrap(),
             state
@@ -64,7 +67,9 @@ fn damage_is_named_and_values_are_not() {
         ),
     ];
     for (text, expected) in cases {
-        let message = State::decode(text.as_bytes()).unwrap_err().to_string();
+        let message = crate::decode_state(text.as_bytes())
+            .unwrap_err()
+            .to_string();
         assert!(
             message.contains(expected) && !message.contains("hunter2"),
             "{message}"
@@ -79,9 +84,9 @@ fn whatever_is_read_can_be_written_and_read_again() {
     for _ in 0..2000 {
         let mut bytes = RARE.as_bytes().to_vec();
         bytes[random.usize(..RARE.len())] = *random.choice(b"\"{}[],:\\a0 .<").unwrap();
-        if let Ok(state) = State::decode(&bytes) {
+        if let Ok(state) = crate::decode_state(&bytes) {
             assert_eq!(
-                State::decode(state.encode().unwrap().as_bytes()).unwrap(),
+                crate::decode_state(crate::encode_state(&state).unwrap().as_bytes()).unwrap(),
                 state
             );
             accepted += 1;

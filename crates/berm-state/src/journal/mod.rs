@@ -17,7 +17,7 @@ use std::sync::mpsc;
 
 use tokio::sync::oneshot;
 
-use crate::{Result, State, StateError};
+use crate::{Result, Session, State, StateError};
 pub use entry::{Entry, Intent};
 
 pub use queue::Queue;
@@ -36,18 +36,26 @@ pub struct Journal {
 }
 
 impl Journal {
-    pub(crate) fn new(writer: Writer) -> (Self, Queue) {
-        let (sender, requests) = mpsc::channel();
-        (
-            Self { requests: sender },
-            Queue {
-                writer: Some(writer),
-                requests,
-            },
-        )
+    /// Begins to write, after folding in a journal that was left behind. Conflicts are not reported again.
+    pub fn begin(session: Session) -> Result<Self> {
+        Self::spawn(Writer::begin(session)?)
     }
 
-    pub(crate) fn spawn(writer: Writer) -> Result<Self> {
+    /// `begin` without a thread: nothing is written until the caller serves the queue.
+    pub fn begin_with_queue(session: Session) -> Result<(Self, Queue)> {
+        Ok(Self::new(Writer::begin(session)?))
+    }
+
+    fn new(writer: Writer) -> (Self, Queue) {
+        let (sender, requests) = mpsc::channel();
+        let queue = Queue {
+            writer: Some(writer),
+            requests,
+        };
+        (Self { requests: sender }, queue)
+    }
+
+    fn spawn(writer: Writer) -> Result<Self> {
         let (journal, queue) = Self::new(writer);
         let thread = std::thread::Builder::new()
             .name("journal".to_owned())

@@ -53,7 +53,8 @@ fn ids(state: &State) -> Vec<String> {
 
 fn begin(file: &StateFile) -> Result<Writer> {
     let disk = RealDisk::shared();
-    Writer::begin(file.clone().load(
+    Writer::begin(crate::open::load(
+        file.clone(),
         disk.clone(),
         Lock::attempt(&disk, &file.path, "test").unwrap(),
     )?)
@@ -83,35 +84,38 @@ async fn a_session_excludes_others_across_snapshots_and_leaves_only_the_state() 
         operation: "test".into(),
         timeout: Duration::ZERO,
     };
-    drop(file.open(Some(&request)).await.unwrap());
+    drop(crate::open(&file, Some(&request)).await.unwrap());
     assert!(names(&folder).is_empty());
 
     let mut writer = commit(&file, vec![set("a", "1"), create("b")]);
     writer.snapshot().unwrap();
     let journal = Journal::spawn(writer).unwrap();
     assert!(matches!(
-        file.open(Some(&request)).await,
+        crate::open(&file, Some(&request)).await,
         Err(StateError::Locked {
             holder: Some(_),
             ..
         })
     ));
     assert!(matches!(
-        file.open(None).await.unwrap().into_journal(),
+        Journal::begin(crate::open(&file, None).await.unwrap()),
         Err(StateError::Busy { .. })
     ));
     assert_eq!(
-        file.read().unwrap().recovery.in_doubt,
+        crate::read(&file).unwrap().recovery.in_doubt,
         [],
         "a create in flight is not in doubt"
     );
 
     journal.record(vec![set("b", "2")]).await.unwrap();
     assert_eq!(
-        ids(&file.read().unwrap().state),
+        ids(&crate::read(&file).unwrap().state),
         ["thing_x.a=1", "thing_x.b=2"]
     );
-    assert_eq!(journal.finish().await.unwrap(), file.read().unwrap().state);
+    assert_eq!(
+        journal.finish().await.unwrap(),
+        crate::read(&file).unwrap().state
+    );
     assert!(matches!(
         journal.record(Vec::new()).await,
         Err(StateError::Closed)
@@ -146,13 +150,13 @@ fn the_serial_and_the_backup_move_only_with_a_change() {
         (1, 2, &first.lineage)
     );
     assert_eq!(
-        State::decode(&std::fs::read(file.backup.as_ref().unwrap()).unwrap()).unwrap(),
+        crate::decode_state(&std::fs::read(file.backup.as_ref().unwrap()).unwrap()).unwrap(),
         first
     );
 
     std::fs::write(&file.path, "").unwrap();
     assert!(matches!(
-        file.read(),
+        crate::read(&file),
         Err(StateError::EmptyBesideBackup { .. })
     ));
 }
@@ -174,7 +178,7 @@ fn an_unanswered_create_is_named_until_it_is_imported_or_dismissed() {
         create("d"),
     ];
     commit(&file, entries).finish().unwrap();
-    let recovery = file.read().unwrap().recovery;
+    let recovery = crate::read(&file).unwrap().recovery;
     assert_eq!(recovery.in_doubt, [address("c"), address("d")]);
     assert!(
         recovery.warnings()[0]
@@ -182,12 +186,15 @@ fn an_unanswered_create_is_named_until_it_is_imported_or_dismissed() {
             .contains("berm import 'thing_x.c' ID")
     );
 
-    let mut imported = ledger::Ledger::new(file.read().unwrap().state);
+    let mut imported = ledger::Ledger::new(crate::read(&file).unwrap().state);
     imported.apply(set("c", "found")).unwrap();
     commit(&file, vec![Entry::Replace(imported.state)])
         .finish()
         .unwrap();
-    assert_eq!(file.read().unwrap().recovery.in_doubt, [address("d")]);
+    assert_eq!(
+        crate::read(&file).unwrap().recovery.in_doubt,
+        [address("d")]
+    );
 
     let journal = std::fs::read_to_string(file.journal_path()).unwrap();
     assert!(
@@ -211,7 +218,7 @@ fn an_unanswered_create_is_named_until_it_is_imported_or_dismissed() {
 fn a_first_apply_that_is_cut_off_before_any_result_leaves_an_empty_state() {
     let (_folder, file) = folder();
     drop(commit(&file, vec![create("a")]));
-    let loaded = file.read().unwrap();
+    let loaded = crate::read(&file).unwrap();
     assert!(loaded.exists && loaded.state.is_empty());
 }
 
@@ -234,7 +241,7 @@ fn another_tools_work_is_merged_and_a_conflict_is_kept() {
     .unwrap();
     std::fs::copy(&other.path, &file.path).unwrap();
 
-    let loaded = file.read().unwrap();
+    let loaded = crate::read(&file).unwrap();
     assert_eq!(
         ids(&loaded.state),
         [
@@ -257,11 +264,11 @@ fn another_tools_work_is_merged_and_a_conflict_is_kept() {
 fn what_another_tool_destroyed_after_a_snapshot_stays_destroyed() {
     let (_folder, file) = folder();
     commit(&file, vec![set("a", "1")]).snapshot().unwrap();
-    let mut state = file.read().unwrap().state;
+    let mut state = crate::read(&file).unwrap().state;
     state.remove_instance(&address("a"));
     state.serial += 1;
-    std::fs::write(&file.path, state.encode().unwrap()).unwrap();
-    assert_eq!(file.read().unwrap().state, state);
+    std::fs::write(&file.path, crate::encode_state(&state).unwrap()).unwrap();
+    assert_eq!(crate::read(&file).unwrap().state, state);
 }
 
 #[test]
@@ -269,7 +276,7 @@ fn format_1_is_read_and_only_its_last_line_may_be_damaged() {
     let (_folder, file) = folder();
     let read = |bytes: &[u8]| {
         std::fs::write(file.journal_path(), bytes)
-            .map(|()| file.read())
+            .map(|()| crate::read(&file))
             .unwrap()
     };
     let whole = read(FORMAT_1).unwrap();
@@ -382,7 +389,7 @@ fn nothing_acknowledged_is_lost_whichever_step_fails() {
             STEPS_LEFT.set(steps);
             let outcome = run_until_the_disk_fails(&file, seed, &mut states);
             STEPS_LEFT.set(usize::MAX);
-            let loaded = file.read().unwrap();
+            let loaded = crate::read(&file).unwrap();
             assert!(
                 states.iter().any(|state| state.same_content(&loaded.state)),
                 "seed {seed}, step {steps}"
@@ -415,7 +422,7 @@ fn a_result_that_missed_the_disk_is_saved_when_there_is_room_again() {
     STEPS_LEFT.set(usize::MAX);
     writer.commit().unwrap();
     drop(writer);
-    assert_eq!(ids(&file.read().unwrap().state), ["thing_x.a=1"]);
+    assert_eq!(ids(&crate::read(&file).unwrap().state), ["thing_x.a=1"]);
 }
 
 #[test]
@@ -427,8 +434,7 @@ fn the_history_keeps_one_snapshot_a_run_and_drops_the_oldest() {
         writer.apply(vec![set("b", &run.to_string())]).unwrap();
         writer.finish().unwrap();
     }
-    let serials: Vec<_> = file
-        .history()
+    let serials: Vec<_> = crate::History::of(&file)
         .list()
         .unwrap()
         .into_iter()
@@ -436,8 +442,8 @@ fn the_history_keeps_one_snapshot_a_run_and_drops_the_oldest() {
         .collect();
     assert_eq!(serials, Vec::from_iter((3..=22).rev().map(|run| 2 * run)));
     assert_eq!(
-        ids(&file.history().state(6).unwrap().unwrap()),
+        ids(&crate::History::of(&file).state(6).unwrap().unwrap()),
         ["thing_x.a=2", "thing_x.b=2"]
     );
-    assert_eq!(file.history().state(4).unwrap(), None);
+    assert_eq!(crate::History::of(&file).state(4).unwrap(), None);
 }

@@ -41,7 +41,7 @@ pub async fn run(flags: Flags, ui: &Ui, workdir: &Workdir) -> Exit {
             return Ok(ExitCode::FAILURE);
         }
         remote.unlock(&flags.id)?;
-    } else if !file.clear_lock().await? {
+    } else if !berm_state::clear_lock(&file).await? {
         return Err(Diagnostic::error(
             "The state is not locked",
             format!("Nobody holds {}.", file.place()),

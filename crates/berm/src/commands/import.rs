@@ -66,11 +66,8 @@ pub async fn run(flags: Flags, ui: &Ui, workdir: &Workdir) -> Exit {
             );
             return Err(Diagnostic::error("Nothing was imported", detail).into());
         }
-        let journal = destination
-            .open(session)
-            .await?
-            .by("import")
-            .into_journal()?;
+        let session = destination.open(session).await?;
+        let journal = berm_state::Journal::begin(session.by("import"))?;
         let recorded = journal.record(vec![Entry::Replace(plan.prior_state)]).await;
         journal.finish().await.and(recorded)?;
         ui.line(format!(

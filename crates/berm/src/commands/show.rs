@@ -9,6 +9,7 @@ use berm_config::Config;
 use berm_diagnostic::{Diagnostic, Diagnostics};
 use berm_plan::{Plan, PlanFileError};
 use berm_render::ProviderSchemas;
+use berm_render::Review;
 use berm_state::State;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -91,14 +92,15 @@ async fn show_plan(flags: &Flags, plan: &Plan, ui: &Ui, workdir: &Workdir) -> Ex
     let config = Config::from_snapshot(&plan.configuration)?;
     workdir.early.check_against(&config)?;
     let schemas = schemas(workdir, &config, &plan.prior_state).await?;
-    let written = |write| review(plan, &config, &schemas, flags.show_sensitive, write);
+    let written =
+        |write: fn(&Review) -> _| review(plan, &config, &schemas, flags.show_sensitive, write);
     match flags {
         Flags { json: true, .. } => {
             ui.data(&(berm_render::plan_json(plan, &config, &schemas)? + "\n"))
         }
-        Flags { html: true, .. } => ui.data(&written(|review| review.html())?),
-        Flags { markdown: true, .. } => ui.data(&written(|review| review.markdown())?),
-        _ => ui.text(&written(|review| review.text())?),
+        Flags { html: true, .. } => ui.data(&written(berm_render::review_html)?),
+        Flags { markdown: true, .. } => ui.data(&written(berm_render::review_markdown)?),
+        _ => ui.text(&written(berm_render::review_text)?),
     }
     Ok(ExitCode::SUCCESS)
 }

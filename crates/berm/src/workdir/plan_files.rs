@@ -24,9 +24,9 @@ impl PlanFiles {
     /// Encrypts the plan if the configuration asks for that.
     pub fn save(&self, plan: &Plan, path: &Path) -> Result<(), PlanFileError> {
         let encryption = self.encryption()?;
-        Plan::write(
+        berm_plan::write_plan_file(
             &encryption
-                .seal(plan.encode()?, None)
+                .seal(berm_plan::encode_plan(plan)?, None)
                 .map_err(PlanFileError::Encryption)?,
             path,
         )
@@ -41,11 +41,11 @@ impl PlanFiles {
         let plain = match berm_state::is_encrypted(bytes) {
             true if Label::read(bytes).is_some() => return Err(PlanFileError::NotAPlan),
             true => None,
-            false => Some(Plan::decode(bytes)?),
+            false => Some(berm_plan::decode_plan(bytes)?),
         };
         let encryption = self.encryption()?;
         let opened = encryption.open(bytes).map_err(PlanFileError::Encryption)?;
-        let plan = plain.map_or_else(|| Plan::decode(&opened.content), Ok)?;
+        let plan = plain.map_or_else(|| berm_plan::decode_plan(&opened.content), Ok)?;
         self.early.use_saved(&plan.variables);
         Ok(plan)
     }

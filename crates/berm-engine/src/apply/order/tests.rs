@@ -92,7 +92,7 @@ impl Case {
             .iter()
             .map(|change| change.provider.clone())
             .collect();
-        let graph = Graph::build(&config, &providers, &|_| &[]).unwrap();
+        let graph = berm_config::build_graph(&config, &providers, &|_| &[]).unwrap();
         let Order {
             tasks, schedule, ..
         } = Order::new(&graph, &self.plan)

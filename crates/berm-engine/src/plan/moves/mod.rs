@@ -13,7 +13,8 @@ use berm_address::{
 };
 use berm_config::Repetition;
 use berm_diagnostic::Diagnostic;
-use berm_state::{BlockMove, Slot, State};
+use berm_state::edit::{BlockMove, follow_moves};
+use berm_state::{Slot, State};
 use index::RouteIndex;
 use route::Route;
 use statement::Statement;
@@ -48,11 +49,14 @@ impl Moves {
             moves.relocate(walk, state, &from, &to);
         }
         moves.0.retain(|to, (from, _)| to != from);
-        state.follow_moves(moves.0.iter().map(|(to, (from, _))| BlockMove {
-            from: from.config(),
-            to: to.config(),
-            is_partial: from.key != to.key,
-        }));
+        follow_moves(
+            state,
+            moves.0.iter().map(|(to, (from, _))| BlockMove {
+                from: from.config(),
+                to: to.config(),
+                is_partial: from.key != to.key,
+            }),
+        );
         Ok(moves)
     }
 
@@ -139,11 +143,14 @@ impl Moves {
                 self.0.insert(to.address.clone(), origin);
             }
         }
-        state.follow_moves(moves.iter().map(|(from, to)| BlockMove {
-            from: from.address.config(),
-            to: to.address.config(),
-            is_partial: from.address.key != to.address.key,
-        }));
+        follow_moves(
+            state,
+            moves.iter().map(|(from, to)| BlockMove {
+                from: from.address.config(),
+                to: to.address.config(),
+                is_partial: from.address.key != to.address.key,
+            }),
+        );
     }
 
     pub fn origin(&self, address: &ResourceInstance) -> Option<&ResourceInstance> {

@@ -36,7 +36,7 @@ pub(super) fn plan(plan: &Plan) -> String {
             TrafficJson::new(&network.traffic),
         );
     }
-    for step in plan.step_words() {
+    for step in berm_plan::step_words(plan) {
         lines += &log(&format!("Step: {step}"));
     }
     lines.extend(plan.deferred.iter().map(deferred));

@@ -88,13 +88,13 @@ pub async fn open(
     lock: &LockFlags,
     operation: &str,
 ) -> Result<Session, Diagnostics> {
-    let session = file.open(lock.request(operation).as_ref()).await?;
+    let session = berm_state::open(file, lock.request(operation).as_ref()).await?;
     ui.diagnostics(&recovery_warnings(&session.loaded().recovery));
     Ok(session.by(&operation.replacen('-', " ", 1)))
 }
 
 pub async fn save(session: Session, state: State) -> Result<(), Diagnostic> {
-    let journal = session.into_journal()?;
+    let journal = berm_state::Journal::begin(session)?;
     let recorded = journal.record(vec![Entry::Replace(state)]).await;
     journal
         .finish()

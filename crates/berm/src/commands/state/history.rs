@@ -32,11 +32,11 @@ pub fn run(flags: Flags, ui: &Ui, workdir: &Workdir) -> Exit {
     )?;
     let mut snapshots = Vec::new();
     let mut problems = Vec::new();
-    match file.read() {
+    match berm_state::read(&file) {
         Ok(loaded) => report_recovery(ui, &loaded.recovery),
         Err(error) => problems.push(Diagnostic::warning(error.summary(), error.to_string())),
     }
-    for snapshot in file.history().list()? {
+    for snapshot in berm_state::History::of(&file).list()? {
         match snapshot {
             Ok(snapshot) => snapshots.push(snapshot),
             Err(error) => problems.push(Diagnostic::warning(

@@ -37,7 +37,7 @@ impl Flags {
             found.extend(state.instances().map(|(address, ..)| address));
         }
         for target in &self.addresses {
-            let selected = state.select(target);
+            let selected = berm_state::edit::select(state, target);
             if selected.is_empty() {
                 return Err(absent(target, state).into());
             }

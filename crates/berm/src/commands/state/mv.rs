@@ -52,8 +52,8 @@ pub async fn run(flags: Flags, ui: &Ui, workdir: &Workdir) -> Exit {
         other = Some((session.state().clone(), session));
     }
     let moved = match &mut other {
-        Some((other, _)) => state.transfer(&from, other, &to),
-        None => state.relocate(&from, &to),
+        Some((other, _)) => berm_state::edit::transfer(&mut state, &from, other, &to),
+        None => berm_state::edit::relocate(&mut state, &from, &to),
     };
     moved.map_err(|cause| {
         Diagnostic::error(

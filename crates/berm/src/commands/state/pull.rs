@@ -10,7 +10,7 @@ use std::process::ExitCode;
 pub fn run(variables: &VariableFlags, ui: &Ui, workdir: &Workdir) -> Exit {
     let loaded = read(ui, workdir, None, variables)?;
     if loaded.exists {
-        ui.data(&loaded.state.encode().map_err(StateError::Unstorable)?);
+        ui.data(&berm_state::encode_state(&loaded.state).map_err(StateError::Unstorable)?);
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -28,7 +28,7 @@ pub async fn run(flags: Flags, ui: &Ui, workdir: &Workdir) -> Exit {
     let new = read_file(&flags.path, &file.encryption)?;
     let session = open(ui, &file, &flags.lock, "state-push").await?;
     if !flags.force {
-        session.state().check_successor(&new).map_err(|cause| {
+        berm_state::edit::check_successor(session.state(), &new).map_err(|cause| {
             let detail = format!(
                 "{} does not follow from the stored state: {cause}.",
                 flags.path.display()
@@ -55,7 +55,7 @@ pub fn read_file(path: &Path, encryption: &Encryption) -> Result<State, Diagnost
     let state = if is_encrypted(&bytes) {
         encryption.decode(&bytes).map(|(state, _)| state)
     } else {
-        State::decode(&bytes)
+        berm_state::decode_state(&bytes)
     };
     state.map_err(|error| unreadable(error.to_string()))
 }

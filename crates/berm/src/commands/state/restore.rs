@@ -14,7 +14,7 @@ pub struct Flags {
 }
 
 pub async fn run(Flags { serial, edit }: Flags, ui: &Ui, workdir: &Workdir) -> Exit {
-    let history = edit.file(workdir)?.history();
+    let history = berm_state::History::of(&edit.file(workdir)?);
     let session = edit.open(ui, workdir, "state-restore").await?;
     let former = history.state(serial)?.ok_or_else(|| {
         Diagnostic::error(

@@ -25,7 +25,7 @@ pub async fn run(flags: Flags, ui: &Ui, workdir: &Workdir) -> Exit {
     let mut found = BTreeSet::new();
     let mut unmatched = Vec::new();
     for target in &flags.addresses {
-        match state.select(target) {
+        match berm_state::edit::select(&state, target) {
             none if none.is_empty() => unmatched.push(absent(target, &state)),
             some => found.extend(some),
         }
