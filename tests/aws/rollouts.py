@@ -140,6 +140,25 @@ def fleeting_member(workdir: Workdir, files: list[str]) -> None:
     workdir.run("plan").names("To do this safely")
 
 
+def deleted_peer(workdir: Workdir, files: list[str], forget: bool) -> None:
+    """A targeted swap copies no rule that went with another group, whether or not the state still has that group."""
+    workdir.use([*files, FIRST])
+    workdir.apply()
+    ec2, state, rules = workdir.ec2(), workdir.state(), workdir.rules()
+    app, job = (state[f"aws_security_group.{name}"]["values"]["id"] for name in ("app", "job"))
+    admission = {"IpProtocol": "tcp", "FromPort": 9001, "ToPort": 9001, "UserIdGroupPairs": [{"GroupId": job}]}
+    ec2.revoke_security_group_ingress(GroupId=app, IpPermissions=[admission])
+    ec2.delete_security_group(GroupId=job)
+    if forget:
+        workdir.run("state", "rm", "aws_security_group.job")
+    workdir.use([*files, SECOND])
+    workdir.apply("-target=aws_network_interface.app").never("lost")
+    workdir.apply().never("lost")
+    same("rules", workdir.rules().values(), rules.values())
+    same("temporary objects", stored_temporaries(workdir), [])
+    workdir.settled()
+
+
 def stale_path(workdir: Workdir, files: list[str]) -> None:
     """A saved plan removes a route that another covers. Once that one is gone, the apply must remove nothing."""
     workdir.use([*files, FIRST])
@@ -233,7 +252,7 @@ def released_plan(workdir: Workdir, files: list[str], plan: str, state: str, wor
 JUDGES: dict[str, Callable[..., None]] = {
     judge.__name__: judge
     for judge in (
-        edited, cut_off, fleet, refused_takeover, last_write, fleeting_member, stale_path, secret_parts, released_swap,
-        released_plan,
+        edited, cut_off, fleet, refused_takeover, last_write, fleeting_member, deleted_peer, stale_path, secret_parts,
+        released_swap, released_plan,
     )
 }  # fmt: skip

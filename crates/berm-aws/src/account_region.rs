@@ -22,6 +22,14 @@ impl AccountRegion {
         }
     }
 
+    /// The account and the region that the provider configuration itself has.
+    pub fn of_provider(provider: &ProviderConfig) -> Self {
+        Self {
+            provider: provider.clone(),
+            region: None,
+        }
+    }
+
     pub fn of(handle: &Handle) -> Self {
         Self::new(&handle.provider, handle.value())
     }
@@ -86,6 +94,24 @@ impl AccountRegion {
         }
     }
 
+    /// Asks AWS which account the provider configuration acts for.
+    pub async fn account_id(
+        &self,
+        object_reader: &ObjectReader<'_>,
+    ) -> Result<String, Diagnostics> {
+        let caller = self
+            .look_up(object_reader, "aws_caller_identity", [])
+            .await?;
+        match text(&caller, "account_id") {
+            Some(id) => Ok(id.to_owned()),
+            None => Err(Diagnostic::error(
+                "Account not found",
+                format!("AWS names no account for {}.", self.provider),
+            )
+            .into()),
+        }
+    }
+
     /// The ids that a listing data source gives for one filter of EC2's.
     pub async fn list(
         &self,
@@ -114,6 +140,19 @@ impl AccountRegion {
             .map_or_else(|| id.to_owned(), |region| format!("{id}@{region}"))
     }
 
+    /// Reads an object without storing it. `None` if there is no such object.
+    pub async fn fetch_if_any(
+        &self,
+        object_reader: &ObjectReader<'_>,
+        kind: &str,
+        id: &str,
+    ) -> Result<Option<Handle>, Diagnostics> {
+        let id = self.import_id(id);
+        object_reader
+            .fetch(&self.provider, kind, ImportTarget::Id(&id))
+            .await
+    }
+
     /// Reads an object that must exist, without storing it.
     pub async fn fetch(
         &self,
@@ -121,9 +160,7 @@ impl AccountRegion {
         kind: &str,
         id: &str,
     ) -> Result<Handle, Diagnostics> {
-        let found = object_reader
-            .fetch(&self.provider, kind, ImportTarget::Id(&self.import_id(id)))
-            .await?;
+        let found = self.fetch_if_any(object_reader, kind, id).await?;
         Ok(found.ok_or_else(|| {
             Diagnostic::error(
                 "Object not found",

@@ -126,10 +126,7 @@ impl<'a, 'w> Discovery<'a, 'w> {
         let neighbours = &generator.neighbours;
         let mut problems = Diagnostics::new();
         for provider in providers(object_reader, provider)? {
-            let account_region = AccountRegion {
-                provider,
-                region: None,
-            };
+            let account_region = AccountRegion::of_provider(&provider);
             let Some(vpc) = problems.take(account_region.fetch(object_reader, "aws_vpc", id).await)
             else {
                 continue;

@@ -112,6 +112,16 @@ impl Versions {
         }
         self.before.extend(found.into_iter().map(unowned));
     }
+
+    /// Takes out facts that the state has and AWS does not, whichever resource states them.
+    pub fn forget(&mut self, gone: &HashSet<Fact>) {
+        if gone.is_empty() {
+            return;
+        }
+        for version in [&mut self.before, &mut self.after] {
+            version.retain(|stated| !gone.contains(&stated.claim.fact));
+        }
+    }
 }
 
 /// The resources of the plan's changes that bear on traffic, before and after.

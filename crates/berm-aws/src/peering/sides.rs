@@ -92,13 +92,8 @@ impl Identities {
         if let Some(known) = self.0.get(provider) {
             return Ok(known.clone());
         }
-        let account_region = AccountRegion {
-            provider: provider.clone(),
-            region: None,
-        };
-        let caller = account_region
-            .look_up(object_reader, "aws_caller_identity", [])
-            .await?;
+        let account_region = AccountRegion::of_provider(provider);
+        let account = account_region.account_id(object_reader).await?;
         let region = account_region
             .look_up(object_reader, "aws_region", [])
             .await?;
@@ -106,10 +101,7 @@ impl Identities {
             .or(text(&region, "name"))
             .unwrap_or_default()
             .to_owned();
-        let owner = SideOwner {
-            account: text(&caller, "account_id").unwrap_or_default().to_owned(),
-            region,
-        };
+        let owner = SideOwner { account, region };
         self.0.insert(provider.clone(), owner.clone());
         Ok(owner)
     }

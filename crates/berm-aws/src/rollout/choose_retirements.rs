@@ -101,11 +101,7 @@ fn find_candidates<'a>(
         .filter_map(|change| text(&change.before, "id"))
         .collect();
     let mut candidates = Vec::new();
-    for change in context
-        .changes(|kind| kind == GROUP)
-        .into_iter()
-        .filter(|change| change.action.deletes())
-    {
+    for change in context.destroyed_groups() {
         let Some(id) = text(&change.before, "id") else {
             continue;
         };
@@ -268,11 +264,8 @@ struct Named<'h> {
 }
 
 fn named_by_staying_rules<'h>(context: &Context, holdings: &'h Holdings) -> Named<'h> {
-    let groups = context
-        .changes(|kind| kind == GROUP)
-        .into_iter()
-        .filter(|change| change.action.deletes());
-    let going: HashSet<&str> = groups
+    let going: HashSet<&str> = context
+        .destroyed_groups()
         .filter_map(|change| text(&change.before, "id"))
         .collect();
     let mut named = Named {

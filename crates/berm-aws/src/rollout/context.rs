@@ -1,6 +1,7 @@
 //! What every tactic reads.
 
 use crate::fields::{text, without_account};
+use crate::rules::GROUP;
 use berm_address::{Mode, ResourceInstance};
 use berm_config::{IgnoreChanges, ResourceBlock};
 use berm_diagnostic::Diagnostic;
@@ -73,6 +74,12 @@ impl<'a> Context<'a> {
             }
         }
         changes
+    }
+
+    /// The changes that destroy a security group, whether or not they replace it.
+    pub fn destroyed_groups(&self) -> impl Iterator<Item = &'a Change> + use<'a> {
+        let groups = self.changes(|kind| kind == GROUP);
+        groups.into_iter().filter(|change| change.action.deletes())
     }
 
     /// The stored objects of such types that the plan leaves out, since they are not targeted or are deferred.

@@ -71,6 +71,8 @@ pub struct Holdings<'a> {
     pub unlisted: BTreeMap<Permission, &'a Change>,
     /// The rules of unread resources that AWS does not list.
     pub unconfirmed: BTreeSet<Permission>,
+    /// The stored groups that the plan has not refreshed, and that could not be read either.
+    pub unreadable_groups: BTreeSet<String>,
     /// The groups whose rules are all in `existing`.
     known_groups: BTreeSet<String>,
     /// Two rule resources that want one rule.
@@ -457,6 +459,11 @@ impl<'a> Holdings<'a> {
             errors.push(context.located(&change.address, error));
         }
         errors
+    }
+
+    /// Whether the state lacks the group, or its read has failed.
+    pub fn doubts_group(&self, id: &str) -> bool {
+        !self.known_groups.contains(id) || self.unreadable_groups.contains(id)
     }
 
     pub fn existing_in<'s>(&'s self, group: &str) -> impl Iterator<Item = &'s Permission> {

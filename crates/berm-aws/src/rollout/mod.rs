@@ -13,6 +13,7 @@ mod choose_retirements;
 mod confirm;
 mod context;
 mod course;
+mod deleted_groups;
 mod fleets;
 mod groups;
 mod holdings;
@@ -74,6 +75,8 @@ pub async fn plan(
     review.diagnostics.extend(holdings.declared_twice(context));
     let mut course = Course::default();
     rereading::correct(context, &mut holdings, versions, review, &mut course).await;
+    // After the groups are read, since their lists tell which rules are in doubt.
+    deleted_groups::drop_their_rules(context, &mut holdings, versions, review).await;
     holdings.look_up_foreign_groups(context, review).await;
     let members = lazy_members.get();
     let mut work = Worklist::new(context);

@@ -11,7 +11,7 @@ use super::work::rule_claim;
 use crate::account_region::{AccountRegion, unchecked};
 use crate::fields::text;
 use crate::network::{Aliases, Versions, rule_fact};
-use crate::rules::{GROUP, Group, is_group};
+use crate::rules::{Group, is_group};
 use berm_engine::Review;
 use berm_plan::Change;
 use berm_traffic::{Claim, Fact, Unchecked};
@@ -55,6 +55,7 @@ pub async fn correct(
         let live = match fetched {
             Ok(live) => live,
             Err(problems) => {
+                holdings.unreadable_groups.insert(group.id.clone());
                 review.diagnostics.push(unchecked(
                     &format!("which rules {} has", group.address),
                     &problems,
@@ -72,7 +73,8 @@ pub async fn correct(
         corrections.take_in(context, group, live, holdings, &versions.aliases);
     }
     let Corrections { gone, found } = corrections;
-    let destroyed: HashSet<&str> = destroyed_groups(context)
+    let destroyed: HashSet<&str> = context
+        .destroyed_groups()
         .filter_map(|change| text(&change.before, "id"))
         .collect();
     let lasting = found
@@ -149,16 +151,10 @@ fn note_lost_rules(holdings: &mut Holdings, group: &str, live: &BTreeMap<Permiss
     holdings.unconfirmed.extend(lost);
 }
 
-fn destroyed_groups<'a>(context: &Context<'a>) -> impl Iterator<Item = &'a Change> {
-    context
-        .changes(|kind| kind == GROUP)
-        .into_iter()
-        .filter(|change| change.action.deletes())
-}
-
 /// The unread groups that may name a group which goes, and those that seem to have a rule which is to be created.
 fn relied_on<'a>(context: &Context<'a>, holdings: &Holdings) -> Vec<Unread<'a>> {
-    let vpcs: HashSet<&str> = destroyed_groups(context)
+    let vpcs: HashSet<&str> = context
+        .destroyed_groups()
         .filter_map(|change| text(&change.before, "vpc_id"))
         .collect();
     let mut clashing = HashSet::new();

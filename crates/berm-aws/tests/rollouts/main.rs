@@ -192,6 +192,11 @@ fn faults_that_were_found_stay_mended() {
             "under a target, a copied rule loses its owner",
         ),
         (
+            500212,
+            usize::MAX,
+            "under a target, a stored rule of a deleted group is copied",
+        ),
+        (
             110110,
             0,
             "a new rule meets an entry that is still in force",

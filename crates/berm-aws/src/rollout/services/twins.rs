@@ -6,7 +6,7 @@
 use super::links::holdings;
 use super::survey::Services;
 use crate::account_region::AccountRegion;
-use crate::fields::{integer, text, texts};
+use crate::fields::{integer, texts};
 use crate::rollout::context::Context;
 use crate::rollout::parts::{Part, PartHolding, Verdict};
 use crate::rollout::shared_kinds::{Link, TARGET_GROUP, Tie};
@@ -113,16 +113,12 @@ pub async fn look_up_accounts(
         }
     }
     let look_up = async |provider: ProviderConfig| {
-        let account_region = AccountRegion {
-            provider,
-            region: None,
-        };
-        let caller = account_region
-            .look_up(context.object_reader, "aws_caller_identity", [])
+        let account_region = AccountRegion::of_provider(&provider);
+        let account = account_region
+            .account_id(context.object_reader)
             .await
             .ok()?;
-        let account = text(&caller, "account_id")?.to_owned();
-        Some((account_region.provider, account))
+        Some((provider, account))
     };
     let found = join_all(in_doubt.into_iter().map(look_up)).await;
     found.into_iter().flatten().collect()
