@@ -71,10 +71,11 @@ pub fn cover_rewritten_entries(ledger: &mut RuleLedger) {
 
 fn add(ledger: &mut RuleLedger, twins: BTreeMap<Permission, Details>) {
     for (twin, details) in twins {
-        if !ledger.live.contains_key(&twin)
-            && !ledger.is_loose(&twin)
-            && !ledger.has_stand_in(&twin)
-        {
+        // The ledger has dropped the old form of a rule that is changed in place. That form serves as the twin until its
+        // change, and AWS would refuse a second.
+        let exists =
+            ledger.live.contains_key(&twin) || ledger.holdings.existing.contains_key(&twin);
+        if !exists && !ledger.is_loose(&twin) && !ledger.has_stand_in(&twin) {
             let work = ledger.addition(&twin, &details, true, true);
             // A twin allows what no configuration declares, so the schedule may leave it out.
             ledger.list.push(Work {
