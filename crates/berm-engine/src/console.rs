@@ -4,7 +4,7 @@ use crate::eval::{Each, Frame, Phase, Verdict, Walk, evaluate_node, judge};
 use crate::object::decode_current;
 use crate::resource_context::{load_instances, load_with};
 use crate::schedule::Work;
-use crate::{Engine, Outcome, Variables};
+use crate::{EngineContext, Outcome, Variables};
 use berm_address::{Mode, ModuleInstance};
 use berm_config::{Condition, Node};
 use berm_diagnostic::{Diagnostic, Diagnostics};
@@ -23,18 +23,8 @@ pub struct Console<'a> {
 }
 
 impl<'a> Console<'a> {
-    /// What cannot be evaluated is reported, and the rest of the configuration stays usable.
-    pub async fn new(
-        engine: &'a Engine<'a>,
-        state: &State,
-        variables: &'a Variables,
-    ) -> (Self, Diagnostics) {
-        Self::stored_with(engine, state, variables, &Value::clone).await
-    }
-
-    /// Like [`Console::new`], with each object as `hide` gives it.
-    pub async fn stored_with(
-        engine: &'a Engine<'a>,
+    pub(crate) async fn stored(
+        engine: &'a EngineContext<'a>,
         state: &State,
         variables: &'a Variables,
         hide: &dyn Fn(&Value) -> Value,
@@ -50,9 +40,8 @@ impl<'a> Console<'a> {
         Self::fill(walk, None, load).await
     }
 
-    /// The values once `plan` has been applied, which gave `state`.
-    pub async fn applied(
-        engine: &'a Engine<'a>,
+    pub(crate) async fn applied(
+        engine: &'a EngineContext<'a>,
         plan: &Plan,
         state: &State,
         variables: &'a Variables,
@@ -66,14 +55,8 @@ impl<'a> Console<'a> {
         .0
     }
 
-    /// The values as far as `plan` knows them. An object that it left out or did not reach is unknown.
-    pub async fn planned(engine: &'a Engine<'a>, plan: &Plan, variables: &'a Variables) -> Self {
-        Self::planned_with(engine, plan, variables, &Value::clone).await
-    }
-
-    /// Like [`Console::planned`], with each object as `hide` gives it.
-    pub async fn planned_with(
-        engine: &'a Engine<'a>,
+    pub(crate) async fn planned(
+        engine: &'a EngineContext<'a>,
         plan: &Plan,
         variables: &'a Variables,
         hide: &dyn Fn(&Value) -> Value,

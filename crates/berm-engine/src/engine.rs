@@ -1,67 +1,26 @@
-//! What lasts from validation to the end of the apply: the graph, the schemas and the providers' processes.
+//! What a caller can ask of the engine. Each job is in a module of its own, and works on the `EngineContext`.
 
-use crate::clock::{Clock, SystemClock};
-use crate::connection::Connections;
-use crate::eval::Frame;
-use crate::interrupt::Interrupt;
-use crate::reads::{Demand, Pacer, Priority, RateLimit, Tokens, Waiter};
-use crate::secrets::Secrets;
-use crate::{Advisor, RefreshAdvisor, StandIns};
-use berm_address::{ProviderConfig, ProviderSource, ResourceInstance};
-use berm_config::{Config, Graph, NodeId};
-use berm_diagnostic::{Diagnostic, Diagnostics};
-use berm_plan::Event;
-use berm_provider::{Catalog, ProviderDiagnostic, RemoteObject, Schemas};
-use berm_state::{Object, State};
+use crate::apply::{apply, apply_and_settle};
+use crate::generate::with_generator;
+use crate::inspect::inspect;
+use crate::plan::plan;
+use crate::validate::validate;
+use crate::{
+    Clock, Console, Draft, EngineContext, EngineOptions, Generator, ObjectReader, Placeholders,
+    PlanOptions, Variables,
+};
+use berm_address::ProviderSource;
+use berm_config::{Config, Graph};
+use berm_diagnostic::Diagnostics;
+use berm_plan::{Plan, Tally};
+use berm_provider::{Catalog, Schemas};
+use berm_state::{Journal, State};
 use berm_value::Value;
-use std::cell::RefCell;
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-pub struct EngineOptions<'a> {
-    pub workspace: String,
-    /// `path.cwd`: where berm was started, before any `-chdir`.
-    pub original_folder: std::path::PathBuf,
-    /// The most objects that the whole run works on at once. Without it, each provider configuration has its own limit.
-    pub parallelism: Option<usize>,
-    /// Starts the processes side by side as soon as it is known that they are needed, instead of on first use.
-    pub start_providers: bool,
-    pub advisor: Option<&'a dyn Advisor>,
-    pub stand_ins: Option<&'a dyn StandIns>,
-    /// The instances whose creation an earlier run began and never heard the end of.
-    pub in_doubt: Vec<ResourceInstance>,
-    pub interrupt: Interrupt,
-    pub events: &'a dyn Fn(Event),
-}
-
 pub struct Engine<'a> {
-    pub(crate) config: &'a Config,
-    pub(crate) graph: Graph,
-    pub(crate) options: EngineOptions<'a>,
-    pub(crate) connections: Connections<'a>,
-    pub(crate) clock: &'a dyn Clock,
-    schemas: BTreeMap<ProviderSource, Result<Arc<Schemas>, ProviderDiagnostic>>,
-    stored_names: BTreeMap<ProviderSource, ProviderSource>,
-    /// The configuration of each block that its provider has already found valid.
-    pub(crate) validated: RefCell<HashMap<NodeId, Value>>,
-    /// The arguments of each block whose reads are paced, as validation has seen them: all that varies is unknown.
-    pub(crate) templates: RefCell<HashMap<NodeId, Value>>,
-    /// The values of the last apply, for a test's assertions.
-    pub(crate) applied: RefCell<Option<Arc<Frame>>>,
-    /// What the drafts of the present plan have read, by the stored object, so that a further draft need not.
-    pub(crate) reads: RefCell<HashMap<*const Object, Read>>,
-    pub(crate) pacer: Pacer,
-    pub(crate) secrets: Secrets,
-}
-
-#[derive(Clone)]
-pub(crate) struct Read {
-    /// Also keeps the key from being given to another object.
-    pub stored: Arc<Object>,
-    pub before: RemoteObject,
-    pub now: RemoteObject,
-    /// Whether `now` is only `before`, since `-minimal-refresh` has not needed the object yet.
-    pub is_postponed: bool,
+    context: EngineContext<'a>,
 }
 
 impl<'a> Engine<'a> {
@@ -72,164 +31,116 @@ impl<'a> Engine<'a> {
         catalog: &'a Catalog,
         options: EngineOptions<'a>,
     ) -> Result<Self, Diagnostics> {
-        let stored: BTreeSet<&ProviderConfig> = state
-            .resources
-            .values()
-            .map(|resource| &resource.provider)
-            .collect();
-        let stored: BTreeSet<_> = stored
-            .into_iter()
-            .filter_map(|provider| config.resolve_stored_provider(provider))
-            .collect();
-        let graph = berm_config::build_graph(config, &stored, &|name| {
-            options
-                .advisor
-                .map_or(&[], |advisor| advisor.late_arguments(name))
-        })?;
-        let connections = Connections::new(catalog, options.parallelism);
-        if options.start_providers {
-            let used: BTreeMap<_, _> = graph
-                .used_providers()
-                .into_iter()
-                .map(|provider| (&provider.source, provider))
-                .collect();
-            connections.prestart(used.into_values());
-        }
-        let required = config.requirements();
-        let sources: BTreeSet<_> = required
-            .keys()
-            .chain(stored.iter().map(|provider| &provider.source))
-            .collect();
-        let loading = sources
-            .into_iter()
-            .map(async |source| (source.clone(), catalog.schemas(source).await));
-        let schemas = futures::future::join_all(loading)
-            .await
-            .into_iter()
-            .collect();
-        let engine = Self {
-            config,
-            graph,
-            options,
-            connections,
-            clock: &SystemClock,
-            schemas,
-            stored_names: BTreeMap::new(),
-            validated: RefCell::default(),
-            templates: RefCell::default(),
-            reads: RefCell::default(),
-            pacer: Pacer::default(),
-            secrets: Secrets::default(),
-            applied: RefCell::default(),
-        };
-        let problems: Diagnostics = required
-            .keys()
-            .filter_map(|source| engine.schemas(source).err())
-            .collect();
-        problems.into_result(engine)
+        let context = EngineContext::new(config, state, catalog, options).await?;
+        Ok(Self { context })
     }
 
     /// Has the state name each provider as the lock file does, where that is OpenTofu's name for the same provider.
-    pub fn storing_as(self, mut stored_names: BTreeMap<ProviderSource, ProviderSource>) -> Self {
-        stored_names.retain(|source, locked_as| self.config.current_source(locked_as) == *source);
-        Self {
-            stored_names,
-            ..self
-        }
+    pub fn storing_as(mut self, stored_names: BTreeMap<ProviderSource, ProviderSource>) -> Self {
+        self.context.store_as(stored_names);
+        self
     }
 
-    pub fn with_clock(self, clock: &'a dyn Clock) -> Self {
-        Self { clock, ..self }
-    }
-
-    pub(crate) fn stored_name(&self, provider: &ProviderConfig) -> ProviderConfig {
-        let source = self
-            .stored_names
-            .get(&provider.source)
-            .unwrap_or(&provider.source)
-            .clone();
-        ProviderConfig {
-            source,
-            ..provider.clone()
-        }
+    pub fn with_clock(mut self, clock: &'a dyn Clock) -> Self {
+        self.context.clock = clock;
+        self
     }
 
     /// Has each provider configured anew when it is next needed. Call it after a wait, in which credentials may expire.
     pub fn reconfigure_providers(&self) {
-        self.connections.forbid_reuse();
+        self.context.connections.forbid_reuse();
     }
 
     pub fn graph(&self) -> &Graph {
-        &self.graph
+        &self.context.graph
     }
 
     /// The schemas that could be loaded.
     pub fn all_schemas(&self) -> BTreeMap<ProviderSource, Arc<Schemas>> {
-        self.schemas
-            .iter()
-            .filter_map(|(source, loaded)| Some((source.clone(), loaded.clone().ok()?)))
-            .collect()
+        self.context.all_schemas()
     }
 
-    pub(crate) fn schemas(&self, source: &ProviderSource) -> Result<&Arc<Schemas>, Diagnostic> {
-        match self.schemas.get(source) {
-            Some(Ok(schemas)) => Ok(schemas),
-            Some(Err(problem)) => Err(Diagnostic::error(&problem.summary, &problem.detail)),
-            None => Err(Diagnostic::error(
-                "Provider not available",
-                format!("Nothing requires {source}."),
-            )),
-        }
+    /// Configures no provider and reads nothing remote.
+    pub async fn validate(&self) -> Diagnostics {
+        validate(&self.context).await
     }
 
-    /// A test's stand-ins answer for some objects, so what the real provider says of many proves nothing.
-    pub(crate) fn refresh_advisor(&self) -> Option<&dyn RefreshAdvisor> {
-        if self.options.stand_ins.is_some() {
-            None
-        } else {
-            self.options.advisor?.refresh()
-        }
+    /// Validates, and then plans. With errors, the plan says so and holds what was found before them.
+    pub async fn plan(&self, stored: &State, options: &PlanOptions) -> (Plan, Diagnostics) {
+        plan(&self.context, stored, options).await
     }
 
-    /// The known limits on reading a type, one for each call.
-    pub(crate) fn rate_limits(
+    /// Applies a plan, and counts what was done. `ephemeral` gives the variables that the plan could not hold.
+    pub async fn apply(
         &self,
-        provider: &ProviderConfig,
-        kind: &str,
-    ) -> &'static [RateLimit] {
-        match self.refresh_advisor() {
-            Some(advisor) => advisor.rate_limits(&provider.source, kind),
-            None => &[],
-        }
+        plan: &Plan,
+        ephemeral: &Variables,
+        journal: &Journal,
+    ) -> (Tally, Diagnostics) {
+        apply(&self.context, plan, ephemeral, journal).await
     }
 
-    /// Waits until the rate limits have room for a read of `object`.
-    pub(crate) async fn take_tokens(
+    /// `apply`, which also settles the instances of `EngineOptions::in_doubt` if the plan answers for them.
+    pub async fn apply_and_settle(
         &self,
-        provider: &ProviderConfig,
-        kind: &str,
-        object: &Value,
-        priority: Priority,
-    ) -> Option<Tokens<'_>> {
-        // Whoever asks for more than the default may have had the limits raised.
-        if self.connections.is_widened() {
-            return None;
-        }
-        let demand = Demand {
-            provider,
-            scope: self.refresh_advisor()?.limit_scope(object),
-            limits: self.rate_limits(provider, kind),
-            priority,
-        };
-        let waiter = Waiter {
-            clock: self.clock,
-            interrupt: &self.options.interrupt,
-            events: self.options.events,
-        };
-        Some(self.pacer.take(demand, waiter).await)
+        plan: &Plan,
+        ephemeral: &Variables,
+        journal: &Journal,
+    ) -> (Tally, Diagnostics) {
+        apply_and_settle(&self.context, plan, ephemeral, journal).await
     }
 
-    pub(crate) fn emit(&self, event: Event) {
-        (self.options.events)(event);
+    /// Hands `study` a plan that no advisor has reviewed, while its providers still run, and a console on its prior
+    /// state. Gives the result with the warnings. Nothing is written.
+    pub async fn inspect<T>(
+        &self,
+        stored: &State,
+        options: PlanOptions,
+        study: impl AsyncFnOnce(&Draft<'_>, &ObjectReader<'_>, &Console<'_>) -> T,
+    ) -> Result<(T, Diagnostics), Diagnostics> {
+        inspect(&self.context, stored, options, study).await
+    }
+
+    /// The engine's configuration must include the `placeholders`. Nothing is stored or changed.
+    pub async fn with_generator<T>(
+        &self,
+        stored: &State,
+        options: &PlanOptions,
+        placeholders: &Placeholders,
+        work: impl AsyncFnOnce(&Generator<'_>) -> Result<T, Diagnostics>,
+    ) -> Result<T, Diagnostics> {
+        with_generator(&self.context, stored, options, placeholders, work).await
+    }
+
+    /// The values in `state`, with each object as `hide` gives it. What cannot be evaluated is reported, and the rest of
+    /// the configuration stays usable.
+    pub async fn stored_console(
+        &'a self,
+        state: &State,
+        variables: &'a Variables,
+        hide: &dyn Fn(&Value) -> Value,
+    ) -> (Console<'a>, Diagnostics) {
+        Console::stored(&self.context, state, variables, hide).await
+    }
+
+    /// The values as far as `plan` knows them, with each object as `hide` gives it. An object that the plan left out or
+    /// did not reach is unknown.
+    pub async fn planned_console(
+        &'a self,
+        plan: &Plan,
+        variables: &'a Variables,
+        hide: &dyn Fn(&Value) -> Value,
+    ) -> Console<'a> {
+        Console::planned(&self.context, plan, variables, hide).await
+    }
+
+    /// The values once `plan` has been applied, which gave `state`.
+    pub async fn applied_console(
+        &'a self,
+        plan: &Plan,
+        state: &State,
+        variables: &'a Variables,
+    ) -> Console<'a> {
+        Console::applied(&self.context, plan, state, variables).await
     }
 }

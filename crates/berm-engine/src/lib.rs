@@ -11,6 +11,7 @@ mod connection;
 mod console;
 mod critical_path;
 mod engine;
+mod engine_context;
 mod ephemeral;
 mod eval;
 mod generate;
@@ -32,12 +33,14 @@ mod stand_ins;
 mod validate;
 mod variables;
 
+use engine_context::EngineContext;
 use report::{Failed, Outcome};
 
 pub use advice::{Advisor, Draft, Foresight, Handle, IdPrefix, ObjectReader, Review};
 pub use clock::Clock;
 pub use console::Console;
-pub use engine::{Engine, EngineOptions};
+pub use engine::Engine;
+pub use engine_context::EngineOptions;
 pub use generate::{Conventions, Generated, Generator, Placeholders, QueryImports, Subject};
 pub use interrupt::Interrupt;
 pub use plan::{ImportRequest, PlanOptions, Revisions};

@@ -3,7 +3,7 @@
 use crate::eval::{Each, Expansion, Frame, Phase, Subject, Walk, evaluate_node, unmarked_secret};
 use crate::resource_context::ResourceContext;
 use crate::schedule::{Work, each};
-use crate::{Engine, Outcome, Variables};
+use crate::{EngineContext, Outcome, Variables};
 use berm_address::{ConfigResource, ProviderConfig};
 use berm_config::{
     IgnoreChanges, Import, ImportSelector, Node, NodeKind, Reference, ResourceBlock,
@@ -13,75 +13,74 @@ use berm_syntax::{Expr, Traversal};
 use berm_value::schema::Block;
 use berm_value::{Step, Type, Value, convert};
 
-impl Engine<'_> {
-    /// Configures no provider and reads nothing remote.
-    pub async fn validate(&self) -> Diagnostics {
-        let variables = Variables::new();
-        let walk = &Walk::new(self, Phase::Validate, &variables, None);
-        self.validate_blocks(walk).await;
-        for output in walk
+pub(crate) async fn validate(engine: &EngineContext<'_>) -> Diagnostics {
+    let variables = Variables::new();
+    let walk = &Walk::new(engine, Phase::Validate, &variables, None);
+    validate_blocks(walk).await;
+    for output in walk
+        .root
+        .module
+        .outputs
+        .values()
+        .filter(|output| !output.sensitive)
+    {
+        if walk
             .root
-            .module
-            .outputs
-            .values()
-            .filter(|output| !output.sensitive)
+            .output(&output.name)
+            .is_some_and(|value| value.deep_marks().is_sensitive())
         {
-            if walk
-                .root
-                .output(&output.name)
-                .is_some_and(|value| value.deep_marks().is_sensitive())
-            {
-                walk.note(unmarked_secret(output));
-            }
+            walk.note(unmarked_secret(output));
         }
-        walk.take_diagnostics()
     }
+    walk.take_diagnostics()
+}
 
-    /// A plan judges the marks of outputs by their real values, and needs the block of every import.
-    pub(crate) async fn validate_for_plan(&self) -> Diagnostics {
-        let variables = Variables::new();
-        let walk = &Walk::new(self, Phase::Validate, &variables, None);
-        self.validate_blocks(walk).await;
-        for (_, import, target) in self.config.imports() {
-            if self.graph.resource(&target).is_none() {
-                walk.note(missing_import_target(import, &target));
-            }
+/// A plan judges the marks of outputs by their real values, and needs the block of every import.
+pub(crate) async fn validate_for_plan(engine: &EngineContext<'_>) -> Diagnostics {
+    let variables = Variables::new();
+    let walk = &Walk::new(engine, Phase::Validate, &variables, None);
+    validate_blocks(walk).await;
+    for (_, import, target) in engine.config.imports() {
+        if engine.graph.resource(&target).is_none() {
+            walk.note(missing_import_target(import, &target));
         }
-        walk.take_diagnostics()
     }
+    walk.take_diagnostics()
+}
 
-    async fn validate_blocks(&self, walk: &Walk<'_>) {
-        let _phase = berm_profile::time(berm_profile::Kind::Phase, "validate");
-        let nodes = self.graph.nodes();
-        let used_providers = self.graph.used_providers();
-        let start = |task: usize| {
-            let Some(node) = nodes.get(task) else {
-                return Work::Done(Ok(()));
-            };
-            // A provider that only stored objects use is checked when it is configured.
-            if matches!(&node.kind, NodeKind::Provider(address) if !used_providers.contains(address))
-            {
-                return Work::Done(Ok(()));
-            }
-            let checked = each(&node.references, |(target, used)| {
-                check_reference(walk, node, self.graph.node(*target), used)
-            });
-            if checked.is_err() {
-                return Work::Done(checked);
-            }
-            match &node.kind {
-                NodeKind::Resource(block, _) => Work::pending(validate_resource(walk, node, block)),
-                NodeKind::Provider(address) => Work::pending(validate_provider(walk, address)),
-                NodeKind::Action(..) => Work::pending(crate::action::validate_action(walk, node)),
-                NodeKind::List(..) => Work::pending(async move {
-                    crate::list::run_list(walk, node, false).await.map(drop)
-                }),
-                _ => Work::Done(evaluate_node(walk, node)),
-            }
+async fn validate_blocks(walk: &Walk<'_>) {
+    let graph = &walk.engine.graph;
+    let _phase = berm_profile::time(berm_profile::Kind::Phase, "validate");
+    let nodes = graph.nodes();
+    let used_providers = graph.used_providers();
+    let start = |task: usize| {
+        let Some(node) = nodes.get(task) else {
+            return Work::Done(Ok(()));
         };
-        walk.schedule(0).run(&walk.diagnostics, start).await;
-        validate_imports(walk).ok();
-    }
+        // A provider that only stored objects use is checked when it is configured.
+        if matches!(&node.kind, NodeKind::Provider(address) if !used_providers.contains(address)) {
+            return Work::Done(Ok(()));
+        }
+        let checked = each(&node.references, |(target, used)| {
+            check_reference(walk, node, graph.node(*target), used)
+        });
+        if checked.is_err() {
+            return Work::Done(checked);
+        }
+        match &node.kind {
+            NodeKind::Resource(block, _) => Work::pending(validate_resource(walk, node, block)),
+            NodeKind::Provider(address) => Work::pending(validate_provider(walk, address)),
+            NodeKind::Action(..) => Work::pending(crate::action::validate_action(walk, node)),
+            NodeKind::List(..) => {
+                Work::pending(
+                    async move { crate::list::run_list(walk, node, false).await.map(drop) },
+                )
+            }
+            _ => Work::Done(evaluate_node(walk, node)),
+        }
+    };
+    walk.schedule(0).run(&walk.diagnostics, start).await;
+    validate_imports(walk).ok();
 }
 
 /// A provider's complaint about its block does not keep its resources from being checked.

@@ -8,7 +8,7 @@ use crate::ephemeral::Ephemerals;
 use crate::eval::{Phase, Walk, evaluate_node};
 use crate::resource_context::load_instances;
 use crate::secrets::Secrets;
-use crate::{Engine, Variables};
+use crate::{EngineContext, Variables};
 use async_trait::async_trait;
 use berm_address::{Mode, ProviderConfig, ProviderSource, ResourceInstance};
 use berm_config::NodeKind;
@@ -21,7 +21,7 @@ use std::sync::Arc;
 use tokio::sync::Mutex;
 
 pub(crate) fn object_reader<'a>(
-    engine: &'a Engine<'a>,
+    engine: &'a EngineContext<'a>,
     state: State,
     variables: &'a Variables,
 ) -> ObjectReader<'a> {
@@ -40,7 +40,7 @@ pub(crate) fn object_reader<'a>(
 }
 
 struct Connector<'a> {
-    engine: &'a Engine<'a>,
+    engine: &'a EngineContext<'a>,
     state: Rc<State>,
     variables: &'a Variables,
     /// The walks that configured providers, each with the ephemeral resources that it holds open.

@@ -8,7 +8,7 @@ use super::{Foresight, IdPrefix};
 use crate::eval::{Each, Frame, Phase, Walk, evaluate_node};
 use crate::object::decode_stored;
 use crate::resource_context::ResourceContext;
-use crate::{Engine, Outcome, Variables};
+use crate::{EngineContext, Outcome, Variables};
 use berm_address::ResourceInstance;
 use berm_config::{Graph, Node, NodeId, NodeKind};
 use berm_plan::{Action, Change, Placeholders, Plan, PlanMode};
@@ -29,7 +29,7 @@ const OTHER_MARK: &str = "~other~";
 
 /// Evaluates only what the changes that are `wanted` need.
 pub(super) fn foresee(
-    engine: &Engine<'_>,
+    engine: &EngineContext<'_>,
     plan: &Plan,
     variables: &Variables,
     wanted: &dyn Fn(&Change) -> bool,

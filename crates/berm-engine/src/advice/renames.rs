@@ -1,6 +1,6 @@
 //! Finds the objects of any provider that a plan makes again at another address, where a `moved` block would keep them.
 
-use crate::Engine;
+use crate::EngineContext;
 use berm_address::{InstanceKey, Mode, ProviderConfig, Resource, ResourceInstance};
 use berm_diagnostic::Diagnostic;
 use berm_plan::{
@@ -19,7 +19,7 @@ struct Candidates<'p> {
     arriving: Vec<&'p Change>,
 }
 
-pub(crate) fn suggest_moved_blocks(engine: &Engine<'_>, plan: &Plan) -> Option<Diagnostic> {
+pub(crate) fn suggest_moved_blocks(engine: &EngineContext<'_>, plan: &Plan) -> Option<Diagnostic> {
     if plan.mode != PlanMode::Normal {
         return None;
     }

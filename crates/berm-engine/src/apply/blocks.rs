@@ -3,7 +3,7 @@
 use super::context::ApplyContext;
 use crate::eval::{Each, Frame, Subject};
 use crate::object::decode_stored;
-use crate::resource_context::ResourceContext;
+use crate::resource_context::{ResourceContext, keep_surplus};
 use crate::schedule::each;
 use crate::{Failed, Outcome};
 use berm_address::{BlockSet, Mode};
@@ -49,7 +49,7 @@ impl<'a> Blocks<'a> {
         })?;
         // Instances that a narrowed plan leaves out still exist, and references must see them.
         if !self.plans_every_instance() && plan.mode != PlanMode::Destroy {
-            resource.keep_surplus(&plan.prior_state, |slot| {
+            keep_surplus(&resource, &plan.prior_state, |slot| {
                 self.context.change(slot).is_some()
             });
         }

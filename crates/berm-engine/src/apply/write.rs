@@ -9,7 +9,7 @@ use super::send::{Sender, Written};
 use crate::Outcome;
 use crate::eval::{Frame, InstanceScope};
 use crate::object::{taking, unfulfilled};
-use crate::resource_context::{ResourceContext, diff};
+use crate::resource_context::{ResourceContext, diff, diff_takeover};
 use berm_config::Provisioner;
 use berm_plan::{Action, Apply, Change, Operation};
 use berm_provider::RemoteObject;
@@ -97,9 +97,7 @@ impl<'a> Writer<'a> {
             let in_place = job
                 .instruction
                 .map_or(&[][..], |apply| &apply.updated_in_place);
-            change = resource
-                .diff_takeover(slot, existing, &config, in_place)
-                .await?;
+            change = diff_takeover(resource, slot, existing, &config, in_place).await?;
         }
         if let Some(prior) = &job.prior
             && change.action == Action::NoOp

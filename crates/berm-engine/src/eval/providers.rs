@@ -7,7 +7,7 @@ use super::modules::Modules;
 use super::{Each, Expansion, Frame, Pinning, Surroundings};
 use crate::provider_messages::translate;
 use crate::report::Report;
-use crate::{Engine, Outcome};
+use crate::{EngineContext, Outcome};
 use berm_address::{InstanceKey, ProviderConfig};
 use berm_config::{Node, NodeId, ProviderKey};
 use berm_diagnostic::{Diagnostic, Source};
@@ -20,7 +20,7 @@ use std::rc::Rc;
 use tokio::sync::OnceCell;
 
 pub(crate) struct Providers<'a> {
-    engine: &'a Engine<'a>,
+    engine: &'a EngineContext<'a>,
     report: Rc<Report>,
     around: Rc<Surroundings<'a>>,
     modules: Rc<Modules>,
@@ -45,7 +45,7 @@ struct ConfigureOutcome {
 
 impl<'a> Providers<'a> {
     pub(super) fn new(
-        engine: &'a Engine<'a>,
+        engine: &'a EngineContext<'a>,
         report: Rc<Report>,
         around: Rc<Surroundings<'a>>,
         modules: Rc<Modules>,

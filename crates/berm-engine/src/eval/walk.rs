@@ -7,7 +7,7 @@ use super::providers::Providers;
 use super::{Each, Frame, InstanceScope, Phase, Pins, Surroundings};
 use crate::report::Report;
 use crate::schedule::Schedule;
-use crate::{Engine, Failed, Outcome, Variables};
+use crate::{EngineContext, Failed, Outcome, Variables};
 use berm_address::{ModuleInstance, ModulePath};
 use berm_diagnostic::{Diagnostic, Diagnostics};
 use berm_value::Value;
@@ -16,7 +16,7 @@ use std::sync::Arc;
 
 /// What everything in one pass shares. Each of its parts owns its state, and uses only the fields above it.
 pub(crate) struct Walk<'a> {
-    pub engine: &'a Engine<'a>,
+    pub engine: &'a EngineContext<'a>,
     pub phase: Phase,
     pub root: Arc<Frame>,
     /// The values that were given for the root module's variables.
@@ -31,7 +31,7 @@ pub(crate) struct Walk<'a> {
 
 impl<'a> Walk<'a> {
     pub fn new(
-        engine: &'a Engine<'a>,
+        engine: &'a EngineContext<'a>,
         phase: Phase,
         variables: &'a Variables,
         timestamp: Option<&str>,
@@ -41,7 +41,7 @@ impl<'a> Walk<'a> {
 
     /// A walk that records the results of impure functions in `pins`, or checks them against those.
     pub fn with_pins(
-        engine: &'a Engine<'a>,
+        engine: &'a EngineContext<'a>,
         phase: Phase,
         variables: &'a Variables,
         timestamp: Option<&str>,

@@ -79,8 +79,13 @@ impl Links {
         generator: &Generator<'_>,
         conventions: Option<&dyn Conventions>,
     ) {
-        let (console, _) =
-            Console::new(generator.engine, generator.state, generator.variables).await;
+        let (console, _) = Console::stored(
+            generator.engine,
+            generator.state,
+            generator.variables,
+            &Value::clone,
+        )
+        .await;
         let evaluate = |text: &str| {
             let expr = parse_expression(&Source::new("", text)).ok()?;
             console.evaluate(&expr).ok()

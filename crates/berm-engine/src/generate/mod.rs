@@ -23,8 +23,8 @@ pub use subject::Subject;
 pub use writer::Generated;
 
 use crate::advice::object_reader;
-use crate::plan::ImportRequest;
-use crate::{Engine, Handle, ObjectReader, PlanOptions};
+use crate::plan::{ImportRequest, survey};
+use crate::{EngineContext, Handle, ObjectReader, PlanOptions};
 use berm_diagnostic::{Diagnostic, Diagnostics};
 use berm_plan::Importing;
 use berm_provider::ImportTarget;
@@ -32,55 +32,52 @@ use berm_state::State;
 use futures::future::join_all;
 use std::collections::BTreeSet;
 
-impl Engine<'_> {
-    /// The engine's configuration must include the `placeholders`. Nothing is stored or changed.
-    pub async fn with_generator<T>(
-        &self,
-        stored: &State,
-        options: &PlanOptions,
-        placeholders: &Placeholders,
-        work: impl AsyncFnOnce(&Generator<'_>) -> Result<T, Diagnostics>,
-    ) -> Result<T, Diagnostics> {
-        let variables = &options.variables;
-        let placeholders = &placeholders.blocks;
-        self.survey(stored, options, placeholders, async |survey| {
-            let object_reader = object_reader(self, survey.state.clone(), variables);
-            let mut neighbours = object_reader.stored(|_| true);
-            let importing = join_all(
-                survey
-                    .others
-                    .iter()
-                    .map(|request| fetch(&object_reader, request)),
-            )
-            .await;
-            neighbours.extend(importing.into_iter().flatten());
-            neighbours.retain(|neighbour| {
-                neighbour
-                    .address
-                    .as_ref()
-                    .is_some_and(|at| !placeholders.contains(&at.config()))
-            });
-            let state = &survey.state;
-            let requests = survey.wanted;
-            let generator = Generator {
-                object_reader,
-                neighbours,
-                engine: self,
-                state,
-                variables,
-                placeholders,
-                requests,
-            };
-            let result = work(&generator).await;
-            generator
-                .object_reader
-                .close()
-                .await
-                .into_result(())
-                .and(result)
-        })
-        .await
-    }
+pub(crate) async fn with_generator<T>(
+    engine: &EngineContext<'_>,
+    stored: &State,
+    options: &PlanOptions,
+    placeholders: &Placeholders,
+    work: impl AsyncFnOnce(&Generator<'_>) -> Result<T, Diagnostics>,
+) -> Result<T, Diagnostics> {
+    let variables = &options.variables;
+    let placeholders = &placeholders.blocks;
+    survey(engine, stored, options, placeholders, async |survey| {
+        let object_reader = object_reader(engine, survey.state.clone(), variables);
+        let mut neighbours = object_reader.stored(|_| true);
+        let importing = join_all(
+            survey
+                .others
+                .iter()
+                .map(|request| fetch(&object_reader, request)),
+        )
+        .await;
+        neighbours.extend(importing.into_iter().flatten());
+        neighbours.retain(|neighbour| {
+            neighbour
+                .address
+                .as_ref()
+                .is_some_and(|at| !placeholders.contains(&at.config()))
+        });
+        let state = &survey.state;
+        let requests = survey.wanted;
+        let generator = Generator {
+            object_reader,
+            neighbours,
+            engine,
+            state,
+            variables,
+            placeholders,
+            requests,
+        };
+        let result = work(&generator).await;
+        generator
+            .object_reader
+            .close()
+            .await
+            .into_result(())
+            .and(result)
+    })
+    .await
 }
 
 impl Generator<'_> {

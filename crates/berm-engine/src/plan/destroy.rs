@@ -1,7 +1,7 @@
 //! Which objects a destroy takes.
 
 use super::options::PlanOptions;
-use crate::Engine;
+use crate::EngineContext;
 use crate::selection::Selection;
 use berm_address::{ConfigResource, Mode, ModuleInstance};
 use berm_plan::PlanMode;
@@ -10,7 +10,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 /// What a destroy takes. Nothing in any other mode.
 pub(super) fn doomed(
-    engine: &Engine,
+    engine: &EngineContext,
     state: &State,
     options: &PlanOptions,
     selection: &Selection,

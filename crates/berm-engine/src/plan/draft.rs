@@ -4,15 +4,16 @@ use super::context::PlanContext;
 use super::managed::Configs;
 use super::options::PlanOptions;
 use super::planner::fill_plan;
-use crate::Engine;
+use crate::EngineContext;
 use crate::eval::{Phase, Pins, Walk};
+use crate::validate::validate_for_plan;
 use berm_diagnostic::Diagnostics;
 use berm_plan::{Plan, PlanMode};
 use berm_state::State;
 
 /// The plan, and the arguments of what the advisor watches.
 pub(crate) async fn draft(
-    engine: &Engine<'_>,
+    engine: &EngineContext<'_>,
     stored: &State,
     options: &PlanOptions,
 ) -> (Plan, Configs, Diagnostics) {
@@ -28,7 +29,7 @@ pub(crate) async fn draft(
         pins,
     );
     let validation = if options.remaining.is_none() {
-        engine.validate_for_plan().await
+        validate_for_plan(engine).await
     } else {
         Diagnostics::new()
     };
@@ -50,7 +51,7 @@ pub(crate) async fn draft(
     (plan, configs, walk.take_diagnostics())
 }
 
-fn empty_plan(engine: &Engine, options: &PlanOptions) -> Plan {
+fn empty_plan(engine: &EngineContext, options: &PlanOptions) -> Plan {
     let (ephemeral, lasting): (Vec<_>, Vec<_>) = engine
         .config
         .root()

@@ -2,7 +2,7 @@
 
 use crate::eval::{Each, Frame, Phase, Walk, evaluate_node, keys_used};
 use crate::resource_context::load_instances;
-use crate::{Engine, Variables};
+use crate::{EngineContext, Variables};
 use berm_address::{ConfigResource, InstanceKey, Mode, ModuleInstance, Selector};
 use berm_config::{Node, NodeId, NodeKind};
 use berm_state::{Slot, State};
@@ -21,7 +21,7 @@ struct Fallout<'a> {
 /// The objects that a targeted destroy takes. `doomed` is what the state's dependencies give, which name whole blocks.
 /// This spares the instances that read only other keys, and adds the data sources that read something doomed.
 pub(super) fn refine(
-    engine: &Engine,
+    engine: &EngineContext,
     variables: &Variables,
     state: &State,
     targets: &[Selector],

@@ -12,7 +12,7 @@ use super::triggers::Triggers;
 use crate::Outcome;
 use crate::eval::{Each, Frame, Subject, Walk};
 use crate::object::without;
-use crate::resource_context::{Decoded, ResourceContext, diff};
+use crate::resource_context::{Decoded, ResourceContext, diff, keep_surplus};
 use crate::schedule::all;
 use berm_address::{BlockSet, ResourceInstance};
 use berm_config::{Node, Split};
@@ -197,7 +197,7 @@ impl<'a> ManagedPlanner<'a> {
             PlanMode::Destroy => false,
         };
         if may_leave_surplus {
-            block.resource.keep_surplus(&self.prior.state(), |slot| {
+            keep_surplus(resource, &self.prior.state(), |slot| {
                 self.changes.by_slot().contains_key(slot)
             });
         }

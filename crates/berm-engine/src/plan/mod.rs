@@ -40,9 +40,10 @@ pub(crate) use draft::draft;
 pub use options::PlanOptions;
 pub use revisions::Revisions;
 pub use survey::ImportRequest;
+pub(crate) use survey::survey;
 pub(crate) use triggers::resolve_trigger;
 
-use crate::Engine;
+use crate::EngineContext;
 use crate::advice::suggest_moved_blocks;
 use crate::apply::check_order;
 use berm_diagnostic::{Diagnostic, Diagnostics};
@@ -53,63 +54,65 @@ use review::{accept, ask_advisor, concerned_advisor};
 /// Each revision can bring another to light, as when a group that keeps its id lets its rules keep theirs.
 const MAX_DRAFTS: usize = 12;
 
-impl Engine<'_> {
-    /// Validates, and then plans. With errors, the plan says so and holds what was found before them.
-    pub async fn plan(&self, stored: &State, options: &PlanOptions) -> (Plan, Diagnostics) {
-        let mut options = options.clone();
-        let mut drafts = 0;
-        let (mut plan, mut diagnostics) = loop {
-            let (mut plan, configs, mut diagnostics) = draft(self, stored, &options).await;
-            drafts += 1;
-            plan.is_advised = self.options.advisor.is_some();
-            // A query changes nothing, and another draft would send its results again.
-            if options.is_query {
-                break (plan, diagnostics);
-            }
-            let Some(advisor) = concerned_advisor(self, &plan) else {
-                break (plan, diagnostics);
-            };
-            let _phase = berm_profile::time(berm_profile::Kind::Phase, "advice");
-            let review = ask_advisor(self, advisor, &plan, stored, &configs, &options, false).await;
-            let has_revisions = !review.revisions.is_empty() || !review.imports.is_empty();
-            if has_revisions && !review.diagnostics.has_errors() && drafts < MAX_DRAFTS {
-                options.revisions.extend(review.revisions);
-                // Nothing is imported where the state has an object, even one that is gone.
-                let gone = plan
-                    .drift
-                    .iter()
-                    .filter(|drift| drift.action == Action::Delete);
-                let in_the_way = gone.filter(|drift| review.imports.contains_key(&drift.address));
-                options
-                    .revisions
-                    .vanished
-                    .extend(in_the_way.map(Change::slot));
-                options.imports.extend(review.imports);
-                continue;
-            }
-            if has_revisions && !review.diagnostics.has_errors() {
-                let detail =
-                    "This is a fault in berm: each review of the plan asks for another draft.";
-                diagnostics.push(
-                    Diagnostic::error("The plan does not settle", detail)
-                        .hint("Pass -advise=false."),
-                );
-            }
-            if !plan.errored {
-                diagnostics.extend(
-                    accept(self, advisor, review, &mut plan, stored, &configs, &options).await,
-                );
-            }
+pub(crate) async fn plan(
+    engine: &EngineContext<'_>,
+    stored: &State,
+    options: &PlanOptions,
+) -> (Plan, Diagnostics) {
+    let mut options = options.clone();
+    let mut drafts = 0;
+    let (mut plan, mut diagnostics) = loop {
+        let (mut plan, configs, mut diagnostics) = draft(engine, stored, &options).await;
+        drafts += 1;
+        plan.is_advised = engine.options.advisor.is_some();
+        // A query changes nothing, and another draft would send its results again.
+        if options.is_query {
+            break (plan, diagnostics);
+        }
+        let Some(advisor) = concerned_advisor(engine, &plan) else {
             break (plan, diagnostics);
         };
-        self.reads.take();
-        if !diagnostics.has_errors() && !plan.errored && !plan.rollout.has_steps() {
-            diagnostics.extend(check_order(&self.graph, &plan).err());
+        let _phase = berm_profile::time(berm_profile::Kind::Phase, "advice");
+        let review = ask_advisor(engine, advisor, &plan, stored, &configs, &options, false).await;
+        let has_revisions = !review.revisions.is_empty() || !review.imports.is_empty();
+        if has_revisions && !review.diagnostics.has_errors() && drafts < MAX_DRAFTS {
+            options.revisions.extend(review.revisions);
+            // Nothing is imported where the state has an object, even one that is gone.
+            let gone = plan
+                .drift
+                .iter()
+                .filter(|drift| drift.action == Action::Delete);
+            let in_the_way = gone.filter(|drift| review.imports.contains_key(&drift.address));
+            options
+                .revisions
+                .vanished
+                .extend(in_the_way.map(Change::slot));
+            options.imports.extend(review.imports);
+            continue;
         }
-        if plan.is_advised && !plan.errored {
-            diagnostics.extend(suggest_moved_blocks(self, &plan));
+        if has_revisions && !review.diagnostics.has_errors() {
+            let detail = "This is a fault in berm: each review of the plan asks for another draft.";
+            diagnostics.push(
+                Diagnostic::error("The plan does not settle", detail).hint("Pass -advise=false."),
+            );
         }
-        plan.errored |= diagnostics.has_errors();
-        (plan, diagnostics)
+        if !plan.errored {
+            diagnostics.extend(
+                accept(
+                    engine, advisor, review, &mut plan, stored, &configs, &options,
+                )
+                .await,
+            );
+        }
+        break (plan, diagnostics);
+    };
+    engine.reads.take();
+    if !diagnostics.has_errors() && !plan.errored && !plan.rollout.has_steps() {
+        diagnostics.extend(check_order(&engine.graph, &plan).err());
     }
+    if plan.is_advised && !plan.errored {
+        diagnostics.extend(suggest_moved_blocks(engine, &plan));
+    }
+    plan.errored |= diagnostics.has_errors();
+    (plan, diagnostics)
 }

@@ -6,7 +6,7 @@ use super::prior_state::PriorState;
 use super::read::{mark_like, read_in_turn, read_remote, settle};
 use super::stored_block::StoredBlock;
 use crate::Outcome;
-use crate::engine::Read;
+use crate::engine_context::Read;
 use crate::eval::Walk;
 use crate::reads::{Batches, Class, Priority, Sampled, Samples};
 use crate::removal::removal;

@@ -4,12 +4,15 @@ use super::managed::Configs;
 use super::options::PlanOptions;
 use crate::advice::object_reader;
 use crate::apply::check_order;
-use crate::{Advisor, Draft, Engine, Review};
+use crate::{Advisor, Draft, EngineContext, Review};
 use berm_diagnostic::{Diagnostic, Diagnostics};
 use berm_plan::{Change, Plan, PlanMode};
 use berm_state::State;
 
-pub(super) fn concerned_advisor<'a>(engine: &Engine<'a>, plan: &Plan) -> Option<&'a dyn Advisor> {
+pub(super) fn concerned_advisor<'a>(
+    engine: &EngineContext<'a>,
+    plan: &Plan,
+) -> Option<&'a dyn Advisor> {
     if plan.mode == PlanMode::RefreshOnly || engine.options.interrupt.is_raised() {
         return None;
     }
@@ -25,7 +28,7 @@ pub(super) fn concerned_advisor<'a>(engine: &Engine<'a>, plan: &Plan) -> Option<
 }
 
 pub(super) async fn ask_advisor(
-    engine: &Engine<'_>,
+    engine: &EngineContext<'_>,
     advisor: &dyn Advisor,
     plan: &Plan,
     stored: &State,
@@ -50,7 +53,7 @@ pub(super) async fn ask_advisor(
 
 /// Puts the review into the plan. Steps that fit into no order are left out whole, never in part.
 pub(super) async fn accept(
-    engine: &Engine<'_>,
+    engine: &EngineContext<'_>,
     advisor: &dyn Advisor,
     mut review: Review,
     plan: &mut Plan,

@@ -1,6 +1,6 @@
 //! The stored objects, grouped by their resource block.
 
-use crate::Engine;
+use crate::EngineContext;
 use berm_address::{ConfigResource, Mode, ProviderConfig};
 use berm_config::{Graph, NodeId, NodeKind};
 use berm_state::{Slot, State};
@@ -19,7 +19,7 @@ pub(super) struct StoredBlock {
 }
 
 pub(super) fn group_by_block(
-    engine: &Engine,
+    engine: &EngineContext,
     state: &State,
 ) -> BTreeMap<ConfigResource, StoredBlock> {
     let mut blocks: BTreeMap<ConfigResource, StoredBlock> = BTreeMap::new();

@@ -9,7 +9,7 @@ use crate::eval::{Phase, Walk};
 use crate::resource_context::ResourceContext;
 use crate::schedule::each;
 use crate::selection::Selection;
-use crate::{Engine, Outcome};
+use crate::{EngineContext, Outcome};
 use berm_address::{ConfigResource, ProviderConfig, ResourceInstance};
 use berm_config::{Graph, Import, NodeId, NodeKind};
 use berm_diagnostic::{Diagnostic, Diagnostics, Span};
@@ -34,49 +34,47 @@ pub(crate) struct Survey {
     pub state: State,
 }
 
-impl Engine<'_> {
-    /// Finds the imports into `blocks`, without evaluating their bodies. Their providers stay configured while `then`
-    /// runs.
-    pub(crate) async fn survey<T>(
-        &self,
-        stored: &State,
-        options: &PlanOptions,
-        blocks: &BTreeSet<ConfigResource>,
-        then: impl AsyncFnOnce(Survey) -> Result<T, Diagnostics>,
-    ) -> Result<T, Diagnostics> {
-        let options = PlanOptions {
-            mode: PlanMode::Normal,
-            targets: Vec::new(),
-            excludes: Vec::new(),
-            keep_providers: true,
-            ..options.clone()
-        };
-        let walk = Walk::new(
-            self,
-            Phase::Plan(options.mode),
-            &options.variables,
-            Some(&options.timestamp),
-        );
-        let mut result = None;
-        let ephemerals = Ephemerals::default();
-        let work = async {
-            if let Ok(survey) = survey(&walk, &ephemerals, stored, &options, blocks).await {
-                result = Some(then(survey).await);
-            }
-        };
-        ephemerals.keep_open_during(&walk, work).await;
-        let errors: Diagnostics = walk
-            .take_diagnostics()
-            .into_iter()
-            .filter(Diagnostic::is_error)
-            .collect();
-        errors
-            .into_result(result)?
-            .unwrap_or_else(|| Err(Diagnostic::error("Interrupted", "Nothing was written.").into()))
-    }
+/// Finds the imports into `blocks`, without evaluating their bodies. Their providers stay configured while `then`
+/// runs.
+pub(crate) async fn survey<T>(
+    engine: &EngineContext<'_>,
+    stored: &State,
+    options: &PlanOptions,
+    blocks: &BTreeSet<ConfigResource>,
+    then: impl AsyncFnOnce(Survey) -> Result<T, Diagnostics>,
+) -> Result<T, Diagnostics> {
+    let options = PlanOptions {
+        mode: PlanMode::Normal,
+        targets: Vec::new(),
+        excludes: Vec::new(),
+        keep_providers: true,
+        ..options.clone()
+    };
+    let walk = Walk::new(
+        engine,
+        Phase::Plan(options.mode),
+        &options.variables,
+        Some(&options.timestamp),
+    );
+    let mut result = None;
+    let ephemerals = Ephemerals::default();
+    let work = async {
+        if let Ok(survey) = find_imports(&walk, &ephemerals, stored, &options, blocks).await {
+            result = Some(then(survey).await);
+        }
+    };
+    ephemerals.keep_open_during(&walk, work).await;
+    let errors: Diagnostics = walk
+        .take_diagnostics()
+        .into_iter()
+        .filter(Diagnostic::is_error)
+        .collect();
+    errors
+        .into_result(result)?
+        .unwrap_or_else(|| Err(Diagnostic::error("Interrupted", "Nothing was written.").into()))
 }
 
-async fn survey<'a>(
+async fn find_imports<'a>(
     walk: &'a Walk<'a>,
     ephemerals: &Ephemerals,
     stored: &State,

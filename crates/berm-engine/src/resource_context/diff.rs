@@ -72,40 +72,38 @@ pub(crate) async fn diff(
     ))
 }
 
-impl ResourceContext<'_> {
-    /// What is left to change about an object that an instance takes over, such as its description.
-    ///
-    /// A replacement is refused, unless it is only for the arguments that are known to change `in_place`.
-    pub(crate) async fn diff_takeover(
-        &self,
-        slot: &Slot,
-        existing: &RemoteObject,
-        config: &Value,
-        in_place: &[Str],
-    ) -> Outcome<Change> {
-        let change = diff(self, slot, Some(existing), config, None).await?;
-        if !change.action.is_replace() {
-            return Ok(change);
-        }
-        let is_in_place = |path: &Path| {
-            in_place
-                .iter()
-                .any(|name| path.0.first().and_then(Step::as_name) == Some(name))
-        };
-        if !change.replace_paths.iter().all(is_in_place) {
-            let detail =
-                "What exists differs from the configuration, so taking it over would replace it.";
-            return Err(self.fail(slot, "Cannot take the object over", detail));
-        }
-        let planned = ask(self, slot, existing, config).await?.object;
-        Ok(Change {
-            action: Action::Update,
-            after: planned.value,
-            after_identity: planned.identity,
-            private: planned.private,
-            ..change
-        })
+/// What is left to change about an object that an instance takes over, such as its description.
+///
+/// A replacement is refused, unless it is only for the arguments that are known to change `in_place`.
+pub(crate) async fn diff_takeover(
+    resource: &ResourceContext<'_>,
+    slot: &Slot,
+    existing: &RemoteObject,
+    config: &Value,
+    in_place: &[Str],
+) -> Outcome<Change> {
+    let change = diff(resource, slot, Some(existing), config, None).await?;
+    if !change.action.is_replace() {
+        return Ok(change);
     }
+    let is_in_place = |path: &Path| {
+        in_place
+            .iter()
+            .any(|name| path.0.first().and_then(Step::as_name) == Some(name))
+    };
+    if !change.replace_paths.iter().all(is_in_place) {
+        let detail =
+            "What exists differs from the configuration, so taking it over would replace it.";
+        return Err(resource.fail(slot, "Cannot take the object over", detail));
+    }
+    let planned = ask(resource, slot, existing, config).await?.object;
+    Ok(Change {
+        action: Action::Update,
+        after: planned.value,
+        after_identity: planned.identity,
+        private: planned.private,
+        ..change
+    })
 }
 
 async fn ask(

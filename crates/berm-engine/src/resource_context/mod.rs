@@ -8,9 +8,10 @@ mod progress;
 mod surplus;
 
 pub(crate) use data::{read, unread};
-pub(crate) use diff::diff;
+pub(crate) use diff::{diff, diff_takeover};
 pub(crate) use load::{load_instances, load_with};
 pub(crate) use prefetch::PrefetchedPlans;
+pub(crate) use surplus::keep_surplus;
 
 use crate::eval::{Each, Frame, InstanceScope, Phase, Walk};
 use crate::provider_messages::translate;
@@ -20,10 +21,12 @@ use berm_address::{BlockSet, ConfigResource, InstanceKey, Mode, ProviderConfig, 
 use berm_config::{IgnoreChanges, Node, NodeKind, ResourceBlock};
 use berm_diagnostic::{Diagnostic, Diagnostics};
 use berm_parallel::ahead;
+use berm_plan::Operation;
 use berm_profile::{Kind, Timer};
 use berm_provider::{Provider, ProviderDiagnostic, Reply, ResourceSchema};
 use berm_state::Slot;
 use berm_value::{Marks, Value};
+use progress::Progress;
 use std::borrow::Cow;
 use std::sync::Arc;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};
@@ -301,6 +304,11 @@ impl<'a> ResourceContext<'a> {
         self.walk
             .proceed()
             .map(|()| (permit, berm_profile::time(Kind::Instance, slot)))
+    }
+
+    /// Announces an operation on an object.
+    pub fn begin(&self, slot: &Slot, operation: Operation, object: Option<&Value>) -> Progress<'a> {
+        Progress::begin(self.walk.engine, slot, operation, object)
     }
 
     pub fn provider(&self, slot: &Slot) -> Outcome<Arc<dyn Provider>> {

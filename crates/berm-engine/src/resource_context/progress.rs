@@ -1,37 +1,39 @@
 //! Announces the start and the end of each operation on an object.
 
-use super::ResourceContext;
-use crate::Engine;
+use crate::EngineContext;
 use berm_plan::{Event, Operation};
 use berm_state::Slot;
 use berm_value::{Str, Value};
 use std::time::Instant;
 
-impl<'a> ResourceContext<'a> {
-    pub fn begin(&self, slot: &Slot, operation: Operation, object: Option<&Value>) -> Progress<'a> {
-        self.walk.engine.emit(Event::Started {
-            slot: slot.clone(),
-            operation,
-            id: object.and_then(identify),
-        });
-        Progress {
-            engine: self.walk.engine,
-            slot: Some(slot.clone()),
-            operation,
-            started: Instant::now(),
-        }
-    }
-}
-
 /// An operation that has been announced. Dropping it announces that it failed.
 pub(crate) struct Progress<'a> {
-    engine: &'a Engine<'a>,
+    engine: &'a EngineContext<'a>,
     slot: Option<Slot>,
     operation: Operation,
     started: Instant,
 }
 
-impl Progress<'_> {
+impl<'a> Progress<'a> {
+    pub(super) fn begin(
+        engine: &'a EngineContext<'a>,
+        slot: &Slot,
+        operation: Operation,
+        object: Option<&Value>,
+    ) -> Self {
+        engine.emit(Event::Started {
+            slot: slot.clone(),
+            operation,
+            id: object.and_then(identify),
+        });
+        Self {
+            engine,
+            slot: Some(slot.clone()),
+            operation,
+            started: Instant::now(),
+        }
+    }
+
     pub fn finish(mut self, object: Option<&Value>) {
         if let Some(slot) = self.slot.take() {
             let id = object.and_then(identify);

@@ -31,8 +31,16 @@ pub(super) async fn assert(
     report: &mut RunReport,
 ) -> Value {
     let console = match &subject.state {
-        Some(state) => Console::applied(engine, &subject.plan, state, variables).await,
-        None => Console::planned(engine, &subject.plan, variables).await,
+        Some(state) => {
+            engine
+                .applied_console(&subject.plan, state, variables)
+                .await
+        }
+        None => {
+            engine
+                .planned_console(&subject.plan, variables, &Value::clone)
+                .await
+        }
     };
     let module = subject.config.root();
     let outputs = Value::object(

@@ -48,7 +48,7 @@ pub async fn run(flags: Flags, ui: &Ui, workdir: &Workdir) -> Exit {
     } else {
         let secrets = Secrets::of_state(&state);
         let hide = |object: &Value| secrets.hide_repeats(object);
-        let (console, problems) = Console::stored_with(&engine, &state, &values, &hide).await;
+        let (console, problems) = engine.stored_console(&state, &values, &hide).await;
         ui.aside(&berm_render::diagnostics_text(&problems));
         converse(console, &module, ui)
     };
@@ -72,7 +72,9 @@ async fn converse_about_plan(
     ui.aside(&berm_render::diagnostics_text(&diagnostics.warnings()?));
     let secrets = Secrets::of_plan(&plan);
     let hide = |object: &Value| secrets.hide_repeats(object);
-    let console = Console::planned_with(engine, &plan, &options.variables, &hide).await;
+    let console = engine
+        .planned_console(&plan, &options.variables, &hide)
+        .await;
     converse(console, module, ui)
 }
 
