@@ -4,9 +4,9 @@
 //! and do all its planning afterwards.
 
 use crate::Outcome;
-use crate::object::{guess_config, ignore_changes, proposed};
-use crate::resource_context::{PrefetchedPlans, ResourceContext};
-use berm_provider::{PlanRequest, RemoteObject};
+use crate::object::guess_config;
+use crate::resource_context::{PrefetchedPlans, Proposal, ResourceContext};
+use berm_provider::RemoteObject;
 use berm_state::Slot;
 use berm_value::Value;
 
@@ -27,21 +27,17 @@ pub(super) async fn prefetch_plan(
         return Ok(());
     }
     let provider = resource.provider(slot)?;
-    let problems = provider
-        .validate_resource(resource.name.mode, resource.kind(), &guessed)
-        .await;
-    if !problems.is_empty() {
-        return Ok(());
+    if !resource.is_known_valid(&guessed) {
+        let problems = provider
+            .validate_resource(resource.name.mode, resource.kind(), &guessed)
+            .await;
+        // Even a warning must come from the real validation, which a kept plan would skip.
+        if !problems.is_empty() {
+            return Ok(());
+        }
     }
-    let schema = &resource.schema.block;
-    let config = ignore_changes(resource.ignored_changes(), schema, &prior.value, &guessed);
-    let request = PlanRequest {
-        type_name: resource.kind(),
-        prior,
-        proposed: &proposed(schema, &prior.value, &config),
-        config: &config,
-        meta: resource.meta.as_ref(),
-    };
+    let proposal = Proposal::of_block(resource, prior, &guessed);
+    let request = proposal.request();
     let reply = provider.plan(request).await;
     if reply.diagnostics.is_empty()
         && let Some(planned) = reply.value

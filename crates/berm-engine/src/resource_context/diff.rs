@@ -1,12 +1,10 @@
 //! Asks the provider what becomes of one object, and turns the answer into an action.
 
 use crate::Outcome;
-use crate::object::{
-    holds_infinity, ignore_changes, ignore_changes_in_plan, invalid_plan, proposed,
-};
-use crate::resource_context::ResourceContext;
+use crate::object::{holds_infinity, ignore_changes_in_plan, invalid_plan};
+use crate::resource_context::{Proposal, ResourceContext};
 use berm_plan::{Action, Change, Reason};
-use berm_provider::{PlanRequest, Planned, RemoteObject, Reply};
+use berm_provider::{Planned, RemoteObject, Reply};
 use berm_state::Slot;
 use berm_value::{Marks, Path, Step, Str, Value};
 use std::collections::HashSet;
@@ -114,15 +112,9 @@ async fn ask(
 ) -> Outcome<Planned> {
     let schema = &resource.schema.block;
     let ignored = resource.ignored_changes();
-    let config = ignore_changes(ignored, schema, &prior.value, config);
-    let proposed = proposed(schema, &prior.value, &config);
-    let request = PlanRequest {
-        type_name: resource.kind(),
-        prior,
-        proposed: &proposed,
-        config: &config,
-        meta: resource.meta.as_ref(),
-    };
+    let proposal = Proposal::of_block(resource, prior, config);
+    let config = &proposal.config;
+    let request = proposal.request();
     let prefetched = resource
         .prefetched
         .and_then(|plans| plans.take(slot, request));
@@ -130,7 +122,7 @@ async fn ask(
         Some(planned) => Reply::ok(planned),
         None => resource.provider(slot)?.plan(request).await,
     };
-    let mut planned = resource.answer(slot, &[&config, &prior.value], reply)?;
+    let mut planned = resource.answer(slot, &[config, &prior.value], reply)?;
     let mut value = planned.object.value.clone();
     if value.is_null() || !value.is_known() {
         return Err(resource.fail(
@@ -140,7 +132,7 @@ async fn ask(
         ));
     } else if planned.legacy_type_system {
         value = ignore_changes_in_plan(ignored, &prior.value, &value).unmarked_deep();
-    } else if let Some(path) = invalid_plan(schema, &prior.value, &config, &value) {
+    } else if let Some(path) = invalid_plan(schema, &prior.value, config, &value) {
         let detail = format!(
             "What it planned for {path} does not match the configuration. This is a fault in the provider."
         );
@@ -153,9 +145,9 @@ async fn ask(
             "It holds an infinite number, which a state cannot.",
         ));
     }
-    let value = resource.mark_like(&schema.null_write_only(&value), &config);
+    let value = resource.mark_like(&schema.null_write_only(&value), config);
     planned.object.value =
-        value.mark_paths(&still_hidden(&prior.value, &config, &value), Marks::HIDDEN);
+        value.mark_paths(&still_hidden(&prior.value, config, &value), Marks::HIDDEN);
     Ok(planned)
 }
 

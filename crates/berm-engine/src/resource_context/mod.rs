@@ -5,12 +5,14 @@ mod diff;
 mod load;
 mod prefetch;
 mod progress;
+mod proposal;
 mod surplus;
 
 pub(crate) use data::{read, unread};
 pub(crate) use diff::{diff, diff_takeover};
 pub(crate) use load::{load_instances, load_with};
 pub(crate) use prefetch::PrefetchedPlans;
+pub(crate) use proposal::Proposal;
 pub(crate) use surplus::keep_surplus;
 
 use crate::eval::{Each, Frame, InstanceScope, Phase, Walk};
@@ -432,6 +434,13 @@ impl<'a> ResourceContext<'a> {
         Ok(config)
     }
 
+    /// Whether `config` is the last that the provider has passed for this block.
+    pub fn is_known_valid(&self, config: &Value) -> bool {
+        let validated = self.walk.engine.validated.borrow();
+        self.node
+            .is_some_and(|node| validated.get(&node.id) == Some(config))
+    }
+
     /// Has the provider check `config`, unless it has passed this very value before.
     pub async fn validate(&self, slot: &Slot, config: &Value) -> Outcome {
         let engine = self.walk.engine;
@@ -439,7 +448,7 @@ impl<'a> ResourceContext<'a> {
         let is_prefetched = self
             .prefetched
             .is_some_and(|plans| plans.is_valid(slot, config));
-        if is_prefetched || engine.validated.borrow().get(&id) == Some(config) {
+        if is_prefetched || self.is_known_valid(config) {
             return Ok(());
         }
         let provider = engine

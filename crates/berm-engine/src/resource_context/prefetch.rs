@@ -12,7 +12,7 @@ use std::collections::HashMap;
 #[derive(Default)]
 pub(crate) struct PrefetchedPlans(RefCell<HashMap<Slot, Prefetched>>);
 
-/// A validation and a plan, to neither of which the provider added a message.
+/// A validation and a plan, of which no message is left to report.
 struct Prefetched {
     validated: Value,
     prior: RemoteObject,

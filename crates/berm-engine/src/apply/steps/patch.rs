@@ -6,11 +6,11 @@ use crate::Outcome;
 use crate::apply::recorder::Recorder;
 use crate::apply::rollout_values::RolloutValues;
 use crate::apply::send::{Sender, Written};
-use crate::object::{ignore_changes, proposed, taking};
-use crate::resource_context::ResourceContext;
+use crate::object::{ignore_changes, taking};
+use crate::resource_context::{Proposal, ResourceContext};
 use berm_config::IgnoreChanges;
 use berm_plan::{Action, Change, Edit, Source, Target};
-use berm_provider::{PlanRequest, RemoteObject};
+use berm_provider::RemoteObject;
 use berm_state::Slot;
 use berm_value::{Step, Str, Value};
 use std::cell::RefCell;
@@ -110,15 +110,9 @@ pub(super) async fn plan_patch(
 ) -> Outcome<(Change, Value)> {
     let schema = &resource.schema.block;
     let unchanged = ignore_changes(&IgnoreChanges::All, schema, &prior.value, &prior.value);
-    let config = taking(&unchanged, wanted, names);
-    let request = PlanRequest {
-        type_name: resource.kind(),
-        prior,
-        proposed: &proposed(schema, &prior.value, &config),
-        config: &config,
-        meta: resource.meta.as_ref(),
-    };
-    let reply = resource.provider(slot)?.plan(request).await;
+    let proposal = Proposal::new(resource, prior, taking(&unchanged, wanted, names));
+    let reply = resource.provider(slot)?.plan(proposal.request()).await;
+    let config = proposal.config;
     let planned = resource.answer(slot, &[&config], reply)?;
     for path in &planned.requires_replace {
         let argument = path.0.first().and_then(Step::as_name);
