@@ -30,7 +30,8 @@ pub struct AwsRefresh;
 #[async_trait(?Send)]
 impl RefreshAdvisor for AwsRefresh {
     fn rate_limits(&self, provider: &ProviderSource, kind: &str) -> &'static [RateLimit] {
-        if is_official(provider) {
+        // A fork may read its objects in another way.
+        if provider.is_official("aws") {
             limits::of_read(kind)
         } else {
             &[]
@@ -47,7 +48,8 @@ impl RefreshAdvisor for AwsRefresh {
         kind: &str,
         schema: &ResourceSchema,
     ) -> Option<&'static str> {
-        if is_official(provider) {
+        // A fork may read its objects in another way.
+        if provider.is_official("aws") {
             checked::family(kind, schema)
         } else {
             None
@@ -83,9 +85,4 @@ impl RefreshAdvisor for AwsRefresh {
         };
         join_all(regions.into_iter().map(in_region)).await.concat()
     }
-}
-
-/// A fork may read its objects in another way.
-fn is_official(provider: &ProviderSource) -> bool {
-    provider.is_official("aws")
 }

@@ -120,6 +120,7 @@ fn set_variable(
     value: Value,
 ) -> Outcome {
     let name = &variable.name;
+    // The walk has noted what a root variable was given. Its type may have turned that into other text, or added defaults.
     if !variable.marks().is_empty() {
         walk.engine.secrets.note(&value);
     }

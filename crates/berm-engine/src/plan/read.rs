@@ -5,6 +5,7 @@ use crate::object::fill_empty_blocks;
 use crate::reads::Priority;
 use crate::resource_context::ResourceContext;
 use berm_plan::Operation;
+use berm_profile::Kind;
 use berm_provider::RemoteObject;
 use berm_state::Slot;
 use berm_value::Value;
@@ -37,15 +38,18 @@ pub(super) async fn read_in_turn(
     known: &RemoteObject,
     priority: Priority,
 ) -> Outcome<RemoteObject> {
-    if !resource.is_paced() {
-        let _turn = resource.turn(slot).await?;
-        return read_remote(resource, slot, known).await;
-    }
     let engine = resource.walk.engine;
-    let _tokens = engine
-        .take_tokens(&resource.provider, resource.kind(), &known.value, priority)
-        .await;
-    let _turn = resource.paced_turn(slot, priority).await?;
+    let paced_calls = resource.paced_calls();
+    // The tokens come first, so that a read which waits for its rate limit holds no turn.
+    let _tokens = if paced_calls > 0 {
+        engine
+            .take_tokens(&resource.provider, resource.kind(), &known.value, priority)
+            .await
+    } else {
+        None
+    };
+    let _turn = resource.read_turn(paced_calls, priority).await?;
+    let _timer = berm_profile::time(Kind::Instance, slot);
     read_remote(resource, slot, known).await
 }
 

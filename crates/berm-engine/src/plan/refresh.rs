@@ -59,16 +59,20 @@ impl<'a> Refresher<'a> {
         let is_forgotten = removal(self.walk.engine.config, &block.address)
             .is_some_and(|(_, removed)| options.forgets(removed));
         let skip_read = options.skip_refresh || is_forgotten;
-        let lanes = self.walk.engine.connections.lanes(&resource.provider);
-        let _long_block = lanes.begin_block(slots.len(), resource.paced_calls());
+        let connections = &self.walk.engine.connections;
+        let paced_calls = resource.paced_calls();
+        let (width, _long_block) = if paced_calls > 0 {
+            let lanes = connections.lanes(&resource.provider);
+            (
+                connections.paced_width(),
+                lanes.begin_block(slots.len(), paced_calls),
+            )
+        } else {
+            (resource.width(), None)
+        };
         if !skip_read && !self.postpones_reads(resource) {
             self.confirm_in_bulk(resource, slots).await?;
         }
-        let width = if resource.is_paced() {
-            self.walk.engine.connections.paced_width()
-        } else {
-            resource.width()
-        };
         let will_be_planned = options.mode == PlanMode::Normal
             && block
                 .node
@@ -156,7 +160,7 @@ impl<'a> Refresher<'a> {
             else {
                 return Ok(());
             };
-            let _turn = resource.paced_turn(slot, Priority::Normal).await?;
+            let _turn = resource.local_turn(slot).await?;
             let before = self.upgrade(resource, slot, &stored).await?;
             upgraded.borrow_mut().push((Slot::clone(slot), before));
             Ok(())
@@ -274,7 +278,7 @@ impl<'a> Refresher<'a> {
             return Ok((prepared.before, now));
         }
         if resource.is_paced() {
-            let turn = resource.paced_turn(slot, Priority::Normal).await?;
+            let turn = resource.local_turn(slot).await?;
             let before = self.upgrade(resource, slot, stored).await?;
             // A read that waits for its rate limit must not keep others from their turns.
             drop(turn);

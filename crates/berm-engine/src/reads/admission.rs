@@ -25,16 +25,8 @@ impl BulkCaller for ResourceContext<'_> {
         let tokens = engine
             .take_tokens(provider, kind, arguments, Priority::Urgent)
             .await;
-        let connections = &engine.connections;
-        let turn = match engine.rate_limits(provider, kind).len() {
-            0 => connections.limit(provider).acquire_owned().await.ok()?,
-            calls => {
-                connections
-                    .paced_turn(provider, calls, Priority::Urgent)
-                    .await?
-            }
-        };
-        self.walk.proceed().ok()?;
+        let paced_calls = engine.rate_limits(provider, kind).len();
+        let turn = self.read_turn(paced_calls, Priority::Urgent).await.ok()?;
         Some(Box::new((turn, tokens)))
     }
 }

@@ -52,12 +52,8 @@ impl Default for Lanes {
 }
 
 impl Lanes {
-    /// Announces the reads of a block, each of which makes so many calls. `None` if those are short.
+    /// Announces the reads of a paced block, each of which makes so many calls. `None` if those are short.
     pub fn begin_block(self: Arc<Self>, reads: usize, calls: usize) -> Option<LongBlock> {
-        // Such a block is not paced, and uses no lane.
-        if calls == 0 {
-            return None;
-        }
         let mut load = self.load.lock();
         if calls <= MAX_CALLS_OF_SHORT_READ {
             load.short_reads += reads;

@@ -290,15 +290,33 @@ impl<'a> ResourceContext<'a> {
         self.paced_calls() > 0
     }
 
-    /// A turn under the wider limit, for a paced read or a call that stays inside the provider.
-    pub async fn paced_turn(
+    /// Waits until there is room for a read that makes so many calls with a known rate limit.
+    pub async fn read_turn(
         &self,
-        slot: &Slot,
+        paced_calls: usize,
         priority: Priority,
-    ) -> Outcome<(OwnedSemaphorePermit, Timer)> {
+    ) -> Outcome<OwnedSemaphorePermit> {
+        // Nothing else keeps an unpaced read under its service's limits, so it gets no wide lane.
+        let permit = if paced_calls == 0 {
+            self.limit.clone().acquire_owned().await.ok()
+        } else {
+            let connections = &self.walk.engine.connections;
+            connections
+                .paced_turn(&self.provider, paced_calls, priority)
+                .await
+        };
+        let permit = self
+            .walk
+            .require(permit, "the limit on parallel work is closed")?;
+        self.walk.proceed()?;
+        Ok(permit)
+    }
+
+    /// A turn under the wider limit, for a call that stays inside the provider.
+    pub async fn local_turn(&self, slot: &Slot) -> Outcome<(OwnedSemaphorePermit, Timer)> {
         let connections = &self.walk.engine.connections;
         let permit = connections
-            .paced_turn(&self.provider, self.paced_calls(), priority)
+            .paced_turn(&self.provider, self.paced_calls(), Priority::Normal)
             .await;
         let permit = self
             .walk
