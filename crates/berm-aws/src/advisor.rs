@@ -2,9 +2,10 @@
 
 use crate::{instance_groups, refresh, review, rules};
 use async_trait::async_trait;
-use berm_address::{Mode, ResourceName};
+use berm_address::{Mode, ProviderSource, ResourceName};
 use berm_diagnostic::Diagnostic;
 use berm_engine::{Advisor, Draft, ObjectReader, RefreshAdvisor, Review};
+use berm_provider::ConfigValidation;
 use berm_value::Value;
 
 /// The advisor for the AWS provider.
@@ -37,6 +38,15 @@ impl Advisor for Aws {
         (&*name.kind == "aws_instance")
             .then(|| instance_groups::ids_as_names(prior, config))
             .flatten()
+    }
+
+    fn config_validation(&self, provider: &ProviderSource) -> ConfigValidation {
+        // A fork may keep something from the call.
+        if provider.is_official("aws") {
+            ConfigValidation::Stateless
+        } else {
+            ConfigValidation::PerProcess
+        }
     }
 
     fn refresh(&self) -> Option<&dyn RefreshAdvisor> {

@@ -2,7 +2,7 @@
 
 use crate::reads::{Lanes, MAX_LANE_WIDTH, Priority};
 use berm_address::{ProviderConfig, ProviderSource};
-use berm_provider::{Catalog, FunctionError, Provider};
+use berm_provider::{Catalog, ConfigValidation, FunctionError, Provider};
 use berm_value::Value;
 use parking_lot::Mutex;
 use std::collections::{HashMap, HashSet};
@@ -21,6 +21,8 @@ const DEFAULT_PARALLELISM: usize = 10;
 pub(crate) struct Connections<'a> {
     catalog: &'a Catalog,
     parallelism: Option<usize>,
+    /// What the advisor knows of each provider.
+    validations: HashMap<ProviderSource, ConfigValidation>,
     runtime: Handle,
     processes: Mutex<Processes>,
     limits: Mutex<HashMap<Option<ProviderConfig>, Arc<Semaphore>>>,
@@ -43,15 +45,27 @@ struct Configured {
 }
 
 impl<'a> Connections<'a> {
-    pub fn new(catalog: &'a Catalog, parallelism: Option<usize>) -> Self {
+    pub fn new(
+        catalog: &'a Catalog,
+        parallelism: Option<usize>,
+        validations: HashMap<ProviderSource, ConfigValidation>,
+    ) -> Self {
         let parallelism = parallelism.map(|limit| limit.clamp(1, Semaphore::MAX_PERMITS));
         Self {
             catalog,
             parallelism,
+            validations,
             runtime: Handle::current(),
             processes: Mutex::default(),
             limits: Mutex::default(),
             lanes: Mutex::default(),
+        }
+    }
+
+    fn start(&self, source: &ProviderSource) -> Arc<dyn Provider> {
+        match self.validations.get(source) {
+            Some(validation) => self.catalog.start_with(source, *validation),
+            None => self.catalog.start(source),
         }
     }
 
@@ -61,7 +75,7 @@ impl<'a> Connections<'a> {
             .lock()
             .first
             .entry(source.clone())
-            .or_insert_with(|| self.catalog.start(source))
+            .or_insert_with(|| self.start(source))
             .clone()
     }
 
@@ -90,7 +104,7 @@ impl<'a> Connections<'a> {
         let provider = if is_first {
             self.any(&address.source)
         } else {
-            self.catalog.start(&address.source)
+            self.start(&address.source)
         };
         let configured = Configured {
             provider: provider.clone(),

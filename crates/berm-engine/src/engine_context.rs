@@ -85,7 +85,18 @@ impl<'a> EngineContext<'a> {
                 .advisor
                 .map_or(&[], |advisor| advisor.late_arguments(name))
         })?;
-        let connections = Connections::new(catalog, options.parallelism);
+        let required = config.requirements();
+        let sources: BTreeSet<_> = required
+            .keys()
+            .chain(stored.iter().map(|provider| &provider.source))
+            .collect();
+        let mut validations = HashMap::new();
+        if let Some(advisor) = options.advisor {
+            for &source in &sources {
+                validations.insert(source.clone(), advisor.config_validation(source));
+            }
+        }
+        let connections = Connections::new(catalog, options.parallelism, validations);
         if options.start_providers {
             let used: BTreeMap<_, _> = graph
                 .used_providers()
@@ -94,11 +105,6 @@ impl<'a> EngineContext<'a> {
                 .collect();
             connections.prestart(used.into_values());
         }
-        let required = config.requirements();
-        let sources: BTreeSet<_> = required
-            .keys()
-            .chain(stored.iter().map(|provider| &provider.source))
-            .collect();
         let loading = sources
             .into_iter()
             .map(async |source| (source.clone(), catalog.schemas(source).await));

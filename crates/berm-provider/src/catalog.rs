@@ -11,7 +11,7 @@ use futures::future::join_all;
 use tokio::runtime::Handle;
 
 use crate::builtin::Builtin;
-use crate::plugin::{Log, Origin, Plugin, Pool, reattached};
+use crate::plugin::{ConfigValidation, Log, Origin, Plugin, Pool, reattached};
 use crate::{Provider, ProviderDiagnostic, Schemas};
 
 /// All start-up work runs in spawned tasks, so it goes on while the caller's thread is blocked.
@@ -133,12 +133,21 @@ impl Catalog {
 
     /// A provider that nobody has configured. Returns at once: a failure to start is the answer to its first call.
     pub fn start(&self, source: &ProviderSource) -> Arc<dyn Provider> {
+        self.start_with(source, ConfigValidation::PerProcess)
+    }
+
+    /// `start`, for a caller that knows how the provider validates its configuration.
+    pub fn start_with(
+        &self,
+        source: &ProviderSource,
+        validation: ConfigValidation,
+    ) -> Arc<dyn Provider> {
         if *source == ProviderSource::builtin() {
             return Arc::new(self.builtin.clone());
         }
         match self.in_process.get(source) {
             Some((_, provider)) => provider.clone(),
-            None => Arc::new(Plugin::new(self.pool(source))),
+            None => Arc::new(Plugin::new(self.pool(source), validation)),
         }
     }
 

@@ -4,9 +4,10 @@ use super::ObjectReader;
 use crate::RefreshAdvisor;
 use crate::plan::Revisions;
 use async_trait::async_trait;
-use berm_address::{ResourceInstance, ResourceName};
+use berm_address::{ProviderSource, ResourceInstance, ResourceName};
 use berm_diagnostic::{Diagnostic, Diagnostics};
 use berm_plan::{NetworkChange, Plan, Rollout};
+use berm_provider::ConfigValidation;
 use berm_state::State;
 use berm_value::Value;
 use std::collections::{BTreeMap, HashMap};
@@ -26,6 +27,11 @@ pub trait Advisor {
         prior: &Value,
         config: &Value,
     ) -> Option<(Value, Diagnostic)>;
+
+    /// Which validations of a provider's configuration can be skipped.
+    fn config_validation(&self, _provider: &ProviderSource) -> ConfigValidation {
+        ConfigValidation::PerProcess
+    }
 
     /// What makes the refresh of many objects faster.
     fn refresh(&self) -> Option<&dyn RefreshAdvisor> {

@@ -16,7 +16,7 @@ use super::codec::{
 use super::connection::Connection;
 use super::launch::Launch;
 use super::listing::Listing;
-use super::valid_configs::ValidConfigs;
+use super::valid_configs::{ConfigValidation, ValidConfigs};
 use super::wire::{self, calls};
 use super::{Pool, Result, Task, task};
 use crate::schemas::{unknown_action, unknown_list};
@@ -43,7 +43,7 @@ struct Ready {
 }
 
 impl Plugin {
-    pub fn new(pool: Arc<Pool>) -> Self {
+    pub fn new(pool: Arc<Pool>, validation: ConfigValidation) -> Self {
         let schemas = pool.schemas();
         let era = pool.era();
         let lender = pool.clone();
@@ -61,7 +61,7 @@ impl Plugin {
             }))
         });
         Self {
-            valid_configs: pool.valid_configs.for_new_process(),
+            valid_configs: pool.valid_configs.for_new_process(validation),
             pool,
             ready,
             configured: AtomicBool::new(false),

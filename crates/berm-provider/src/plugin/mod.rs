@@ -28,6 +28,7 @@ pub use log::Log;
 pub use pool::Pool;
 pub use reactor::block_on;
 pub use reattach::reattached;
+pub use valid_configs::ConfigValidation;
 
 use std::future::Future;
 use std::sync::{Mutex, MutexGuard, PoisonError};

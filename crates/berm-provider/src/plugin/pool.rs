@@ -49,7 +49,7 @@ impl Pool {
         runtime: Handle,
     ) -> Arc<Self> {
         Arc::new(Self {
-            valid_configs: ValidConfigs::of_provider(&source),
+            valid_configs: ValidConfigs::default(),
             source,
             runtime,
             origin,

@@ -258,7 +258,12 @@ async fn described(name: &str, cache: &Path) -> Vec<bool> {
     pool.prestart(2);
     let empty = pool.schemas().await.unwrap().provider().empty_value();
     for _ in 0..2 {
-        assert_eq!(Plugin::new(pool.clone()).configure(&empty).await, []);
+        assert_eq!(
+            Plugin::new(pool.clone(), super::ConfigValidation::PerProcess)
+                .configure(&empty)
+                .await,
+            []
+        );
     }
     pool.shutdown().await;
     pool.launched()
