@@ -12,8 +12,7 @@ mod schemas;
 
 pub use catalog::Catalog;
 pub use function::{FunctionError, FunctionSchema, Parameter};
-pub use plugin::ConfigValidation;
-pub use plugin::{block_on, expand_flat};
+pub use plugin::{ConfigValidation, block_on, expand_flat};
 pub use provider::{
     ActionProgress, Applied, ApplyRequest, ImportTarget, Imported, Lease, ListRequest, Listed,
     MoveRequest, Opened, PlanRequest, Planned, Provider, RawState, RemoteObject,

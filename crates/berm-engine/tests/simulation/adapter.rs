@@ -13,6 +13,9 @@ use std::sync::Arc;
 pub trait Simulated: Send + Sync {
     fn type_of(&self, kind: &str) -> Type;
 
+    /// Sees each resource configuration that is validated. All of them pass.
+    fn validate(&self, _config: &Value) {}
+
     async fn read(&self, kind: &str, current: &RemoteObject) -> Reply<RemoteObject>;
 
     fn plan(&self, request: PlanRequest<'_>) -> Planned;
@@ -74,7 +77,8 @@ impl<T: Simulated> Provider for Adapter<T> {
         Vec::new()
     }
 
-    async fn validate_resource(&self, _: Mode, _: &str, _: &Value) -> Vec<ProviderDiagnostic> {
+    async fn validate_resource(&self, _: Mode, _: &str, config: &Value) -> Vec<ProviderDiagnostic> {
+        self.0.validate(config);
         Vec::new()
     }
 

@@ -10,6 +10,7 @@ mod computed_blocks;
 mod design;
 mod disk;
 mod machine;
+mod prefetch;
 
 use berm_address::ProviderSource;
 use berm_provider::{Catalog, Schemas};
