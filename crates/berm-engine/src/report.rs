@@ -18,6 +18,8 @@ pub(crate) struct Report {
     diagnostics: RefCell<Diagnostics>,
     /// Errors that stand unless their node is deferred.
     held: RefCell<HashMap<NodeId, Vec<Diagnostic>>>,
+    /// The diagnostics, without their addresses, that name only the first instance that has them.
+    merged: RefCell<HashSet<Diagnostic>>,
 }
 
 impl Report {
@@ -47,6 +49,17 @@ impl Report {
             self.diagnostics.borrow_mut().push(diagnostic);
         }
         outcome
+    }
+
+    /// `add`, except that the same words at the same place are reported for only one instance.
+    pub fn add_merged(&self, diagnostics: Vec<Diagnostic>) -> Outcome {
+        for diagnostic in &diagnostics {
+            // Without a place, only the address tells which block is meant.
+            if diagnostic.span.is_some() {
+                self.merged.borrow_mut().insert(without_address(diagnostic));
+            }
+        }
+        self.add(diagnostics)
     }
 
     /// Records the cause of a failure, which must hold an error.
@@ -126,6 +139,13 @@ impl Report {
                 .map(|span| (span.source.name.clone(), span.start));
             (position, diagnostic.address.clone())
         });
+        // After sorting, so that the instance that is named does not depend on which answer came first.
+        let merged = self.merged.take();
+        let mut reported = HashSet::new();
+        all.0.retain(|diagnostic| {
+            let words = without_address(diagnostic);
+            !merged.contains(&words) || reported.insert(words)
+        });
         if self.interrupt.is_raised() {
             all.push(Diagnostic::error(
                 "Interrupted",
@@ -133,6 +153,13 @@ impl Report {
             ));
         }
         all
+    }
+}
+
+fn without_address(diagnostic: &Diagnostic) -> Diagnostic {
+    Diagnostic {
+        address: None,
+        ..diagnostic.clone()
     }
 }
 
@@ -156,6 +183,29 @@ mod tests {
                     .any(|diagnostic| diagnostic.summary == "Internal error")
             );
         }
+    }
+
+    #[test]
+    fn merged_diagnostics_name_the_first_instance_of_each_place_and_text() {
+        let place = berm_diagnostic::Source::new("main.tf", "a").span();
+        let error = |address, detail| Diagnostic::error("Invalid", detail).address(address);
+        let report = Report::default();
+        let merged = vec![
+            error("a[1]", "same").at(&place),
+            error("a[0]", "same").at(&place),
+            error("a[2]", "other").at(&place),
+            error("b", "same"),
+            error("c", "same"),
+        ];
+        assert!(report.add_merged(merged).is_err());
+        report.note(error("a[3]", "not merged").at(&place));
+        report.note(error("a[4]", "not merged").at(&place));
+        let named: Vec<String> = report
+            .take()
+            .into_iter()
+            .filter_map(|diagnostic| diagnostic.address)
+            .collect();
+        assert_eq!(named, ["b", "c", "a[0]", "a[2]", "a[3]", "a[4]"]);
     }
 
     #[test]

@@ -277,8 +277,15 @@ fn variable_value(
         None if around.phase == Phase::Validate => (Some(unknown(variable)), &variable.span),
         None => (given.get(&variable.name).cloned(), &variable.span),
     };
-    let invalid = |detail| Diagnostic::error("Invalid value for input variable", detail).at(span);
-    Ok(variable.accept(given.as_ref()).map_err(invalid)?)
+    variable.accept(given.as_ref()).map_err(|detail| {
+        let error = Diagnostic::error("Invalid value for input variable", detail).at(span);
+        if frame.address.is_root() {
+            return error.into();
+        }
+        // Each instance of a module may be given another value.
+        let address = format!("{}.var.{}", frame.address, variable.name);
+        error.address(address).into()
+    })
 }
 
 fn set_local(

@@ -473,13 +473,19 @@ impl<'a> ResourceContext<'a> {
             .connections
             .configured(&self.provider)
             .unwrap_or_else(|| engine.connections.any(&self.provider.source));
-        self.report(
-            slot,
-            &[config],
-            provider
-                .validate_resource(self.name.mode, self.kind(), config)
-                .await,
-        )?;
+        let problems = provider
+            .validate_resource(self.name.mode, self.kind(), config)
+            .await;
+        let diagnostics: Vec<Diagnostic> = problems
+            .into_iter()
+            .map(|problem| self.explain(slot, &[config], problem))
+            .collect();
+        // As in Terraform, a plan reports one mistake once, and an apply names every instance that it has left undone.
+        if matches!(self.walk.phase, Phase::Apply(_)) {
+            self.walk.report(diagnostics)?;
+        } else {
+            self.walk.diagnostics.add_merged(diagnostics)?;
+        }
         if config.is_wholly_known() {
             engine.validated.borrow_mut().insert(id, config.clone());
         }

@@ -1,6 +1,7 @@
 //! What berm plans where Terraform fails, or takes in too much.
 
 mod functions;
+mod instance_errors;
 mod keys;
 mod lifecycle;
 mod minimal_refresh;
