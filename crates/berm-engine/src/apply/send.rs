@@ -163,6 +163,7 @@ impl<'a> Sender<'a> {
         config: &Value,
     ) -> Outcome<(Applied, Outcome)> {
         let provider = resource.provider(slot)?;
+        // Before the call, so that a crash during it leaves a record that the object is in doubt.
         self.intend(resource, slot, intent).await?;
         let request = ApplyRequest {
             type_name: resource.kind(),

@@ -149,7 +149,7 @@ impl<'a> Writer<'a> {
             entries.extend(self.old_objects.depose(slot));
         }
         if let Some(instruction) = job.instruction {
-            // it.
+            // In the same commit, or a crash would leave an object that was taken over stored at two addresses.
             for address in &instruction.releases {
                 entries.push(remove_object(Slot::current(address.clone())));
             }
@@ -253,6 +253,7 @@ async fn plan_again(job: &Job<'_>, config: &Value) -> Outcome<Change> {
         promised = taking(&change.after, &promised, split.arguments);
     }
     let detail = match unfulfilled(&resource.schema.block, &promised, &change.after) {
+        // The user has approved no destruction, and the order of the apply has no place for one.
         _ if change.action.is_replace() => {
             "The plan showed an update, and the provider now wants a replacement.".to_owned()
         }

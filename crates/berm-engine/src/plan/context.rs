@@ -43,6 +43,7 @@ impl<'a> PlanContext<'a> {
         if let Some(blocks) = &options.remaining {
             selection.keep_to(blocks);
         }
+        // Before the revisions add their moves, which are not the user's to name with `-target`.
         moves.check_selected(walk, &selection)?;
         for slot in &options.revisions.vanished {
             state.remove_object(&slot.address, slot.deposed.as_ref());
@@ -54,6 +55,7 @@ impl<'a> PlanContext<'a> {
             moves.exchange(state, simultaneous);
         }
         check_removed_blocks(walk, options)?;
+        // Only now, so that each object counts for the block that it has moved to.
         let stored = group_by_block(engine, state);
         let doomed = doomed(engine, state, options, &selection);
         let create_first = engine

@@ -112,6 +112,7 @@ impl<'a> DataPlanner<'a> {
             );
             self.changes
                 .record(self.context, self.prior, None, Change { reason, ..change });
+            // The apply will tell its value, so a block whose `count` needs that can wait for a later round.
             self.changes.mark_unsettled(node.id);
         }
         frame.set_instance(&resource.name, &each.key, value.clone());

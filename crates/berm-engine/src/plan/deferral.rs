@@ -112,6 +112,7 @@ impl<'a> Deferrals<'a> {
     /// A provider gets unknown values as Terraform would give them. If it cannot work with them, it is deferred.
     pub async fn configure(&self, node: &Node, address: &ProviderConfig) -> Outcome {
         let providers = &self.walk.providers;
+        // If nothing upstream changes, a later round would know no more, so the provider's errors must stand.
         if self.awaits_change(node) && !providers.has_stand_in(address) {
             providers.expand(address, true)?;
             for instance in providers.instances(address) {

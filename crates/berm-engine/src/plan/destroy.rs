@@ -23,6 +23,7 @@ pub(super) fn doomed(
         .map(|(slot, ..)| slot)
         .filter(|slot| selection.names(&slot.address))
         .collect();
+    // `-exclude` also spares what the spared objects need, and `-target` also takes what needs the targets.
     if options.targets.is_empty() {
         return without_dependencies_of_spared(state, named);
     }
@@ -43,6 +44,7 @@ fn without_dependencies_of_spared(state: &State, mut doomed: BTreeSet<Slot>) -> 
             .collect();
         let before = doomed.len();
         doomed.retain(|slot| needed.is_empty() || !needed.contains(&slot.address.config()));
+        // Each object that is spared may need further ones.
         if doomed.len() == before {
             return doomed;
         }

@@ -147,6 +147,8 @@ impl<'a> Importer<'a> {
         let Some(wanted) = wanted.get(&slot.address) else {
             return Ok(None);
         };
+        // An import never overwrites a stored object. An instance that is planned twice, as in a cycle, must still show
+        // its own import.
         if self.prior.is_refreshed(slot) {
             return Ok(self.imported.borrow().contains(slot).then_some(wanted));
         }
@@ -171,6 +173,7 @@ impl<'a> Importer<'a> {
             .into_iter()
             .filter(|imported| imported.type_name == resource.kind())
             .map(|imported| imported.object);
+        // Of several objects, any choice could put the wrong one under management.
         let (Some(mut object), None) = (own.next(), own.next()) else {
             return Err(resource.fail(
                 slot,
@@ -180,7 +183,9 @@ impl<'a> Importer<'a> {
         };
         object.value =
             wanted.hide_in(&resource.mark_like(&object.value, config.unwrap_or(&object.value)));
+        // The provider's import may give no more than the id, and need not check that the object exists.
         let mut object = read_remote(resource, slot, &object).await?;
+        // Again, since the read may repeat a secret id in attributes that the import left empty.
         object.value = wanted.hide_in(&object.value);
         if object.value.is_null() {
             let detail = "The provider has no such object. Check the id, and the account and region that the provider uses.";

@@ -246,6 +246,7 @@ impl<'a> ManagedPlanner<'a> {
         let _turn = resource.turn(slot).await?;
         let subject = Subject::instance(node, frame, &slot.address);
         let scope = self.walk.scope(frame, each);
+        // Before the arguments are accepted, since a failed precondition explains their errors better.
         self.walk.checks.check_preconditions(&subject, &scope)?;
         let instance = Instance {
             resource,
@@ -407,6 +408,7 @@ impl<'a> ManagedPlanner<'a> {
         if is_triggered {
             change.reason = forced;
         }
+        // Last, since a taint too makes a replacement.
         if change.action.is_replace() {
             self.apply_lifecycle(resource, slot, &mut change)?;
         }

@@ -96,6 +96,7 @@ pub(crate) async fn plan(
                 Diagnostic::error("The plan does not settle", detail).hint("Pass -advise=false."),
             );
         }
+        // A failed draft lacks changes, so steps that were worked out from it cannot be trusted.
         if !plan.errored {
             diagnostics.extend(
                 accept(
@@ -107,6 +108,7 @@ pub(crate) async fn plan(
         break (plan, diagnostics);
     };
     engine.reads.take();
+    // A cycle must show before the user approves. `accept` has checked the order of a plan with steps.
     if !diagnostics.has_errors() && !plan.errored && !plan.rollout.has_steps() {
         diagnostics.extend(check_order(&engine.graph, &plan).err());
     }

@@ -23,6 +23,7 @@ pub(super) fn plan_outputs(
             .root
             .output(name)
             .or_else(|| deferred.remove(&**name));
+        // An output that a target or an error has left unevaluated keeps its stored value.
         let Some(after) = after else { continue };
         let hidden = !declared.sensitive && after.deep_marks().is_hidden();
         let after = after.unmarked_deep();
@@ -48,6 +49,7 @@ pub(super) fn plan_outputs(
             );
         }
     }
+    // Nothing targets an output, so a narrowed plan deletes none.
     let is_whole = !context.options.is_narrowed();
     let undeclared = |name: &str| !context.walk.root.module.outputs.contains_key(name);
     if context.options.mode == PlanMode::Destroy {
@@ -84,6 +86,7 @@ fn compare(stored: Option<&Output>, after: &Value, sensitive: bool, hidden: bool
         action,
         before,
         after: after.clone(),
+        // The change also holds the old value, which stays secret even if the new one is not.
         sensitive: sensitive || stored.is_some_and(|stored| stored.sensitive),
         hidden: hidden && after.is_known() || stored.is_some_and(|stored| stored.hidden),
     }

@@ -108,9 +108,11 @@ impl Planner<'_> {
         if !is_destroy || !self.context.stored.is_empty() {
             self.run_tasks().await;
         }
+        // After the walk, since each object must be refreshed and its `prevent_destroy` may read any value.
         if is_destroy && !walk.has_errors() {
             self.deletions.plan_destroy().await.ok();
         }
+        // Last, since the changes decide which actions are triggered.
         if !walk.has_errors() {
             self.actions.plan_actions().await.ok();
         }
@@ -204,6 +206,7 @@ impl Planner<'_> {
         self.refresher
             .refresh_block(resource, block, &slots)
             .await?;
+        // The orphans of a declared block are known only once it is expanded, so its own node plans them.
         if block.node.is_none() && context.options.mode == PlanMode::Normal {
             let planning = slots
                 .iter()

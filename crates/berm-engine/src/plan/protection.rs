@@ -28,6 +28,7 @@ pub(super) fn check_destruction(resource: &ResourceContext, change: &Change) -> 
             .walk
             .note(Diagnostic::warning("Destroy provisioners will not run", detail).at(&block.span));
     }
+    // A deposed object has been replaced already, and is no longer the instance that is protected.
     if !change.action.deletes() || change.deposed.is_some() {
         return Ok(());
     }

@@ -58,6 +58,7 @@ impl<'a> Refresher<'a> {
         let options = self.context.options;
         let is_forgotten = removal(self.walk.engine.config, &block.address)
             .is_some_and(|(_, removed)| options.forgets(removed));
+        // An object that is only forgotten is not read, so that it can leave the state even where a read would fail.
         let skip_read = options.skip_refresh || is_forgotten;
         let connections = &self.walk.engine.connections;
         let paced_calls = resource.paced_calls();
@@ -70,6 +71,7 @@ impl<'a> Refresher<'a> {
         } else {
             (resource.width(), None)
         };
+        // Before any single read, since those look among what the bulk call has prepared.
         if !skip_read && !self.postpones_reads(resource) {
             self.confirm_in_bulk(resource, slots).await?;
         }
@@ -390,6 +392,7 @@ impl<'a> Refresher<'a> {
                 identity,
             }
         };
+        // Null would pass for an object that is gone, which leaves the state.
         if object.value.is_null() {
             return Err(resource.fail(
                 slot,

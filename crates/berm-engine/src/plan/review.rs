@@ -13,6 +13,7 @@ pub(super) fn concerned_advisor<'a>(
     engine: &EngineContext<'a>,
     plan: &Plan,
 ) -> Option<&'a dyn Advisor> {
+    // A refresh changes no object, and a review would make further calls after an interrupt.
     if plan.mode == PlanMode::RefreshOnly || engine.options.interrupt.is_raised() {
         return None;
     }
@@ -72,6 +73,7 @@ pub(super) async fn accept(
         && !review.diagnostics.has_errors()
     {
         plan.rollout = Default::default();
+        // The first review judged the traffic with its steps in place, so none of it holds without them.
         review = ask_advisor(engine, advisor, plan, stored, configs, options, true).await;
         plan.rollout = std::mem::take(&mut review.rollout);
         let detail = format!(

@@ -40,6 +40,7 @@ impl Triggers<'_> {
                 {
                     return Ok(true);
                 }
+                // A declared instance has no change if a target leaves it out. Any other key could never trigger.
                 None if !self.walk.root.declares_instance(&slot.address) => {
                     let error = Diagnostic::error(
                         "Invalid replace_triggered_by expression",

@@ -44,6 +44,7 @@ fn add_step<'a>(builder: &mut Builder<'a>, step: &'a Step) -> Option<StepTasks> 
         op => {
             let task = builder.add(Task::Step(step));
             for target in op.targets() {
+                // A step belongs to no block, so no reference has it wait until its provider is configured.
                 if let Some(provider) = builder.graph.provider(&target.provider) {
                     builder.require(provider.index(), task);
                 }
@@ -86,6 +87,7 @@ fn release_before_storing(builder: &mut Builder, steps: &[(&Step, StepTasks)]) {
             continue;
         };
         for slot in releases {
+            // A successor is stored in the current slot, so it cannot be mistaken for a deposed object.
             if slot.deposed.is_none()
                 && let Some(successor) = builder.changing.get(&slot.address)
             {
@@ -109,6 +111,7 @@ fn put_last(builder: &mut Builder, steps: &[(&Step, StepTasks)]) {
     let all_changed = builder.add(Task::Barrier);
     let changes: Vec<usize> = builder.changing.values().copied().collect();
     for change in changes {
+        // Only preferred, since a change that waits for one of these steps would close a cycle.
         builder.prefer(change, all_changed);
     }
     for task in last {

@@ -57,6 +57,7 @@ impl<'a> Targets<'a> {
             return Err(self.walk.diagnostics.broken(fault));
         };
         let attributes = self.values.fill(attributes);
+        // A placeholder that is left would reach the provider as if it were an id.
         self.values.check_filled(&attributes)?;
         coerce(resource, &target.slot(), &attributes)
     }
@@ -82,6 +83,7 @@ impl<'a> Targets<'a> {
         let mut backoff = Backoff::new(self.walk);
         loop {
             let reading = self.read(resource, target).await?;
+            // Only a missing object is retried. An error says nothing of whether the object exists.
             if let Some(object) = self.walk.ok(reading)? {
                 return Ok(object);
             }
@@ -124,6 +126,7 @@ impl<'a> Targets<'a> {
             Err(problems) => return Ok(Err(problems)),
         };
         let schema = &resource.schema.block;
+        // A step may store what it has read, and a state holds no unknown or write-only value.
         let value = schema.null_write_only(&object.value.unknown_as_null());
         object.value = resource.mark_like(&fill_empty_blocks(schema, &value), &known.value);
         Ok(Ok((!object.value.is_null()).then_some(object)))

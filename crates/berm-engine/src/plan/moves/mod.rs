@@ -48,7 +48,9 @@ impl Moves {
         for (from, to) in implied(walk, &statements, &stored, state) {
             moves.relocate(walk, state, &from, &to);
         }
+        // An object that a chain of moves has brought back has not moved.
         moves.0.retain(|to, (from, _)| to != from);
+        // Stored dependencies order destruction, and would otherwise name addresses that are empty now.
         follow_moves(
             state,
             moves.0.iter().map(|(to, (from, _))| BlockMove {
