@@ -44,7 +44,11 @@ impl Migration<'_> {
             // An empty state has nothing to lose, and must not replace one that the new backend
             // has.
             if !state.is_empty() {
-                let destination = self.to.state_file(name)?;
+                let destination = StateFile {
+                    // Terraform leaves a blank file after a move to a backend, and the state may now move back.
+                    may_be_blank: true,
+                    ..self.to.state_file(name)?
+                };
                 self.check(&source, &destination, &state)?;
                 pairs.push((source, destination));
             }
@@ -105,20 +109,7 @@ impl Migration<'_> {
             let hint = "Pass -migrate-state to copy it, or -reconfigure to leave it behind.";
             return Err(Diagnostic::error("Backend configuration changed", places).hint(hint));
         }
-        let there = match berm_state::read(destination) {
-            // Terraform leaves such a blank file after a move to a backend, and it cannot be
-            // opened.
-            Err(StateError::EmptyBesideBackup { path, .. }) => {
-                let failed = |error| {
-                    Diagnostic::error(
-                        "Cannot access the state",
-                        format!("{}: {error}.", path.display()),
-                    )
-                };
-                return std::fs::remove_file(&path).map_err(failed);
-            }
-            read => read?.state,
-        };
+        let there = berm_state::read(destination)?.state;
         // The same content is no objection, so that a migration which was cut off can be repeated.
         if self.is_forced || there.is_empty() || there.same_content(state) {
             return Ok(());

@@ -111,6 +111,7 @@ impl Backend {
                     errored: None,
                     remote: Some(remote),
                     encryption,
+                    may_be_blank: false,
                 })
             }
         }

@@ -17,6 +17,8 @@ pub struct StateFile {
     /// Holds the state in place of the file. `path` then only places the journal and the history.
     pub remote: Option<Arc<dyn Remote>>,
     pub encryption: Encryption,
+    /// Takes an empty file beside a backup for no state. Otherwise that is an error, since a write may have been cut off.
+    pub may_be_blank: bool,
 }
 
 impl StateFile {
@@ -29,6 +31,7 @@ impl StateFile {
             errored: None,
             remote: None,
             encryption: Encryption::default(),
+            may_be_blank: false,
         }
     }
 

@@ -178,24 +178,26 @@ fn decode_unless_blank(
     disk: &dyn Disk,
     bytes: Vec<u8>,
 ) -> Result<Option<Stored>> {
-    if lock::is_blank(&bytes) {
-        let backup = disk::with_suffix(&file.path, ".backup");
-        let folder = disk::folder_of(&file.path);
-        let files = disk.list(folder).map_err(StateError::io("list", folder))?;
-        // A backup shows that there was a state. Taken for empty, it would all be created
-        // again.
-        if files
-            .iter()
-            .any(|(path, length)| path.file_name() == backup.file_name() && *length > 0)
-        {
-            return Err(StateError::EmptyBesideBackup {
-                path: file.path.clone(),
-                backup,
-            });
-        }
+    if !lock::is_blank(&bytes) {
+        return decode(file, bytes).map(Some);
+    }
+    if file.may_be_blank {
         return Ok(None);
     }
-    decode(file, bytes).map(Some)
+    let backup = disk::with_suffix(&file.path, ".backup");
+    let folder = disk::folder_of(&file.path);
+    let files = disk.list(folder).map_err(StateError::io("list", folder))?;
+    // A backup shows that there was a state. Taken for empty, it would all be created again.
+    if files
+        .iter()
+        .any(|(path, length)| path.file_name() == backup.file_name() && *length > 0)
+    {
+        return Err(StateError::EmptyBesideBackup {
+            path: file.path.clone(),
+            backup,
+        });
+    }
+    Ok(None)
 }
 
 fn decode(file: &StateFile, bytes: Vec<u8>) -> Result<Stored> {

@@ -122,6 +122,33 @@ fn the_empty_file_that_terraform_leaves_after_a_move_is_passed_over() {
 }
 
 #[test]
+fn a_refused_move_leaves_a_blank_destination_alone() {
+    let folder = initialised(NAMED);
+    for line in [APPLY, "workspace new blue", APPLY] {
+        folder.succeed(line);
+    }
+    folder.write("new/state", "");
+    folder.write("new/state.backup", "earlier");
+    // The default workspace is checked first, and passes.
+    let other = folder.read("terraform.tfstate");
+    folder.write("new/blue/terraform.tfstate", &other);
+    folder.write(
+        "backend.tf",
+        "terraform {\nbackend \"local\" {\npath = \"new/state\"\nworkspace_dir = \"new\"\n}\n}\n",
+    );
+    folder
+        .fail("init -migrate-state")
+        .says("holds another state");
+    assert_eq!(folder.read("new/state"), "");
+    assert_eq!(folder.read("new/blue/terraform.tfstate"), other);
+
+    folder.succeed("init -force-copy");
+    assert_eq!(folder.read("new/state.backup"), "earlier");
+    folder.succeed("workspace select default");
+    folder.succeed("plan -detailed-exitcode");
+}
+
+#[test]
 fn arguments_come_from_files_flags_and_variables() {
     let place = SharedState::new(Kind::LockFile);
     let block = "terraform {\nbackend \"s3\" { key = local.key }\n}\nvariable \"stage\" {}\n";
