@@ -20,6 +20,7 @@ mod service;
 mod settings;
 
 pub use aws::Kms;
+pub use blocking::panic_is_contained;
 pub use fingerprint::fingerprint;
 pub use remote_states::RemoteStates;
 pub use s3::{download as download_from_s3, download_folder as download_folder_from_s3};

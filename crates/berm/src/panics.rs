@@ -1,9 +1,13 @@
-//! A panic on any thread ends berm at once. That is as safe as a kill, while carrying on from an unknown point is not.
+//! A panic ends berm at once. That is as safe as a kill, while carrying on from an unknown point is not.
 
 use std::io::Write;
 
 pub fn leave_on_panic() {
     std::panic::set_hook(Box::new(|panic| {
+        // A bad answer of a token service is no bug of berm's, and an exit would leave the backend locked.
+        if berm_backend::panic_is_contained() {
+            return;
+        }
         let place = panic
             .location()
             .map(|place| format!(" at {place}"))

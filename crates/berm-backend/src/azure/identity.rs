@@ -211,7 +211,7 @@ impl Identity {
         cloud.authority_host = self.cloud.endpoints(&self.client)?.login.clone();
         Ok(ClientOptions {
             cloud: Some(Arc::new(cloud.into())),
-            ..transport::options(&self.client)
+            ..transport::sign_in_options(&self.client)
         })
     }
 

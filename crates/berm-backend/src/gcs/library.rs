@@ -1,7 +1,7 @@
 //! Signs in with Google's crate, which has an HTTP client of its own and renews each token in the background.
 
 use super::external::ACTION;
-use crate::blocking::wait;
+use crate::blocking::wait_for_sign_in;
 use crate::error::{causes, failed, unavailable};
 use crate::oauth::{Headers, Token, TokenCache, header, text_at};
 use crate::settings::first_variable;
@@ -28,6 +28,8 @@ const TIMEOUT: Duration = Duration::from_secs(180);
 const METADATA_TIMEOUT: Duration = Duration::from_secs(15);
 const FIRST_METADATA_PAUSE: Duration = Duration::from_millis(200);
 const ATTEMPTS: u32 = 4;
+/// What the crate says once the task that fetches its tokens has panicked.
+const TASK_ENDED: &str = "token refresh task terminated";
 
 pub struct SignIn {
     credentials: Credentials,
@@ -63,7 +65,7 @@ impl SignIn {
     }
 
     pub fn headers(&self) -> Result<Headers> {
-        let answer = wait(async {
+        let answer = wait_for_sign_in(async {
             let answer = self.credentials.headers(Extensions::new());
             match tokio::time::timeout(self.timeout, answer).await {
                 Ok(answer) => answer.map_err(|error| state_error(self.action, &error)),
@@ -212,7 +214,9 @@ impl CredentialsProvider for OwnTokens {
     ) -> std::result::Result<CacheableResource<HeaderMap>, CredentialsError> {
         let token = self.token.clone();
         let token = tokio::task::spawn_blocking(move || token()).await;
-        let token = token.map_err(|error| CredentialsError::from_source(false, error))?;
+        // The error is dropped, since the message of a panic may quote a secret.
+        let token = token
+            .map_err(|_| CredentialsError::from_msg(false, "berm broke off, which is a bug"))?;
         let token = token.map_err(|error| {
             CredentialsError::from_source(matches!(error, StateError::Unavailable(_)), error)
         })?;
@@ -286,6 +290,12 @@ fn state_error(action: &str, error: &CredentialsError) -> StateError {
         cause = current.source();
     }
     let mut text = without_quoted_input(&causes(innermost));
+    if text.contains(TASK_ENDED) {
+        return failed(
+            action,
+            "Google's library broke off while it fetched a token, as it does if the answer's expires_in is absurdly large",
+        );
+    }
     // A URL's query may be a secret.
     if let Some(url) = url {
         text = text.replace(url.as_str(), &berm_http::shown(url));

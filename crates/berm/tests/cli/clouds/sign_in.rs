@@ -348,3 +348,68 @@ fn a_metadata_service_that_is_not_ready_is_asked_again() {
     let folder = server.folder("gcs", &gcs::arguments(&server), "");
     folder.succeed("init");
 }
+
+fn token_that_lasts(seconds: Value) -> Response {
+    Response::json(
+        200,
+        json!({ "access_token": "a", "token_type": "Bearer", "expires_in": seconds }),
+    )
+}
+
+fn azure_application(server: &Server) -> String {
+    azure::arguments(server)
+        + "use_azuread_auth = true\ntenant_id = \"tenant\"\nclient_id = \"app\"\nclient_secret = \"secret\"\n"
+}
+
+#[test]
+fn azure_refuses_a_token_with_an_absurd_lifetime() {
+    for seconds in [i64::MAX, 1 << 50, i64::MIN] {
+        let server = Server::start(move |request| match request.path().as_str() {
+            "/tenant/oauth2/v2.0/token" => token_that_lasts(json!(seconds)),
+            _ => answer(request, &Mutex::default()),
+        });
+        server
+            .folder("azurerm", &azure_application(&server), "")
+            .fail("init")
+            .says("its expires_in is no number of seconds");
+    }
+}
+
+#[test]
+fn an_absurd_lifetime_of_a_google_token_is_an_error_that_leaves_no_lock() {
+    let bucket = Mutex::new(gcs::Bucket::default());
+    let has_locked = AtomicBool::new(false);
+    let is_stale = AtomicBool::new(false);
+    let is_absurd = AtomicBool::new(false);
+    let server = Server::start(move |request| {
+        if request.path() == "/token" {
+            if is_absurd.swap(false, Ordering::SeqCst) {
+                return token_that_lasts(json!(u64::MAX));
+            }
+            return token_that_lasts(json!(3600));
+        }
+        // The request after the first lock is refused, so berm signs in again while it holds that lock.
+        if is_stale.swap(false, Ordering::SeqCst) {
+            is_absurd.store(true, Ordering::SeqCst);
+            return Response::json(401, json!({}));
+        }
+        if request.method == "POST" && !has_locked.swap(true, Ordering::SeqCst) {
+            is_stale.store(true, Ordering::SeqCst);
+        }
+        bucket.lock().unwrap().answer(request)
+    });
+    let person = json!({
+        "type": "authorized_user", "client_id": "c", "client_secret": "s", "refresh_token": "r",
+        "token_uri": format!("http://{}/token", server.address),
+    });
+    let checkout = || {
+        let arguments = gcs::arguments(&server) + "credentials = \"person\"";
+        let folder = server.folder("gcs", &arguments, "output \"a\" { value = 1 }");
+        folder.write("person", person.to_string());
+        folder.succeed("init");
+        folder
+    };
+    checkout().fail("plan").says("expires_in is absurdly large");
+    // In another folder, since the first would release its own lock.
+    checkout().succeed("plan");
+}
