@@ -197,6 +197,44 @@ fn plan() -> Plan {
 }
 
 #[test]
+fn the_replacement_of_a_tainted_object_has_no_identity_before_it() {
+    let tainted = "module.m[0].terraform_data.a";
+    for (address, action, reason, has_identity) in [
+        (
+            tainted,
+            Action::DeleteThenCreate,
+            Some(Reason::ReplaceBecauseTainted),
+            false,
+        ),
+        (
+            tainted,
+            Action::CreateThenDelete,
+            Some(Reason::ReplaceByTriggers),
+            false,
+        ),
+        (tainted, Action::Delete, None, true),
+        (
+            "terraform_data.b",
+            Action::DeleteThenCreate,
+            Some(Reason::ReplaceByTriggers),
+            true,
+        ),
+    ] {
+        let plan = Plan {
+            changes: vec![Change {
+                reason,
+                before_identity: Some(value(r#"{ id = "1" }"#)),
+                ..change(address, action, r#"{ id = "1" }"#, "null")
+            }],
+            prior_state: state(),
+            ..Plan::default()
+        };
+        let json = plan_json(&plan, &Config::default(), &schemas()).unwrap();
+        assert_eq!(json.contains("before_identity"), has_identity, "{json}");
+    }
+}
+
+#[test]
 fn a_plan_as_text() {
     assert_snapshot!(unstyled(&plan_text(&plan(), &schemas()).unwrap()));
     let nothing = |mode| {

@@ -5,6 +5,7 @@ use super::value::{Mask, PathJson, ValueJson};
 use super::write::EmptyObject;
 use berm_address::{ConfigResource, DeposedKey, ResourceInstance};
 use berm_plan::{Action, Change, Deferral, Deferred, Importing, OutputChange, Reason};
+use berm_state::State;
 use berm_value::Value;
 use serde::Serialize;
 
@@ -43,7 +44,18 @@ struct ChangeJson<'a> {
 }
 
 impl<'a> ResourceChangeJson<'a> {
-    pub fn new(change: &'a Change) -> Self {
+    pub fn new(change: &'a Change, prior_state: &State) -> Self {
+        // Terraform plans the successor of a tainted object as a new one, which has no identity before it. The change's
+        // reason does not tell, since `replace_triggered_by` takes its place.
+        let replaces_tainted = change.action.is_replace()
+            && prior_state
+                .current(&change.address)
+                .is_some_and(|prior| prior.tainted);
+        let before_identity = if replaces_tainted {
+            None
+        } else {
+            change.before_identity.as_ref()
+        };
         let actions = if change.forgets_prior {
             &["create", "forget"]
         } else {
@@ -64,7 +76,7 @@ impl<'a> ResourceChangeJson<'a> {
                 after_sensitive: Mask::sensitive(&change.after),
                 replace_paths: change.replace_paths.iter().map(PathJson).collect(),
                 importing: change.importing.as_ref().map(ImportingJson::new),
-                before_identity: identity_json(change.before_identity.as_ref()),
+                before_identity: identity_json(before_identity),
                 after_identity: identity_json(change.after_identity.as_ref()),
             },
             action_reason: change.reason.map(reason_word),

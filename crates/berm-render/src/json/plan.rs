@@ -102,13 +102,14 @@ impl<'a> PlanJson<'a> {
             });
         }
         let network = plan.network.as_ref();
+        let change_json = |change| ResourceChangeJson::new(change, &plan.prior_state);
         Ok(Self {
             format_version: "1.2",
             terraform_version: TERRAFORM_VERSION,
             variables,
             planned_values: PlannedValues::new(plan, schemas)?,
-            resource_drift: plan.drift.iter().map(ResourceChangeJson::new).collect(),
-            resource_changes: plan.changes.iter().map(ResourceChangeJson::new).collect(),
+            resource_drift: plan.drift.iter().map(change_json).collect(),
+            resource_changes: plan.changes.iter().map(change_json).collect(),
             deferred_changes: plan.deferred.iter().map(DeferredChangeJson::new).collect(),
             output_changes,
             action_invocations: plan.invocations.iter().map(InvocationJson::new).collect(),
