@@ -203,6 +203,7 @@ impl Remote for Http {
         let Some((url, method)) = &self.unlock else {
             return Ok(());
         };
+        // `force-unlock` holds no lock, and knows only its id.
         let info = self.held().clone().unwrap_or_else(|| LockInfo {
             id: id.to_owned(),
             ..LockInfo::new("force-unlock", String::new())
@@ -214,6 +215,7 @@ impl Remote for Http {
             info.to_json().as_bytes(),
             &[200, 204],
         )?;
+        // Only after the server has agreed, so that a retry sends the same lock.
         *self.held() = None;
         Ok(())
     }

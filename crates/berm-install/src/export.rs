@@ -68,6 +68,7 @@ pub fn lock(
         );
     }
     if new != old {
+        // Written once, after every download, so that an error leaves the lock file as it was.
         new.write(&project.root.join(LOCK_FILE))?;
     }
     Ok(fetched)
@@ -111,6 +112,7 @@ pub fn fill_mirror(
                 key,
             });
         }
+        // The version is listed after its packages, so that a client of the mirror finds none that is missing.
         add_to_index(
             &home.join("index.json"),
             "versions",
@@ -145,6 +147,7 @@ fn mirror_package(
     let name = archive_name(source, &version.to_string(), platform);
     let h1 = package::archive_checksum(file.path()).map_err(cannot("read", file.path()))?;
     let path = home.join(&name);
+    // A temporary file is private, and the mirror's web server may run as another user.
     let readable = berm_unix::access::public_file();
     file.as_file()
         .set_permissions(readable)

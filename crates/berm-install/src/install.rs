@@ -257,6 +257,7 @@ fn install_provider(
         return Ok(done);
     }
     let in_store = |version: &Version| {
+        // Packages then belong in the plugin cache, which a link into the store would leave unfilled.
         if project.config.plugin_cache.is_some() {
             return None;
         }
@@ -287,6 +288,7 @@ fn install_provider(
         &package::platform(),
     )?;
     let (Choice::Local(Offer { version, .. }) | Choice::Remote(_, version)) = &choice;
+    // `-upgrade` may have selected the version that is installed already.
     if let Some(done) = in_place(version) {
         return Ok(done);
     }

@@ -104,6 +104,7 @@ fn locate_provider(
         ))
     };
     let binary = package::program(&folder, source).map_err(unusable)?;
+    // Checked on every run and not only by `init`, since the folder may link to a store that others share.
     if !locked.vouches_for(&package::checksum(&folder, &project.cache).map_err(unusable)?) {
         let detail = format!(
             "{name} {version} in {} has none of the checksums in {LOCK_FILE}.",

@@ -162,6 +162,7 @@ fn unpack(
         &cached.clone().unwrap_or_else(|| store.root.join("new")),
     )
     .map_err(faulty)?;
+    // A package without its program is refused before it reaches a folder that other runs use.
     package::program(unpacked.path(), wanted.source).map_err(faulty)?;
     let h1 = package::checksum(unpacked.path(), &project.cache).map_err(faulty)?;
     let nameless = || faulty(std::io::Error::other("its checksum is malformed"));
@@ -207,6 +208,7 @@ fn replace_link(package: &Path, target: &Path) -> io::Result<()> {
     if target.canonicalize().is_ok_and(|target| target == real) {
         return Ok(());
     }
+    // A rename replaces a link in one step, but not a folder.
     if !target.is_symlink() {
         clear(target)?;
     }

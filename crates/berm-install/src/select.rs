@@ -53,6 +53,7 @@ pub(crate) fn select<'s>(
     }
     let is_local_only = project.config.methods.is_none() && !offers.is_empty();
     if let Some(cache) = &project.config.plugin_cache {
+        // A package in the cache has no signature with it, so only the lock file can vouch for it.
         let trusted = |offer: &Offer| {
             project.config.cache_may_break_lock
                 || verified(project, wanted, cache, &offer.version).is_some()
@@ -79,6 +80,7 @@ pub(crate) fn select<'s>(
         }
     }
     let seen: BTreeSet<Version> = choices.iter().map(|(version, _)| version.clone()).collect();
+    // Of equal versions `max_by` takes the last, so the reversal lets a folder win over a download.
     let best = choices
         .into_iter()
         .rev()

@@ -53,6 +53,7 @@ impl<'a> Store<'a> {
                 None => hash.clone(),
             };
             let folder = self.folder(&h1)?;
+            // The folder's name proves nothing, since its files may have changed after they were stored.
             package::checksum(&folder, self.cache)
                 .is_ok_and(|found| found == h1)
                 .then_some((folder, h1))

@@ -107,6 +107,7 @@ impl Encryption {
     pub fn open<'a>(&self, stored: &'a [u8]) -> std::result::Result<Opened<'a>, String> {
         match &self.0 {
             Some(cipher) => cipher.open(without_byte_order_mark(stored)),
+            // Taken for plain content, it would fail later with an error that hides the cause.
             None if is_encrypted(stored) => Err(NO_CIPHER.to_owned()),
             None => Ok(Opened {
                 content: stored.into(),

@@ -44,6 +44,7 @@ pub fn relocate(state: &mut State, from: &Target, to: &Target) -> Result<(), Str
         .ok_or("the new address must name a resource, not just its module")?;
     let stored = state.resources.get(&source.resource).ok_or(ABSENT)?;
     let whole = source.key.is_none() && stored.instances.keys().any(|key| !key.is_none());
+    // Every check comes before the move, so that an error changes nothing.
     check_type(&source.resource.name, &destination.resource.name)?;
     if whole && !destination.key.is_none() {
         return Err(
@@ -99,6 +100,7 @@ pub fn transfer(
     if from != to || part.is_empty() {
         relocate(&mut part, from, to)?;
     }
+    // Every address is checked before the first is stored, so that an error leaves `other` as it was.
     if part
         .instances()
         .any(|(address, ..)| other.instance(&address).is_some())

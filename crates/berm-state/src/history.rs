@@ -177,6 +177,7 @@ impl History {
                 continue;
             };
             if let Some(bytes) = self.encryption.renewed(&bytes) {
+                // The new copy comes first, so that a crash loses no snapshot. Its checksum gives it another name.
                 self.write(kept.number, &snapshot, &bytes)?;
                 self.disk.remove(&kept.path)?;
             }

@@ -39,6 +39,7 @@ pub async fn open_on(
         let unwanted_history = unwanted_history(&file)?;
         let mut session = match lock {
             Some(request) => {
+                // As with a file, the lock comes before the read.
                 let remote_lock = Some(RemoteLock::acquire(&disk, &file, &remote, request).await?);
                 Session {
                     remote_lock,
@@ -51,6 +52,7 @@ pub async fn open_on(
         session.loaded.recovery.unwanted_history = unwanted_history;
         return Ok(session);
     }
+    // The lock comes before the read, or another run could write between the two.
     let lock = match lock {
         Some(request) => Some(Lock::acquire(&disk, &file.path, request).await?),
         None => None,

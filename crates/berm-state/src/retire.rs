@@ -40,6 +40,7 @@ fn put_aside(session: &Session) -> io::Result<Vec<PathBuf>> {
             &file.path,
         )?;
     }
+    // Only once the backup has its bytes, so that a crash leaves one of the two.
     disk::optional(disk.remove(&file.path))?;
     if file.encryption.encrypts() {
         copies::renew(disk, file)?;

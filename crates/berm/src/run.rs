@@ -74,6 +74,7 @@ impl<'a> Run<'a> {
         let session = berm_state::open(&file, lock.as_ref()).await?;
         drop(phase);
         ui.diagnostics(&recovery_warnings(&session.loaded().recovery));
+        // After the read, since stored objects may need providers that the configuration no longer names.
         let providers = workdir
             .providers
             .locate(&config, session.state(), remote_states)?;
@@ -207,6 +208,7 @@ impl<'a> Run<'a> {
         let journal = Journal::begin(session.by(command(mode)))?;
         let result = work(&journal).await;
         let _phase = time(Kind::Phase, "save the state");
+        // Finished after an error too, since what has been applied must be saved. Neither error hides the other.
         match (result, journal.finish().await.map_err(Diagnostic::from)) {
             (Ok(value), Ok(state)) => Ok((value, state)),
             (Ok(_), Err(unsaved)) => Err(unsaved.into()),

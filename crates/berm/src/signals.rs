@@ -38,6 +38,7 @@ pub fn listen(catalog: &Arc<Catalog>) -> Interrupt {
     let raised = interrupt.clone();
     tokio::spawn(async move {
         if signals.recv().await.is_some() {
+            // Raised before the providers are told to stop, so that nothing new starts meanwhile.
             raised.raise();
             say(
                 "Interrupt received. Waiting for the running operations; interrupt again to leave at once.",
@@ -45,6 +46,7 @@ pub fn listen(catalog: &Arc<Catalog>) -> Interrupt {
             tokio::spawn(stop(catalog, raised));
         }
         while let Some(kind) = signals.recv().await {
+            // A hang-up says that the terminal is gone, and not that anybody wants to abandon the running calls.
             if kind != Signal::Hangup {
                 say("Leaving at once. The next run names any object whose creation was cut off.");
                 std::process::exit(1);

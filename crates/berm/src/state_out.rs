@@ -33,6 +33,7 @@ impl StateOutFlag {
             let detail = "-state-out names a local file, and this folder has a remote backend.";
             return Err(Diagnostic::error("Incompatible options", detail).into());
         }
+        // The source may have another name, and must not be opened a second time while this run has it locked.
         if source.is_of(path) || *path == source.file().path {
             return Ok(Destination::default());
         }
@@ -67,6 +68,7 @@ async fn copy(
 ) -> Result<Session, StateError> {
     let former = berm_state::open(file, lock).await?;
     let mut entries = vec![Entry::Replace(source.state().clone())];
+    // Doubts are in the journal and not in the state, so the copy alone would lose them.
     for address in &source.loaded().recovery.in_doubt {
         entries.push(Entry::Intend {
             address: address.clone(),
@@ -83,6 +85,7 @@ async fn copy(
         ..file.clone()
     };
     let session = berm_state::open(&without_backup, lock).await?;
+    // Finishing the copy has released the lock, so another run may have written since.
     if !session.state().same_content(source.state()) {
         return Err(StateError::Backend(format!(
             "Something else has just written {}.",

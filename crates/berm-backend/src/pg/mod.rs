@@ -131,12 +131,14 @@ impl Postgres {
             let script: String = needed
                 .map(|(_, statement)| format!("{statement}; "))
                 .collect();
+            // Two first runs must not create the schema and the table at once, so they take turns.
             let script = format!("BEGIN; SELECT pg_advisory_xact_lock({SET_UP}); {script}COMMIT");
             client
                 .batch_execute(&script)
                 .await
                 .map_err(|error| self.fault(&error))?;
         }
+        // The lock has gone with the old connection, and nothing may be written until the new one has it.
         match held {
             Some(id) if !ask("SELECT pg_try_advisory_lock($1)", &id).await? => Err(failed(
                 format!("use {}", self.target),
@@ -234,6 +236,7 @@ impl Workspace {
     fn create(&self, blank: &[u8]) -> Result<i64> {
         self.try_lock("SELECT pg_try_advisory_lock($1)", CREATION, ATTEMPTS)?;
         let inserted = self.put(blank, None);
+        // Released even if the insert has failed, since every other run needs this lock too.
         self.release(CREATION).and(inserted)?;
         self.id()?
             .ok_or_else(|| failed(format!("lock {self}"), "its row has been deleted"))
@@ -276,6 +279,7 @@ impl Remote for Workspace {
             ATTEMPTS,
         )
         .inspect_err(|_| _ = self.release(id))?;
+        // Only now, so that a new connection never takes a lock that this run has been refused.
         self.database.hold(Some(id)).map(drop)
     }
 

@@ -172,10 +172,12 @@ impl Object {
                 return Ok(true);
             }
             let found = content(read(&self.backend, &self.key)?);
+            // Somebody has written since the read. That may be an attempt of this very request whose answer was lost.
             if found.as_deref() != former {
                 return Ok(found.as_deref() == Some(new));
             }
         }
+        // The object is unchanged, so it was the condition that the store refused, here or in an earlier write.
         write(&self.backend, &self.key, new, headers.clone(), &[])
             .inspect(|_| self.seen().lacks_conditions = true)
     }
@@ -295,6 +297,7 @@ impl Remote for Object {
         )? {
             self.unless_other(self.file_holder()?, &info.id)?;
         }
+        // A run that cannot get both locks must keep neither, since it will not call `unlock`.
         self.lock_table(info)
             .inspect_err(|_| _ = self.remove_lock_file())
     }
@@ -314,6 +317,7 @@ impl Remote for Object {
             return Err(failed(format!("unlock {self}"), "it is not locked"));
         }
         if by_file.is_some() {
+            // Neither delete has a condition, so the id is compared first, or another run's lock would go.
             self.unless_other(by_file, id)
                 .and_then(|()| self.remove_lock_file())?;
         }

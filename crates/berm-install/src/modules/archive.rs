@@ -66,6 +66,7 @@ pub fn unpack(archive: &Path, format: Format, folder: &Path) -> Result<(), Diagn
                     .and_then(|()| untar(BufReader::new(plain), folder))?;
             }
         }
+        // Only once all is unpacked, since a link may lead through entries that come after it.
         check_links(folder, &folder.canonicalize()?)
     };
     attempt().map_err(|error| Diagnostic::error("Cannot unpack the module", format!("{error}.")))

@@ -85,6 +85,7 @@ impl Modules {
         };
         let parent = self.data_dir.join("modules");
         let home = self.data_dir.join("modules").join(key);
+        // Staged beside its place, since a rename does not cross file systems.
         let staging = std::fs::create_dir_all(&parent)
             .and_then(|()| tempfile::tempdir_in(&parent))
             .map_err(cannot("write", &parent))?;
@@ -99,6 +100,7 @@ impl Modules {
             &content,
             &format!("{}/{}", location.subfolder, source.subfolder),
         )?;
+        // The old copy goes only now that the new one is whole and has the subfolder.
         clear(&home)
             .and_then(|()| std::fs::rename(&content, &home))
             .map_err(cannot("write", &home))?;
@@ -109,6 +111,7 @@ impl Modules {
             version,
             dir: home.join(subfolder).components().collect(),
         };
+        // Recorded last, so that the manifest never names a source that is not in place yet.
         write_modules(&self.data_dir, [record.clone()])?;
         self.records
             .borrow_mut()

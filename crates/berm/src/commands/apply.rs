@@ -107,6 +107,7 @@ async fn apply_and_continue(
         let Some(next) = options.next_round(&plan) else {
             return Ok(total);
         };
+        // A round that has settled nothing would be repeated without end.
         if next.remaining == options.remaining {
             let detail = format!(
                 "These are still not known after a round of their own:\n{}",
@@ -139,6 +140,7 @@ async fn approved_plan(
     options: &PlanOptions,
 ) -> Result<Option<Plan>, Diagnostics> {
     let (plan, diagnostics) = engine.plan(state, options).await;
+    // Shown before its errors end the run, since a failed plan tells how far it got.
     run.show_plan(&plan).await?;
     run.ui.check(diagnostics)?;
     if !plan.has_changes() || flags.auto_approve {
@@ -152,6 +154,7 @@ async fn approved_plan(
         });
         return Ok(None);
     }
+    // The answer may have taken longer than the providers' credentials last.
     engine.reconfigure_providers();
     Ok(Some(plan))
 }
@@ -255,6 +258,7 @@ async fn apply_saved(path: &Path, flags: &Flags, ui: &Ui, workdir: &Workdir) -> 
         state: session.state(),
         provider_versions: &run.providers.versions(),
     };
+    // Checked under the lock, so that the state cannot change between the check and the apply.
     circumstances.check(&plan)?;
     run.destination =
         flags

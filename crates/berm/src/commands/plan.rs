@@ -68,6 +68,7 @@ async fn plan(flags: &Flags, ui: &Ui, workdir: &Workdir) -> Exit {
             None
         };
         plan.diagnostics = all_diagnostics(ui, &diagnostics);
+        // Saved before the errors end the run, so that `show` can tell how far a failed plan got.
         diagnostics.take(out.map_or(Ok(()), |path| save(&run, &mut plan, state, path)));
         ui.check(diagnostics)?;
         if let Some((file, text)) = generated {

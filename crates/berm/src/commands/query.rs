@@ -67,6 +67,7 @@ async fn query(
         .watch(run.engine(state, true).await?.plan(state, &options))
         .await;
     ui.check(diagnostics)?;
+    // A list that waits has not run, and its silence would pass for no results.
     if !plan.deferred.is_empty() {
         let detail = format!(
             "The lists need {}, which is known only after an apply.",

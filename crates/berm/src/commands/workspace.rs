@@ -156,12 +156,14 @@ async fn create(
 ) -> Result<(), Diagnostics> {
     check_not_overridden(name)?;
     let backend = workdir.states.backend()?;
+    // Read first, so that a bad file leaves no workspace behind.
     let copy = copy
         .map(|path| read_file(path, &backend.encryption))
         .transpose()?;
     backend.create_workspace(name)?;
     if copy.is_some() || backend.is_remote() {
         let session = open_new(&backend, name, lock, ui).await?;
+        // Another run may have made it, and applied in it, before the lock was taken.
         if !session.state().is_empty() {
             return Err(Diagnostic::error(
                 "Invalid workspace",
@@ -226,6 +228,7 @@ async fn delete(
         .state()
         .instances()
         .filter(|(address, ..)| address.mode() == berm_address::Mode::Managed);
+    // An object in doubt may exist, and only this workspace knows of it.
     let objects = managed.count() + session.loaded().recovery.in_doubt.len();
     if objects > 0 && !force {
         let hint = "Destroy them first, or pass -force to forget them.";
@@ -233,6 +236,7 @@ async fn delete(
             .hint(hint)
             .into());
     }
+    // The session still holds the lock, so no run can add an object after the count.
     backend.delete_workspace(name)?;
     ui.line(paint(GREEN, format!("Deleted workspace {name:?}!")));
     if objects > 0 {
