@@ -8,6 +8,7 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
+use crate::format::NO_CIPHER;
 use crate::{FormatError, Result, State, StateError};
 
 /// An error is a clause that can follow a colon, and quotes no secret.
@@ -71,9 +72,6 @@ impl Label {
 /// A cipher, or none.
 #[derive(Clone, Default)]
 pub struct Encryption(Option<Arc<dyn Cipher>>);
-
-pub(crate) const NO_CIPHER: &str =
-    "it is encrypted, and neither an encryption block nor TF_ENCRYPTION says how to read it";
 
 impl fmt::Debug for Encryption {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -1,5 +1,8 @@
 //! Why a text is not a state.
 
+pub(crate) const NO_CIPHER: &str =
+    "it is encrypted, and neither an encryption block nor TF_ENCRYPTION says how to read it";
+
 /// Why a state cannot be read or written. It never quotes a value, since any may be secret.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]

@@ -12,6 +12,7 @@ pub(crate) mod write;
 mod tests;
 
 pub use error::FormatError;
+pub(crate) use error::NO_CIPHER;
 pub use version::TERRAFORM_VERSION;
 
 use crate::State;

@@ -11,7 +11,7 @@ use serde_json::value::RawValue;
 
 use super::fields::{Fields, Result, parse};
 use super::version::FORMAT_VERSION;
-use super::{FormatError, legacy, text};
+use super::{FormatError, NO_CIPHER, legacy, text};
 use crate::{Attributes, Object, Output, Slot, State};
 
 pub fn state(json: &str) -> Result<State> {
@@ -47,7 +47,7 @@ pub fn state(json: &str) -> Result<State> {
 
 fn check_version(fields: &mut Fields) -> Result<u64> {
     if fields.raw("encrypted_data").is_some() {
-        return Err(FormatError(crate::cipher::NO_CIPHER.to_owned()));
+        return Err(FormatError(NO_CIPHER.to_owned()));
     }
     let version: u64 = fields.required("version")?;
     let writer: String = fields.or_default("terraform_version")?;
