@@ -51,15 +51,14 @@ impl Report {
         outcome
     }
 
-    /// `add`, except that the same words at the same place are reported for only one instance.
-    pub fn add_merged(&self, diagnostics: Vec<Diagnostic>) -> Outcome {
-        for diagnostic in &diagnostics {
+    /// Has `take` give the words of each of these, at its place, for only one instance. It does not record them.
+    pub fn merge_repeats_of(&self, diagnostics: &[Diagnostic]) {
+        for diagnostic in diagnostics {
             // Without a place, only the address tells which block is meant.
             if diagnostic.span.is_some() {
                 self.merged.borrow_mut().insert(without_address(diagnostic));
             }
         }
-        self.add(diagnostics)
     }
 
     /// Records the cause of a failure, which must hold an error.
@@ -197,7 +196,8 @@ mod tests {
             error("b", "same"),
             error("c", "same"),
         ];
-        assert!(report.add_merged(merged).is_err());
+        report.merge_repeats_of(&merged);
+        assert!(report.add(merged).is_err());
         report.note(error("a[3]", "not merged").at(&place));
         report.note(error("a[4]", "not merged").at(&place));
         let named: Vec<String> = report

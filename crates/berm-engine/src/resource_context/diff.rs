@@ -122,7 +122,7 @@ async fn ask(
         Some(planned) => Reply::ok(planned),
         None => resource.provider(slot)?.plan(request).await,
     };
-    let mut planned = resource.answer(slot, &[config, &prior.value], reply)?;
+    let mut planned = resource.answer_to_proposal(slot, &[config, &prior.value], reply)?;
     let mut value = planned.object.value.clone();
     if value.is_null() || !value.is_known() {
         return Err(resource.fail(

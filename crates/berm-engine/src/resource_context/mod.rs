@@ -476,16 +476,9 @@ impl<'a> ResourceContext<'a> {
         let problems = provider
             .validate_resource(self.name.mode, self.kind(), config)
             .await;
-        let diagnostics: Vec<Diagnostic> = problems
-            .into_iter()
-            .map(|problem| self.explain(slot, &[config], problem))
-            .collect();
-        // As in Terraform, a plan reports one mistake once, and an apply names every instance that it has left undone.
-        if matches!(self.walk.phase, Phase::Apply(_)) {
-            self.walk.report(diagnostics)?;
-        } else {
-            self.walk.diagnostics.add_merged(diagnostics)?;
-        }
+        let diagnostics = self.explain_all(slot, &[config], problems);
+        self.merge_repeats_in_plan(&diagnostics);
+        self.walk.report(diagnostics)?;
         if config.is_wholly_known() {
             engine.validated.borrow_mut().insert(id, config.clone());
         }
@@ -511,31 +504,64 @@ impl<'a> ResourceContext<'a> {
         translate(problem, block, &sent, &self.walk.engine.secrets).address(slot)
     }
 
+    fn explain_all(
+        &self,
+        slot: &Slot,
+        sent: &[&Value],
+        problems: Vec<ProviderDiagnostic>,
+    ) -> Vec<Diagnostic> {
+        problems
+            .into_iter()
+            .map(|problem| self.explain(slot, sent, problem))
+            .collect()
+    }
+
+    /// As in Terraform, a plan reports one mistake in a block once, and an apply names every instance that it has left
+    /// undone.
+    fn merge_repeats_in_plan(&self, diagnostics: &[Diagnostic]) {
+        if !matches!(self.walk.phase, Phase::Apply(_)) {
+            self.walk.diagnostics.merge_repeats_of(diagnostics);
+        }
+    }
+
     pub fn report(
         &self,
         slot: &Slot,
         sent: &[&Value],
         problems: Vec<ProviderDiagnostic>,
     ) -> Outcome {
-        self.walk.report(
-            problems
-                .into_iter()
-                .map(|problem| self.explain(slot, sent, problem)),
-        )
+        self.walk.report(self.explain_all(slot, sent, problems))
     }
 
     pub fn answer<T>(&self, slot: &Slot, sent: &[&Value], reply: Reply<T>) -> Outcome<T> {
-        let diagnostics = reply
-            .diagnostics
-            .into_iter()
-            .map(|problem| self.explain(slot, sent, problem))
-            .collect();
+        let diagnostics = self.explain_all(slot, sent, reply.diagnostics);
+        self.answer_with(slot, reply.value, diagnostics)
+    }
+
+    /// `answer` for the plan of the block's arguments, which a provider may refuse alike for each instance.
+    pub fn answer_to_proposal<T>(
+        &self,
+        slot: &Slot,
+        sent: &[&Value],
+        reply: Reply<T>,
+    ) -> Outcome<T> {
+        let diagnostics = self.explain_all(slot, sent, reply.diagnostics);
+        self.merge_repeats_in_plan(&diagnostics);
+        self.answer_with(slot, reply.value, diagnostics)
+    }
+
+    fn answer_with<T>(
+        &self,
+        slot: &Slot,
+        value: Option<T>,
+        diagnostics: Vec<Diagnostic>,
+    ) -> Outcome<T> {
         self.walk.providers.report_or_hold(
             &self.provider,
             self.node.map(|node| node.id),
             diagnostics,
         )?;
-        self.answered(slot, reply.value, Ok(()))
+        self.answered(slot, value, Ok(()))
     }
 
     /// The value of a reply whose diagnostics had `outcome`. Only an error can explain why there is none.

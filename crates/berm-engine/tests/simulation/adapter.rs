@@ -18,6 +18,11 @@ pub trait Simulated: Send + Sync {
 
     async fn read(&self, kind: &str, current: &RemoteObject) -> Reply<RemoteObject>;
 
+    /// Why a configuration that has passed its validation cannot be planned.
+    fn refusal(&self, _config: &Value) -> Option<ProviderDiagnostic> {
+        None
+    }
+
     fn plan(&self, request: PlanRequest<'_>) -> Planned;
 
     async fn apply(&self, request: ApplyRequest<'_>) -> Reply<Applied>;
@@ -52,6 +57,12 @@ impl<T: Simulated> Provider for Adapter<T> {
     }
 
     async fn plan(&self, request: PlanRequest<'_>) -> Reply<Planned> {
+        if let Some(refusal) = self.0.refusal(request.config) {
+            return Reply {
+                value: None,
+                diagnostics: vec![refusal],
+            };
+        }
         Reply::ok(self.0.plan(request))
     }
 

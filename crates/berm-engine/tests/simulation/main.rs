@@ -11,6 +11,7 @@ mod design;
 mod disk;
 mod machine;
 mod prefetch;
+mod refusals;
 
 use berm_address::ProviderSource;
 use berm_provider::{Catalog, Schemas};
