@@ -197,7 +197,7 @@ fn plan() -> Plan {
 }
 
 #[test]
-fn the_replacement_of_a_tainted_object_has_no_identity_before_it() {
+fn no_identity_comes_before_a_forgetting_or_the_replacement_of_a_tainted_object() {
     let tainted = "module.m[0].terraform_data.a";
     for (address, action, reason, has_identity) in [
         (
@@ -213,6 +213,7 @@ fn the_replacement_of_a_tainted_object_has_no_identity_before_it() {
             false,
         ),
         (tainted, Action::Delete, None, true),
+        ("terraform_data.b", Action::Forget, None, false),
         (
             "terraform_data.b",
             Action::DeleteThenCreate,

@@ -51,7 +51,8 @@ impl<'a> ResourceChangeJson<'a> {
             && prior_state
                 .current(&change.address)
                 .is_some_and(|prior| prior.tainted);
-        let before_identity = if replaces_tainted {
+        // Nor does Terraform give the identity of an object that it only forgets.
+        let before_identity = if replaces_tainted || change.action == Action::Forget {
             None
         } else {
             change.before_identity.as_ref()
