@@ -177,7 +177,7 @@ impl Object {
                 return Ok(found.as_deref() == Some(new));
             }
         }
-        // The object is unchanged, so it was the condition that the store refused, here or in an earlier write.
+        // The store has refused a condition on an unchanged object, now or earlier. So only the caller's read guards this write.
         write(&self.backend, &self.key, new, headers.clone(), &[])
             .inspect(|_| self.seen().lacks_conditions = true)
     }
