@@ -6,6 +6,7 @@
 mod action;
 mod check;
 mod paths;
+mod pieces;
 mod residents;
 mod scheduler;
 mod stage;

@@ -1,32 +1,30 @@
 //! Makes up the members that changing groups may have in other states.
 //!
 //! A member's address matters only where a rule names a range. So each group that takes part in the traffic of such a rule
-//! that changes gets one member in that range, and each group that a new rule joins to another gets one outside them all.
+//! that changes gets a member in each piece of that range, and each group that a new rule joins to another gets one outside
+//! them all.
 
 use super::action::Action;
-use crate::{Cidr, Claim, Direction, EndKind, Fact, Id, Interface, Peer, Range, Rule};
-use foldhash::HashSet;
+use super::pieces::Pieces;
+use crate::{Cidr, Claim, Direction, EndKind, Fact, Id, Interface, Peer, Range, Rule, Services};
+use foldhash::{HashMap, HashMapExt, HashSet};
 use std::collections::BTreeSet;
 
 pub(super) fn of(before: &[Claim], after: &[Claim], actions: &[Action]) -> Vec<Claim> {
-    let added = actions
-        .iter()
-        .flat_map(|action| &action.adds)
-        .filter_map(|claim| rule(&claim.fact));
-    let added: Vec<&Rule> = added.collect();
-    let removed: Vec<&Rule> = actions
-        .iter()
-        .flat_map(|action| &action.removes)
-        .filter_map(rule)
-        .collect();
+    let by_list = rules_by_list(before, after);
+    let additions = actions.iter().flat_map(|action| &action.adds);
+    let added = as_rules(additions.map(|claim| &claim.fact), &by_list);
+    let removals = actions.iter().flat_map(|action| &action.removes);
+    let removed = as_rules(removals, &by_list);
     let inside: Vec<Cidr> = before
         .iter()
         .filter_map(|claim| vpc_range(&claim.fact))
         .collect();
     let mut members: BTreeSet<(&Id, Cidr)> = BTreeSet::new();
-    for direction in [Direction::Ingress, Direction::Egress] {
-        members.extend(in_named_ranges(&added, &removed, direction, &inside));
-        members.extend(in_named_ranges(&removed, &added, direction, &inside));
+    let pieces = Pieces::new(before, after, &inside);
+    for (rules, others) in [(&added, &removed), (&removed, &added)] {
+        members.extend(far_ends(rules, others, &pieces));
+        members.extend(renamed_peers(rules, others, &pieces));
     }
     // A member without an address may be in a range that is admitted anyway, which would hide what opens for the others.
     // A rule that goes joins groups anew too, if a member moves into one of them before it has gone.
@@ -38,7 +36,6 @@ pub(super) fn of(before: &[Claim], after: &[Claim], actions: &[Action]) -> Vec<C
     let joining: Vec<&Rule> = added
         .iter()
         .chain(lingering)
-        .copied()
         .filter(|rule| peer_group(rule).is_some())
         .collect();
     for range in unnamed_ranges(before, after, &joining, &inside) {
@@ -67,44 +64,98 @@ pub(super) fn of(before: &[Claim], after: &[Claim], actions: &[Action]) -> Vec<C
         .collect()
 }
 
-/// The groups that need a member in the range of one of `rules`, because one of `others` changes the opposite way.
-fn in_named_ranges<'r>(
-    rules: &[&'r Rule],
-    others: &[&'r Rule],
-    direction: Direction,
-    vpcs: &[Cidr],
-) -> Vec<(&'r Id, Cidr)> {
-    let may_be_inside =
-        |range: &Cidr| range.is_private() || vpcs.iter().any(|vpc| vpc.contains(*range));
+/// The rules that name each prefix list, before or after.
+fn rules_by_list<'c>(
+    before: &'c [Claim],
+    after: &'c [Claim],
+) -> HashMap<&'c Id, BTreeSet<&'c Rule>> {
+    let mut by_list: HashMap<&Id, BTreeSet<&Rule>> = HashMap::new();
+    for claim in before.iter().chain(after) {
+        if let Fact::Rule(rule) = &claim.fact
+            && let Peer::PrefixList(list) = &rule.peer
+        {
+            by_list.entry(list).or_default().insert(rule);
+        }
+    }
+    by_list
+}
+
+/// The rules among `facts`. An entry of a prefix list counts as a rule for its range wherever a rule names the list.
+fn as_rules<'f>(
+    facts: impl Iterator<Item = &'f Fact>,
+    by_list: &HashMap<&Id, BTreeSet<&Rule>>,
+) -> Vec<Rule> {
+    let mut rules = Vec::new();
+    for fact in facts {
+        match fact {
+            Fact::Rule(rule) => rules.push(rule.clone()),
+            Fact::PrefixListEntry { list, range } => {
+                for rule in by_list.get(list).into_iter().flatten() {
+                    rules.push(Rule {
+                        peer: Peer::Range(*range),
+                        ..(*rule).clone()
+                    });
+                }
+            }
+            _ => {}
+        }
+    }
+    rules
+}
+
+/// The far end of each flow whose two gates both change, one by `rules` and the other by `others`.
+fn far_ends<'r>(rules: &[Rule], others: &'r [Rule], pieces: &Pieces) -> Vec<(&'r Id, Cidr)> {
+    // Many rules differ only in their peer, and count once here.
+    let mut far_gates: HashMap<Direction, BTreeSet<(&Id, &Services)>> = HashMap::new();
+    for other in others {
+        let gates = far_gates.entry(other.direction.opposite()).or_default();
+        gates.insert((&other.group, &other.services));
+    }
     let mut members = Vec::new();
-    let opposite: Vec<&Rule> = others
-        .iter()
-        .copied()
-        .filter(|other| other.direction != direction)
-        .collect();
-    let by_group: Vec<&Rule> = others
-        .iter()
-        .copied()
-        .filter(|other| peer_group(other).is_some())
-        .collect();
-    for rule in rules.iter().filter(|rule| rule.direction == direction) {
-        let Peer::Range(Range::Known(range)) = &rule.peer else {
+    for rule in rules {
+        let Some(gates) = far_gates.get(&rule.direction) else {
             continue;
         };
-        // A range on the internet holds no member's own address.
-        if !may_be_inside(range) {
+        let addresses = pieces.reached_by(rule);
+        if addresses.is_empty() {
             continue;
         }
-        // The far end of a flow whose two gates both change.
-        let far = opposite
-            .iter()
-            .filter(|other| other.services.overlaps(&rule.services));
-        members.extend(far.map(|other| (&other.group, *range)));
-        // A peer that one rule knows by its address, and the other by its group.
-        let twins = by_group
-            .iter()
-            .filter(|other| (&other.group, other.direction) == (&rule.group, direction));
-        members.extend(twins.filter_map(|other| Some((peer_group(other)?, *range))));
+        for (group, services) in gates {
+            let is_admitted = peer_group(rule).is_none_or(|peer| peer == *group);
+            if is_admitted && services.overlaps(&rule.services) {
+                members.extend(addresses.iter().map(|address| (*group, *address)));
+            }
+        }
+    }
+    members
+}
+
+/// Both ends of each flow that one of `rules` admits by the peer's address, and one of `others` by the peer's group.
+fn renamed_peers<'r>(rules: &[Rule], others: &'r [Rule], pieces: &Pieces) -> Vec<(&'r Id, Cidr)> {
+    let mut by_gate: HashMap<(&Id, Direction), Vec<&Rule>> = HashMap::new();
+    for rule in rules.iter().filter(|rule| peer_group(rule).is_none()) {
+        let gate = (&rule.group, rule.direction);
+        by_gate.entry(gate).or_default().push(rule);
+    }
+    let mut members = Vec::new();
+    for other in others {
+        let Some(peer) = peer_group(other) else {
+            continue;
+        };
+        let Some(by_address) = by_gate.get(&(&other.group, other.direction)) else {
+            continue;
+        };
+        for rule in by_address {
+            let addresses = pieces.reached_by(rule);
+            members.extend(addresses.into_iter().map(|address| (peer, address)));
+        }
+        // The flow is sure to exist only for a member whom the peer's own gate surely admits.
+        for far in pieces.gate(peer, other.direction.opposite()) {
+            if far.services.overlaps(&other.services) && peer_group(far).is_none() {
+                let addresses = pieces.reached_by(far);
+                members.extend(addresses.into_iter().map(|address| (&other.group, address)));
+            }
+        }
     }
     members
 }

@@ -10,3 +10,4 @@ mod probes;
 mod random;
 mod secrets;
 mod stages;
+mod unknown_members;

@@ -5,11 +5,14 @@ use berm_traffic::{
     Action, Capacity, Claim, Direction, EndKind, Fact, Family, Interface, Layer, Peer, Protocol,
     Range, Rule, Schedule, Services, StageKind, schedule,
 };
+use std::collections::BTreeSet;
 
-fn rule(group: &str, direction: Direction, ports: (u16, u16), peer: &str) -> Claim {
-    let peer = peer.parse().map_or(Peer::Group(peer.into()), |range| {
-        Peer::Range(Range::Known(range))
-    });
+pub fn rule(group: &str, direction: Direction, ports: (u16, u16), peer: &str) -> Claim {
+    let peer = match peer.parse() {
+        Ok(range) => Peer::Range(Range::Known(range)),
+        Err(_) if peer.starts_with("pl-") => Peer::PrefixList(peer.into()),
+        Err(_) => Peer::Group(peer.into()),
+    };
     let services = Services::ports(Protocol::TCP, ports.0, ports.1);
     Claim::new(
         group,
@@ -27,7 +30,7 @@ fn admits(ports: (u16, u16), peer: &str) -> Claim {
 }
 
 /// The groups `app` and `db`, with members that no state knows, and these rules.
-fn network(rules: &[Claim]) -> Vec<Claim> {
+pub fn network(rules: &[Claim]) -> Vec<Claim> {
     let mut claims = rules.to_vec();
     for group in ["app", "db"] {
         let members = Interface {
@@ -51,7 +54,7 @@ fn network(rules: &[Claim]) -> Vec<Claim> {
     claims
 }
 
-fn action(kind: StageKind, claim: &Claim) -> Action {
+pub fn action(kind: StageKind, claim: &Claim) -> Action {
     Action {
         layer: Layer::Groups,
         kind,
@@ -101,9 +104,8 @@ fn stages(schedule: &Schedule) -> Vec<(Vec<usize>, bool)> {
         .map(|stage| (stage.actions.clone(), stage.is_safe))
         .collect()
 }
-use std::collections::BTreeSet;
 
-const ROOMY: Capacity = Capacity {
+pub const ROOMY: Capacity = Capacity {
     room: 60,
     is_firm: false,
 };
