@@ -5,6 +5,7 @@ use berm_diagnostic::Diagnostic;
 use berm_state::{
     DEFAULT_WORKSPACE, Entry, Intent, Journal, LockRequest, Session, StateError, StateFile,
 };
+use berm_unix::access::make_private_unless_shared;
 
 pub struct Migration<'a> {
     pub from: &'a Backend,
@@ -137,6 +138,11 @@ impl Migration<'_> {
                 "Something else has just written {}.",
                 destination.place()
             )));
+        }
+        // Anyone may read the blank file that Terraform leaves, and it is about to get the secrets of the state.
+        if !self.to.is_remote() && !session.loaded().exists && destination.path.exists() {
+            make_private_unless_shared(&destination.path)
+                .map_err(StateError::io("set the mode of", &destination.path))?;
         }
         let journal = Journal::begin(session.by("init"))?;
         let mut entries = vec![Entry::Replace(source.state().clone())];

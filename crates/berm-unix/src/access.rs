@@ -31,6 +31,15 @@ pub fn public_file() -> Permissions {
     Permissions::from_mode(0o644)
 }
 
+/// Leaves a file to its owner alone, unless others may write it: such a file is shared on purpose.
+pub fn make_private_unless_shared(path: &Path) -> io::Result<()> {
+    let metadata = path.metadata()?;
+    if !metadata.is_file() || metadata.mode() & 0o022 != 0 {
+        return Ok(());
+    }
+    std::fs::set_permissions(path, Permissions::from_mode(0o600))
+}
+
 pub fn copy_mode_and_owner(from: &Metadata, to: &File) -> io::Result<()> {
     fchown(to, Some(from.uid()), Some(from.gid()))?;
     to.set_permissions(from.permissions())

@@ -3,6 +3,8 @@
 use super::servers::EMULATOR;
 use super::shared_state::{Kind, SharedState, fresh, initialised};
 use crate::folder::APPLY;
+use std::fs::Permissions;
+use std::os::unix::fs::PermissionsExt;
 
 const NAMED: &str =
     "resource \"terraform_data\" \"a\" {}\noutput \"name\" { value = terraform.workspace }\n";
@@ -114,10 +116,16 @@ fn the_empty_file_that_terraform_leaves_after_a_move_is_passed_over() {
     place.checkout(NAMED).succeed(APPLY);
     let folder = fresh(&(place.block() + NAMED));
     folder.write("terraform.tfstate", "");
+    let state = folder.path("terraform.tfstate");
+    std::fs::set_permissions(&state, Permissions::from_mode(0o644)).unwrap();
     folder.write("terraform.tfstate.backup", "{}");
     folder.succeed("init");
     folder.write("main.tf", NAMED);
     folder.succeed("init -migrate-state");
+    assert_eq!(
+        state.metadata().unwrap().permissions().mode() & 0o777,
+        0o600
+    );
     folder.succeed("plan -detailed-exitcode");
 }
 
