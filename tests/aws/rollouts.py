@@ -152,7 +152,10 @@ def deleted_peer(workdir: Workdir, files: list[str], forget: bool) -> None:
     if forget:
         workdir.run("state", "rm", "aws_security_group.job")
     workdir.use([*files, SECOND])
-    workdir.apply("-target=aws_network_interface.app").never("lost")
+    swap = workdir.apply("-target=aws_network_interface.app")
+    swap.never("lost")
+    if not forget:
+        swap.names("A security group no longer exists")
     workdir.apply().never("lost")
     same("rules", workdir.rules().values(), rules.values())
     same("temporary objects", stored_temporaries(workdir), [])

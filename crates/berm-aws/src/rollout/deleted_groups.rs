@@ -21,41 +21,49 @@ pub async fn drop_their_rules(
     versions: &mut Versions,
     review: &mut Review,
 ) {
-    let doubted = doubted_groups(context, holdings);
-    let reading = doubted
-        .keys()
-        .map(|(account_region, id)| account_region.fetch_if_any(context.object_reader, GROUP, id));
+    let mut lost = Vec::new();
+    let mut foreign = Vec::new();
+    for ((account_region, id), rules) in tied_groups(context, holdings) {
+        // The stored groups have been read by now. Only those that the state lacks are still to be looked up.
+        if holdings.deleted_groups.contains(&id) {
+            lost.extend(rules);
+        } else if !holdings.knows_group(&id) {
+            foreign.push((account_region, id, rules));
+        }
+    }
+    let reading = foreign.iter().map(|(account_region, id, _)| {
+        account_region.fetch_if_any(context.object_reader, GROUP, id)
+    });
     let answers = futures::future::join_all(reading).await;
-    let mut gone = HashSet::new();
-    for (((_, id), rules), answer) in doubted.into_iter().zip(answers) {
+    for ((_, id, rules), answer) in foreign.into_iter().zip(answers) {
         match answer {
             Ok(Some(_)) => {}
-            Ok(None) => {
-                for permission in rules {
-                    gone.insert(rule_fact(
-                        &versions.aliases,
-                        &permission.group,
-                        &permission.rule,
-                    ));
-                    holdings.existing.remove(&permission);
-                    holdings.wanted.remove(&permission);
-                }
-            }
+            Ok(None) => lost.extend(rules),
             // The rules stay, since the swap would cut their traffic if the group does exist.
             Err(problems) => review
                 .diagnostics
                 .push(unchecked(&format!("whether {id} exists"), &problems)),
         }
     }
+    let mut gone = HashSet::new();
+    for permission in &lost {
+        gone.insert(rule_fact(
+            &versions.aliases,
+            &permission.group,
+            &permission.rule,
+        ));
+        holdings.existing.remove(permission);
+        holdings.wanted.remove(permission);
+    }
     versions.forget(&gone);
 }
 
-/// The doubted groups that a left-out rule ties to a group which the plan destroys, each with those rules.
-fn doubted_groups(
+/// The groups that a left-out rule ties to a group which the plan destroys, each with those rules.
+fn tied_groups(
     context: &Context,
     holdings: &Holdings,
 ) -> BTreeMap<(AccountRegion, String), Vec<Permission>> {
-    let mut doubted: BTreeMap<_, Vec<Permission>> = BTreeMap::new();
+    let mut tied: BTreeMap<_, Vec<Permission>> = BTreeMap::new();
     let destroyed: HashSet<&str> = context
         .destroyed_groups()
         .filter_map(|change| text(&change.before, "id"))
@@ -74,12 +82,12 @@ fn doubted_groups(
         } else {
             continue;
         };
-        if holdings.doubts_group(other) && is_left_out(context, holding) {
+        if is_left_out(context, holding) {
             let key = (holding.details.account_region.clone(), other.to_owned());
-            doubted.entry(key).or_default().push(permission.clone());
+            tied.entry(key).or_default().push(permission.clone());
         }
     }
-    doubted
+    tied
 }
 
 /// Whether the plan leaves out all the resources that the state has for the rule.

@@ -71,8 +71,8 @@ pub struct Holdings<'a> {
     pub unlisted: BTreeMap<Permission, &'a Change>,
     /// The rules of unread resources that AWS does not list.
     pub unconfirmed: BTreeSet<Permission>,
-    /// The stored groups that the plan has not refreshed, and that could not be read either.
-    pub unreadable_groups: BTreeSet<String>,
+    /// The stored groups that the plan has not refreshed, and that AWS no longer has.
+    pub deleted_groups: BTreeSet<String>,
     /// The groups whose rules are all in `existing`.
     known_groups: BTreeSet<String>,
     /// Two rule resources that want one rule.
@@ -461,9 +461,9 @@ impl<'a> Holdings<'a> {
         errors
     }
 
-    /// Whether the state lacks the group, or its read has failed.
-    pub fn doubts_group(&self, id: &str) -> bool {
-        !self.known_groups.contains(id) || self.unreadable_groups.contains(id)
+    /// Whether `existing` has taken in the lists of the group.
+    pub fn knows_group(&self, id: &str) -> bool {
+        self.known_groups.contains(id)
     }
 
     pub fn existing_in<'s>(&'s self, group: &str) -> impl Iterator<Item = &'s Permission> {

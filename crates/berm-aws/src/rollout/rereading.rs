@@ -11,7 +11,8 @@ use super::work::rule_claim;
 use crate::account_region::{AccountRegion, unchecked};
 use crate::fields::text;
 use crate::network::{Aliases, Versions, rule_fact};
-use crate::rules::{Group, is_group};
+use crate::rules::{GROUP, is_group};
+use berm_diagnostic::Diagnostic;
 use berm_engine::Review;
 use berm_plan::Change;
 use berm_traffic::{Claim, Fact, Unchecked};
@@ -47,15 +48,26 @@ pub async fn correct(
         }
     }
     let groups = relied_on(context, holdings);
-    let reading = groups
-        .iter()
-        .map(|group| Group::fetch(context.object_reader, &group.account_region, &group.id));
+    let reading = groups.iter().map(|group| {
+        group
+            .account_region
+            .fetch_if_any(context.object_reader, GROUP, &group.id)
+    });
     let mut corrections = Corrections::default();
     for (group, fetched) in groups.iter().zip(futures::future::join_all(reading).await) {
         let live = match fetched {
-            Ok(live) => live,
+            Ok(Some(live)) => live,
+            Ok(None) => {
+                holdings.deleted_groups.insert(group.id.clone());
+                review.diagnostics.push(deleted_warning(group));
+                // The report rests on the stored group, as if it were still there.
+                course.unchecked.push(Unchecked::Resource {
+                    address: group.address.as_str().into(),
+                    reason: "it no longer exists".to_owned(),
+                });
+                continue;
+            }
             Err(problems) => {
-                holdings.unreadable_groups.insert(group.id.clone());
                 review.diagnostics.push(unchecked(
                     &format!("which rules {} has", group.address),
                     &problems,
@@ -68,7 +80,7 @@ pub async fn correct(
                 continue;
             }
         };
-        let live = listed(&group.id, live.handle.value(), &group.account_region);
+        let live = listed(&group.id, live.value(), &group.account_region);
         let live = live.into_iter().collect();
         corrections.take_in(context, group, live, holdings, &versions.aliases);
     }
@@ -83,6 +95,15 @@ pub async fn correct(
     let lasting = lasting.map(|(_, claim)| claim.clone()).collect();
     versions.correct_mirrors(&gone, found.into_iter().map(|(_, claim)| claim).collect());
     versions.keep(lasting);
+}
+
+fn deleted_warning(group: &Unread) -> Diagnostic {
+    let detail = format!(
+        "The state has {} as {}, but AWS has no such group, and this plan does not refresh it.",
+        group.address, group.id
+    );
+    Diagnostic::warning("A security group no longer exists", detail)
+        .hint("A plan that refreshes everything takes that into account.")
 }
 
 /// How the rules that AWS lists now differ from the stored lists.

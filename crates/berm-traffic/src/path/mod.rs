@@ -1,6 +1,6 @@
 //! The way between two interfaces: ACLs, routes and gateways. None of them keeps state, so a reply must pass too.
 //!
-//! This file is the walk, whose steps call each other. The files beside it judge one hop each, and follow nothing.
+//! This file is the walk, whose steps call each other. The files beside it judge or record hops, and follow nothing.
 
 mod acl;
 mod associations;

@@ -21,10 +21,13 @@ pub(super) fn of(before: &[Claim], after: &[Claim], actions: &[Action]) -> Vec<C
         .filter_map(|claim| vpc_range(&claim.fact))
         .collect();
     let mut members: BTreeSet<(&Id, Cidr)> = BTreeSet::new();
-    let pieces = Pieces::new(before, after, &inside);
-    for (rules, others) in [(&added, &removed), (&removed, &added)] {
-        members.extend(far_ends(rules, others, &pieces));
-        members.extend(renamed_peers(rules, others, &pieces));
+    // Each of these members stands between a rule that comes and one that goes.
+    if !added.is_empty() && !removed.is_empty() {
+        let pieces = Pieces::new(before, after, &inside);
+        for (rules, others) in [(&added, &removed), (&removed, &added)] {
+            members.extend(far_ends(rules, others, &pieces));
+            members.extend(renamed_peers(rules, others, &pieces));
+        }
     }
     // A member without an address may be in a range that is admitted anyway, which would hide what opens for the others.
     // A rule that goes joins groups anew too, if a member moves into one of them before it has gone.
