@@ -191,11 +191,21 @@ impl Work {
     /// Has it come no earlier than the work on what the instance refers to.
     pub fn follow_references(&mut self, context: &Context, address: &ResourceInstance) {
         let graph = context.object_reader.graph();
-        let upstream = graph
-            .resource(&address.config())
-            .into_iter()
-            .flat_map(|id| graph.upstream_resources(id));
-        self.needs.extend(upstream.copied().map(Milestone::Block));
+        let Some(block) = graph.resource(&address.config()) else {
+            return;
+        };
+        let upstream = graph.upstream_resources(block);
+        self.needs
+            .extend(upstream.iter().copied().map(Milestone::Block));
+        // A group in a ring is complete only after all that the groups which it lists refer to.
+        if let Some(split) = &graph.node(block).split {
+            for other in graph.upstream_resources(split.completion) {
+                // Of those groups themselves it needs only the ids, and not their work.
+                if graph.node(*other).split.is_none() {
+                    self.needs.push(Milestone::Block(*other));
+                }
+            }
+        }
     }
 }
 

@@ -222,6 +222,11 @@ fn faults_that_were_found_stay_mended() {
             1,
             "a range that is admitted anyway hides an opening for an unknown member",
         ),
+        (
+            809335,
+            0,
+            "a group in a ring is made before what its peer refers to",
+        ),
         (600425, 0, "a twin repeats a rule that is changed in place"),
         (40354, 0, "a rule that is handed on keeps its description"),
         (41032, 0, "an entry of a prefix list is taken out twice"),
