@@ -45,13 +45,19 @@ pub(super) fn of(before: &[Claim], after: &[Claim]) -> Option<Vec<Claim>> {
     Some(residents)
 }
 
-/// The groups whose rules change, or name a prefix list that does.
+/// The groups whose rules change or name a prefix list that does, and the groups that changing rules name.
 fn changing_groups<'f>(old: &HashSet<&'f Fact>, new: &HashSet<&'f Fact>) -> HashSet<&'f Id> {
     let mut groups = HashSet::default();
     let mut lists: HashSet<&Id> = HashSet::default();
     for fact in old.symmetric_difference(new) {
         match fact {
-            Fact::Rule(rule) => _ = groups.insert(&rule.group),
+            Fact::Rule(rule) => {
+                groups.insert(&rule.group);
+                // The rule applies to the members of its peer, whose subnets may be just those with a changing path.
+                if let Peer::Group(peer) = &rule.peer {
+                    groups.insert(peer);
+                }
+            }
             Fact::PrefixListEntry { list, .. } => _ = lists.insert(list),
             _ => {}
         }

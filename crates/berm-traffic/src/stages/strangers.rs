@@ -30,17 +30,17 @@ pub(super) fn of(before: &[Claim], after: &[Claim], actions: &[Action]) -> Vec<C
         }
     }
     // A member without an address may be in a range that is admitted anyway, which would hide what opens for the others.
-    // A rule that goes joins groups anew too, if a member moves into one of them before it has gone.
     let has_switch = actions
         .iter()
         .flat_map(|action| &action.adds)
         .any(|claim| claim.fact.interface().is_some());
-    let lingering = if has_switch { removed.as_slice() } else { &[] };
-    let joining: Vec<&Rule> = added
-        .iter()
-        .chain(lingering)
-        .filter(|rule| peer_group(rule).is_some())
-        .collect();
+    let mut joining: Vec<&Rule> = added.iter().collect();
+    if has_switch {
+        // A member that moves changes its own gates, so any rule that comes or goes may join it to a group anew.
+        joining.extend(&removed);
+    } else {
+        joining.retain(|rule| peer_group(rule).is_some());
+    }
     for range in unnamed_ranges(before, after, &joining, &inside) {
         for rule in &joining {
             members.extend(
