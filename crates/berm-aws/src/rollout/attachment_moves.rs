@@ -84,6 +84,9 @@ pub fn move_to_final_groups(
                 .map(|id| retirements.finally(id));
             attachment.before.as_deref() == last
         });
+    for attachment in &staying {
+        keep_if_replaced(context, attachment, list);
+    }
     let staying: HashSet<_> = staying
         .into_iter()
         .map(|attachment| (&attachment.holder, &attachment.before))
@@ -144,6 +147,33 @@ pub fn move_to_final_groups(
         add_pairs(switches, &left, &joined, retirements);
         list.push(work);
     }
+}
+
+/// An attachment that is replaced by its like, as when it is tainted, takes over the membership that exists. Its planned
+/// destruction would take the holder out of the group for a while.
+fn keep_if_replaced(context: &Context, attachment: &Attachment, list: &mut Worklist) {
+    let (Some(change), Some(group)) = (attachment.change, &attachment.before) else {
+        return;
+    };
+    if !change.action.is_replace() || change.slot() != attachment.slot {
+        return;
+    }
+    // A temporary object owns the membership meanwhile, so that it has an owner wherever the apply stops.
+    let address = list
+        .addresses
+        .fresh(attachment.kind.name, &attachment.account_region.provider);
+    list.stores
+        .push(attachment.object(context, group, address.clone()));
+    list.releases.push(attachment.slot.clone());
+    let apply = Apply {
+        takes_over: Some(attachment.object(context, group, change.address.clone())),
+        releases: vec![address],
+        ..Apply::new(change.address.clone())
+    };
+    let mut work = Work::applying(context, StageKind::Widen, change, apply);
+    work.links.push(group.clone());
+    work.is_required = true;
+    list.push(work);
 }
 
 /// Groups that only come, or only go, need no more than their planned changes.

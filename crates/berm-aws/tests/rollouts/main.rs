@@ -227,6 +227,21 @@ fn faults_that_were_found_stay_mended() {
             0,
             "a group in a ring is made before what its peer refers to",
         ),
+        (
+            1001116,
+            0,
+            "a member that moves meets an unknown one through a rule that is yet to go",
+        ),
+        (
+            1002955,
+            1,
+            "a tainted attachment is detached and attached again",
+        ),
+        (
+            1012757,
+            0,
+            "a new rule admits unknown members whom an entry is yet to shut out",
+        ),
         (600425, 0, "a twin repeats a rule that is changed in place"),
         (40354, 0, "a rule that is handed on keeps its description"),
         (41032, 0, "an entry of a prefix list is taken out twice"),
