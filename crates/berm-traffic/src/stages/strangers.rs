@@ -1,8 +1,8 @@
 //! Makes up the members that changing groups may have in other states.
 //!
 //! A member's address matters only where a rule names a range. So each group that takes part in the traffic of such a rule
-//! that changes gets a member in each piece of that range, and each group that a new rule joins to another gets one outside
-//! them all.
+//! that changes gets a member in each piece of that range, and each group that a rule or a move joins to another
+//! gets one outside them all.
 
 use super::action::Action;
 use super::pieces::Pieces;
@@ -38,19 +38,11 @@ pub(super) fn of(before: &[Claim], after: &[Claim], actions: &[Action]) -> Vec<C
     if has_switch {
         // A member that moves changes its own gates, so any rule that comes or goes may join it to a group anew.
         joining.extend(&removed);
-    } else {
-        joining.retain(|rule| peer_group(rule).is_some());
+        members.extend(outside_named_ranges(before, after, &joining, &inside));
     }
-    for range in unnamed_ranges(before, after, &joining, &inside) {
-        for rule in &joining {
-            members.extend(
-                peer_group(rule)
-                    .into_iter()
-                    .chain([&rule.group])
-                    .map(|group| (group, range)),
-            );
-        }
-    }
+    // Fewer rules have fewer services, and so may leave a part unnamed where all together leave none.
+    joining.retain(|rule| peer_group(rule).is_some());
+    members.extend(outside_named_ranges(before, after, &joining, &inside));
     // A group that is made or deleted has no members that last.
     let objects = |claims: &[Claim]| -> HashSet<Id> {
         claims
@@ -158,6 +150,23 @@ fn renamed_peers<'r>(rules: &[Rule], others: &'r [Rule], pieces: &Pieces) -> Vec
                 let addresses = pieces.reached_by(far);
                 members.extend(addresses.into_iter().map(|address| (&other.group, address)));
             }
+        }
+    }
+    members
+}
+
+/// A member of each group of the `joining` rules, in a part of each VPC that no rule for their services names.
+fn outside_named_ranges<'r>(
+    before: &[Claim],
+    after: &[Claim],
+    joining: &[&'r Rule],
+    vpcs: &[Cidr],
+) -> Vec<(&'r Id, Cidr)> {
+    let mut members = Vec::new();
+    for range in unnamed_ranges(before, after, joining, vpcs) {
+        for rule in joining {
+            members.push((&rule.group, range));
+            members.extend(peer_group(rule).map(|peer| (peer, range)));
         }
     }
     members
